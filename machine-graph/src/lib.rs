@@ -1,0 +1,1 @@
+//! From a `state_machine!` table to a checked graph and its diagrams.

@@ -1,0 +1,1 @@
+//! The code generator behind `machine_runtime::state_machine!`.

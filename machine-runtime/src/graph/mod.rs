@@ -1,0 +1,213 @@
+//! A machine's graph as static data: the type of `Order::GRAPH`.
+//!
+//! Wildcards, source lists and nesting are already resolved, so each [`Row`] leaves one leaf state. Everything refers
+//! to states, events and actions by name.
+
+use core::time::Duration;
+
+/// One version of a machine's graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Graph {
+    /// What the store calls the machine.
+    pub name: &'static str,
+    /// The number of this version.
+    pub version: u32,
+    /// The table's earlier versions, oldest first. Empty in those versions themselves.
+    pub older: &'static [Graph],
+    /// The leaf state in which an instance starts.
+    pub initial: &'static str,
+    /// The entry actions that run on that first arrival.
+    pub start: &'static [Call],
+    /// This version's states, parents included.
+    pub states: &'static [State],
+    /// The events of the machine.
+    pub events: &'static [Event],
+    /// This version's actions and undos.
+    pub actions: &'static [Action],
+    /// The timers that [`Trigger::Timer`] points into.
+    pub timers: &'static [Timer],
+    /// The rows. Those of one source and trigger are in the order that their guards are tried, `else` last.
+    pub rows: &'static [Row],
+}
+
+/// A state, or a parent of states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct State {
+    /// The name, as the state enum displays it.
+    pub name: &'static str,
+    /// The `label` for diagrams.
+    pub label: Option<&'static str>,
+    /// The state that this one is nested in.
+    pub parent: Option<&'static str>,
+    /// Whether an instance ends here.
+    pub terminal: bool,
+    /// Whether instances are adopted here from outside.
+    pub external: bool,
+    /// How long an instance may wait here before it is parked.
+    pub timeout: Option<Duration>,
+    /// The events whose mail waits for the next state. Those of its parents wait too.
+    pub defer: &'static [&'static str],
+}
+
+/// An event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Event {
+    /// The name of the variant.
+    pub name: &'static str,
+    /// The payload as declared, such as `(u32)` or `{ by: String }`; empty if there is none.
+    pub payload: &'static str,
+}
+
+/// An action and its policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Action {
+    /// The name of the method.
+    pub name: &'static str,
+    /// The action that undoes it.
+    pub undo: Option<&'static str>,
+    /// How long one attempt may take.
+    pub timeout: Option<Duration>,
+    /// How many attempts may follow the first, if declared.
+    pub retries: Option<u32>,
+    /// The pause between attempts, if declared.
+    pub backoff: Option<Backoff>,
+}
+
+/// The pause between an action's attempts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backoff {
+    /// The same pause each time.
+    Fixed(Duration),
+    /// This pause first, then twice the one before.
+    Exponential(Duration),
+}
+
+/// A timer, shared by the rows that it triggers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timer {
+    /// The state, leaf or parent, whose entry starts the timer and whose exit cancels it.
+    pub state: &'static str,
+    /// The trigger as written, such as `after(15min)` or `at(ctx.renews_at)`.
+    pub text: &'static str,
+    /// Whether the deadline is read again at each commit (`at`), or fixed on entry (`after`).
+    pub follows_context: bool,
+    /// What [`Machine::deadline`](crate::Machine::deadline) knows this timer by.
+    #[doc(hidden)]
+    pub code: u32,
+}
+
+/// One way out of one leaf state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Row {
+    /// The row's `id` option.
+    pub id: Option<&'static str>,
+    /// The leaf state that it leaves.
+    pub source: &'static str,
+    /// What fires it.
+    pub trigger: Trigger,
+    /// The leaf state that it enters, or `None` if it stays (`=> _`).
+    pub target: Option<&'static str>,
+    /// The innermost parent that it does not leave.
+    pub within: Option<&'static str>,
+    /// The expressions that must all hold, as written.
+    pub guard: &'static [&'static str],
+    /// Whether the guard is `else`.
+    pub otherwise: bool,
+    /// The row's rank in its group; the lowest wins.
+    pub priority: Option<u32>,
+    /// Exits, the row's own actions, then entries.
+    pub calls: &'static [Call],
+    /// The event fired on arrival in the target.
+    pub auto_event: Option<&'static str>,
+    /// Where to go if no guard of the group holds.
+    pub on_reject: Option<&'static Failure>,
+    /// Where to go if an action fails.
+    pub on_error: Option<&'static Failure>,
+    /// Where to go if an action times out.
+    pub on_timeout: Option<&'static Failure>,
+    /// What [`Machine::guard`](crate::Machine::guard) knows this row by. Unused if `guard` is empty.
+    #[doc(hidden)]
+    pub code: u32,
+}
+
+/// What fires a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Trigger {
+    /// The event of this name.
+    Event(&'static str),
+    /// The timer at this index of [`Graph::timers`].
+    Timer(usize),
+    /// Arrival in the source state.
+    Arrival,
+}
+
+/// One item of an action list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Call {
+    /// An action, an undo, `rollback` or `settle`.
+    pub action: &'static str,
+    /// The arguments as written, without parentheses; empty if there are none.
+    pub arguments: &'static str,
+    /// What [`Machine::arguments`](crate::Machine::arguments) knows this call by. Unused if `arguments` is empty.
+    #[doc(hidden)]
+    pub code: u32,
+}
+
+/// A row's edge to a failure state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The leaf state that it enters.
+    pub target: &'static str,
+    /// The event fired on arrival there.
+    pub auto_event: Option<&'static str>,
+    /// The ways there, by ascending [`Route::completed`]. With none, it runs nothing and leaves every parent.
+    pub routes: &'static [Route],
+}
+
+/// The exits and entries on the way to a failure state, which depend on how far the row had come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Route {
+    /// The route applies once this many of the row's calls have completed, until a later route does.
+    pub completed: usize,
+    /// The innermost parent that it does not leave.
+    pub within: Option<&'static str>,
+    /// The exits still to run, then the entries.
+    pub calls: &'static [Call],
+}
+
+impl Failure {
+    /// The route to take when `completed` of the row's calls have completed.
+    #[must_use]
+    pub fn route(&self, completed: usize) -> Route {
+        let direct = Route { completed: 0, within: None, calls: &[] };
+        self.routes.iter().rfind(|route| route.completed <= completed).copied().unwrap_or(direct)
+    }
+}
+
+impl Graph {
+    /// Every version of the table, oldest first, ending with this one.
+    pub fn versions(&self) -> impl DoubleEndedIterator<Item = &Graph> {
+        self.older.iter().chain([self])
+    }
+
+    /// A row's trigger as written; empty for a row that fires on arrival.
+    #[must_use]
+    pub fn trigger_text(&self, trigger: Trigger) -> &'static str {
+        match trigger {
+            Trigger::Event(name) => name,
+            Trigger::Timer(index) => self.timers.get(index).map_or("", |timer| timer.text),
+            Trigger::Arrival => "",
+        }
+    }
+}

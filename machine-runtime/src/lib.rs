@@ -1,0 +1,27 @@
+//! State machines that the compiler proves and your own database keeps.
+
+#![cfg_attr(not(feature = "std"), no_std)]
+
+pub mod graph;
+
+#[cfg(feature = "engine")]
+pub mod lock;
+#[cfg(feature = "engine")]
+mod machine;
+#[cfg(feature = "engine")]
+pub mod store;
+#[cfg(feature = "engine")]
+mod sync;
+
+#[cfg(feature = "engine")]
+pub use machine::Machine;
+
+/// What generated code calls. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(feature = "engine")]
+    pub use {
+        crate::machine::{Deadline, DeadlineTime},
+        serde, serde_json,
+    };
+}

@@ -1,0 +1,39 @@
+//! A shared store is a store, so that `Arc<dyn Store>` can be chosen at run time.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{
+    Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Stamp, Store,
+    StoreError, StoredDefinition, Traffic, Verdict, Write, async_trait,
+};
+
+macro_rules! forward {
+    ($($method:ident($($name:ident: $type:ty),*) -> $output:ty;)*) => {
+        #[async_trait]
+        impl<S: Store + ?Sized> Store for Arc<S> {
+            $(async fn $method(&self, $($name: $type),*) -> Result<$output, StoreError> {
+                (**self).$method($($name),*).await
+            })*
+        }
+    };
+}
+
+forward! {
+    load(reads: &[Read]) -> Vec<Loaded>;
+    commit(writes: &[Write]) -> Vec<Verdict>;
+    renew(leases: &[(InstanceKey, u64)], lifetime: Duration) -> Vec<bool>;
+    due(machine: &str, versions: &[u32], limit: usize) -> Due;
+    enqueue(letter: &Letter, capacity: u32) -> Enqueued;
+    inbox(instance: &InstanceKey, limit: usize) -> Vec<Mail>;
+    list(machine: &str, filter: &Filter, after: Option<&str>, limit: usize) -> Vec<Listed>;
+    journal(instance: &InstanceKey, revisions: Range<u64>, order: Order, limit: usize) -> Vec<Page>;
+    counts(machine: &str) -> Vec<Count>;
+    add_traffic(machine: &str, traffic: &[Traffic]) -> ();
+    traffic(machine: &str) -> Vec<Traffic>;
+    definitions(machine: Option<&str>) -> Vec<StoredDefinition>;
+    define(definition: &StoredDefinition) -> bool;
+    trim(instance: &InstanceKey, first: Stamp, body: &[u8]) -> bool;
+    purge(instance: &InstanceKey, expected: Stamp) -> bool;
+}

@@ -1,0 +1,102 @@
+//! One atomic change to one instance.
+
+use std::time::Duration;
+
+use super::{InstanceKey, Letter, Listing, Stamp, StoreError, Timestamp};
+
+/// A compare-and-swap of one record, with all that changes together with it.
+///
+/// The store takes one reading of its clock for a write. That is the record's `updated_at`, the time of the journal
+/// page and of the letters, the base of [`Wake::after`], and the time in [`Verdict::Applied`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Write {
+    /// The instance.
+    pub instance: InstanceKey,
+    /// The record's new stamp. Revision 1 expects no record; any other expects this incarnation, one revision lower.
+    pub stamp: Stamp,
+    /// The new listing columns.
+    pub listing: Listing,
+    /// The new context, or `None` to keep the stored one. Revision 1 always has one.
+    pub context: Option<Vec<u8>>,
+    /// The new body.
+    pub body: Vec<u8>,
+    /// The new lease.
+    pub lease: Option<u64>,
+    /// The new wake time.
+    pub wake: Wake,
+    /// Whether waiting mail makes the instance due.
+    pub takes_mail: bool,
+    /// The body of this revision's journal page.
+    pub page: Vec<u8>,
+    /// Receipts to insert or replace. No key is here twice.
+    pub receipts: Vec<Receipt>,
+    /// The key of a letter to delete from the inbox.
+    pub consume: Option<String>,
+    /// The key of a letter to mark as deferred. Never set together with `recall`.
+    pub defer: Option<String>,
+    /// Whether to clear the mark of every deferred letter.
+    pub recall: bool,
+    /// Letters to enqueue in this order, whatever their inboxes hold. One whose instance does not exist, or whose key
+    /// has a receipt, is left out.
+    pub letters: Vec<Letter>,
+}
+
+impl Write {
+    /// The stamp that the record must have, or `None` if there must be no record.
+    #[must_use]
+    pub fn expected(&self) -> Option<Stamp> {
+        let Stamp { incarnation, revision } = self.stamp;
+        (revision > 1).then(|| Stamp::new(incarnation, revision - 1))
+    }
+}
+
+/// When an engine should next look at an instance: the earlier of two times, or never if there is neither.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wake {
+    /// A fixed time.
+    pub at: Option<Timestamp>,
+    /// A delay from the commit.
+    pub after: Option<Duration>,
+}
+
+impl Wake {
+    /// The wake time for a commit made at `now`.
+    #[must_use]
+    pub fn resolve(self, now: Timestamp) -> Option<Timestamp> {
+        self.at.into_iter().chain(self.after.map(|delay| now.after(delay))).min()
+    }
+}
+
+/// What became of the call that used a key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The key, which belongs to one instance.
+    pub key: String,
+    /// The engine's data.
+    pub body: Vec<u8>,
+}
+
+impl Receipt {
+    /// The receipt for `key`.
+    pub fn new(key: impl Into<String>, body: Vec<u8>) -> Self {
+        Self { key: key.into(), body }
+    }
+}
+
+/// A store's answer to one [`Write`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// All of it is durable, as of this time.
+    Applied(Timestamp),
+    /// The record was not as expected, and nothing changed.
+    Stale,
+    /// The database will never accept this write, and nothing changed.
+    Rejected(StoreError),
+    /// It may have been applied, or may yet be. The engine sends it again, and if it is then stale, looks for its
+    /// token in the journal.
+    Unknown(StoreError),
+}
