@@ -1,1 +1,4 @@
 //! What the examples, tests and benchmarks share.
+
+#[cfg(doctest)]
+mod manual;

@@ -41,8 +41,11 @@ pub trait Machine: Sized + Send + Sync + 'static {
 /// The value of a timer's expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deadline {
+    /// This long after entry.
     After(Duration),
+    /// At this time.
     At(SystemTime),
+    /// The timer is off.
     Never,
 }
 
@@ -52,6 +55,7 @@ pub enum Deadline {
     note = "give it a `SystemTime`, or an `Option<SystemTime>` for a timer that may be off; convert others with `.into()`"
 )]
 pub trait DeadlineTime {
+    /// The time as a deadline.
     fn deadline(&self) -> Deadline;
 }
 
