@@ -9,12 +9,16 @@ pub mod lock;
 #[cfg(feature = "engine")]
 mod machine;
 #[cfg(feature = "engine")]
+mod memory;
+#[cfg(feature = "engine")]
 pub mod store;
 #[cfg(feature = "engine")]
 mod sync;
 
 #[cfg(feature = "engine")]
 pub use machine::Machine;
+#[cfg(feature = "engine")]
+pub use memory::{Clock, MemoryStore};
 
 /// What generated code calls. Not part of the API.
 #[doc(hidden)]
