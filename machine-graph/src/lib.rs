@@ -1,1 +1,53 @@
 //! From a `state_machine!` table to a checked graph and its diagrams.
+//!
+//! Data goes one way: tokens, [`table`], [`graph`], then checks, code or diagram. [`analyze`] runs the first three.
+//! The later phases meet it here:
+//!
+//! - `check::check(&Table, &[Graph], &mut Errors) -> Vec<Assertion>` reports what the proofs find. It also gets tables
+//!   with mistakes, and holds back what might only follow from them when [`Table::incomplete`] is set.
+//! - `diagram::mermaid(&Table, &Graph) -> String` is `Order::MERMAID`. Every build calls it, with the newest version.
+//! - `diagram::rustdoc(&Table, &[Graph]) -> String` is Markdown for the end of the type's page. Only rustdoc calls it.
+
+pub mod error;
+pub mod graph;
+pub mod print;
+pub mod table;
+
+use std::rc::Rc;
+
+use proc_macro2::TokenStream;
+
+pub use error::{Error, Errors, Location, Tag};
+pub use graph::Graph;
+pub use table::Table;
+
+/// All that is known of one table.
+#[derive(Debug)]
+pub struct Analysis {
+    /// The table as written, or `None` if not even the machine's name could be read.
+    pub table: Option<Table>,
+    /// A graph for each version, oldest first. Empty only if the table names no state.
+    pub graphs: Vec<Graph>,
+    /// What the proofs assumed, for rustc to confirm.
+    pub assertions: Vec<Assertion>,
+    /// Every mistake found.
+    pub errors: Errors,
+}
+
+/// A fact about a type on which a proof relies.
+#[derive(Clone, Debug)]
+pub struct Assertion {
+    /// The row whose bindings the statements use.
+    pub row: Rc<table::Row>,
+    /// Statements that compile only if the fact holds. They never run. In scope are `ctx`, the row's bindings, and
+    /// `__machine`, which names `machine_runtime::__private`.
+    pub tokens: TokenStream,
+}
+
+/// Parses, lowers and checks what stands between the braces of `state_machine! { .. }`.
+#[must_use]
+pub fn analyze(tokens: TokenStream) -> Analysis {
+    let mut errors = Errors::default();
+    errors.push(Error::new(Tag::Syntax, Location::of(&tokens), "tables cannot be read yet"));
+    Analysis { table: None, graphs: Vec::new(), assertions: Vec::new(), errors }
+}

@@ -1,0 +1,448 @@
+//! A table as it was written. Every item keeps its tokens, so that an error can underline what was typed.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+use std::time::Duration;
+
+use proc_macro2::{Ident, Span, TokenStream};
+
+use crate::Location;
+
+/// One `state_machine!` call.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// The attributes and doc comments of the header.
+    pub attributes: TokenStream,
+    /// `pub`, `pub(crate)` or nothing.
+    pub visibility: TokenStream,
+    /// How it runs.
+    pub kind: Kind,
+    /// The identifier after `machine`.
+    pub name: Name,
+    /// Its generic and lifetime parameters.
+    pub generics: Generics,
+    /// The `context` type.
+    pub context: Option<Setting<Fragment>>,
+    /// The `error` type.
+    pub error: Option<Setting<Fragment>>,
+    /// The `initial` state. Missing only from an incomplete table.
+    pub initial: Option<Setting<Name>>,
+    /// The `terminal` states. `terminal: []` is `Some` of an empty list.
+    pub terminal: Option<Setting<Vec<Name>>>,
+    /// What the store calls the machine: `name`, or else the identifier.
+    pub stored_name: String,
+    /// The versions that the table holds.
+    pub versions: RangeInclusive<u32>,
+    /// The attributes before `events`.
+    pub event_attributes: TokenStream,
+    /// The `events` section, if there is one.
+    pub events: Option<Vec<Rc<Event>>>,
+    /// The attributes before `states`.
+    pub state_attributes: TokenStream,
+    /// The `states` section, flat, with each parent before its children.
+    pub states: Vec<Rc<State>>,
+    /// The `actions` section.
+    pub actions: Vec<Rc<Action>>,
+    /// The `transitions` section.
+    pub rows: Vec<Rc<Row>>,
+    /// The `rules` section.
+    pub rules: Vec<Rule>,
+    /// The span to which every `ctx` in an expression resolves.
+    pub ctx: Span,
+    /// Whether a reported mistake cost the table a row, an option or a declaration, so that it lacks edges or uses.
+    pub incomplete: bool,
+}
+
+impl Table {
+    /// Whether an action can fail: always in a durable machine, and otherwise only with an `error` type.
+    #[must_use]
+    pub fn actions_can_fail(&self) -> bool {
+        self.kind == Kind::Durable || self.error.is_some()
+    }
+
+    /// The states that `terminal` lists.
+    #[must_use]
+    pub fn terminal_names(&self) -> &[Name] {
+        self.terminal.as_ref().map_or(&[], |terminal| &terminal.value)
+    }
+}
+
+/// The `<..>` and `where` clause of the header.
+#[derive(Clone, Debug, Default)]
+pub struct Generics {
+    /// The parameters, in order.
+    pub parameters: Vec<GenericParameter>,
+    /// The `where` clause with its keyword, or nothing.
+    pub where_clause: TokenStream,
+}
+
+/// A lifetime, type or constant parameter.
+#[derive(Clone, Debug)]
+pub struct GenericParameter {
+    /// Its name, without the `'` of a lifetime.
+    pub name: Name,
+    /// The parameter as an argument: `'a`, `T` or `N`.
+    pub argument: TokenStream,
+    /// The parameter with its bounds: `T: Clone`.
+    pub bounded: TokenStream,
+    /// The parameter with no bounds: `T` or `const N: usize`.
+    pub bare: TokenStream,
+    /// `= DEFAULT`, or nothing.
+    pub default: TokenStream,
+}
+
+/// The three kinds of machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `machine`
+    Plain,
+    /// `async machine`
+    Async,
+    /// `durable machine`
+    Durable,
+}
+
+/// One mention of a state, event, action or binding. Names are equal when their text is.
+#[derive(Clone, Debug)]
+pub struct Name {
+    /// The token.
+    pub ident: Ident,
+    /// Its text, without any `r#`.
+    pub text: Rc<str>,
+}
+
+impl Name {
+    /// The name that `ident` spells.
+    #[must_use]
+    pub fn new(ident: Ident) -> Self {
+        let text = ident.to_string();
+        Self { text: text.strip_prefix("r#").unwrap_or(&text).into(), ident }
+    }
+
+    /// Where it stands.
+    #[must_use]
+    pub fn span(&self) -> Span {
+        self.ident.span()
+    }
+}
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl From<&Name> for Location {
+    fn from(name: &Name) -> Self {
+        name.span().into()
+    }
+}
+
+/// `key: value`.
+#[derive(Clone, Debug)]
+pub struct Setting<T> {
+    /// From the key to the end of the value.
+    pub location: Location,
+    /// The value.
+    pub value: T,
+}
+
+/// A Rust expression or type. It is not parsed, so a half-typed one passes through to rustc and the editor.
+#[derive(Clone, Debug)]
+pub struct Fragment {
+    /// The tokens. In an expression, invisible groups are parentheses and each `ctx` resolves to [`Table::ctx`].
+    pub tokens: TokenStream,
+    /// The tokens as [`crate::print`] gives them.
+    pub text: String,
+    /// Where they stand.
+    pub location: Location,
+}
+
+/// The `versions` of a row or declaration; `None` stands for all.
+pub type Versions = Option<Setting<RangeInclusive<u32>>>;
+
+/// Whether `version` has the row or declaration with these `versions`.
+#[must_use]
+pub fn in_version(versions: &Versions, version: u32) -> bool {
+    versions.as_ref().is_none_or(|versions| versions.value.contains(&version))
+}
+
+/// An item of `events`.
+#[derive(Clone, Debug)]
+pub struct Event {
+    /// Its attributes and doc comments.
+    pub attributes: TokenStream,
+    /// Its name.
+    pub name: Name,
+    /// The payload with its brackets, if it has one. The text leaves out attributes.
+    pub payload: Option<Fragment>,
+    /// The payload's fields.
+    pub fields: Vec<Field>,
+}
+
+/// A field of a payload, or a parameter of an action.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// `None` in a tuple payload.
+    pub name: Option<Name>,
+    /// Its type.
+    pub ty: Fragment,
+}
+
+/// An item of `states`. A state may have several, for versions that do not overlap.
+#[derive(Clone, Debug)]
+pub struct State {
+    /// Its attributes and doc comments.
+    pub attributes: TokenStream,
+    /// Its name.
+    pub name: Name,
+    /// The state in whose `states` it stands.
+    pub parent: Option<Name>,
+    /// Whether it has `states` of its own.
+    pub is_parent: bool,
+    /// `label`
+    pub label: Option<String>,
+    /// `external`
+    pub external: bool,
+    /// `timeout`
+    pub timeout: Option<Setting<Duration>>,
+    /// `entry`
+    pub entry: Vec<Rc<Call>>,
+    /// `exit`
+    pub exit: Vec<Rc<Call>>,
+    /// `defer`
+    pub defer: Vec<Name>,
+    /// `initial`
+    pub initial: Option<Name>,
+    /// `versions`, narrowed to those of its parent.
+    pub versions: Versions,
+}
+
+/// An item of `actions`. An action may have several, for versions that do not overlap.
+#[derive(Clone, Debug)]
+pub struct Action {
+    /// Its attributes and doc comments.
+    pub attributes: TokenStream,
+    /// Its name.
+    pub name: Name,
+    /// Its parameters, all named.
+    pub parameters: Vec<Field>,
+    /// `undo`
+    pub undo: Option<Name>,
+    /// `timeout`
+    pub timeout: Option<Setting<Duration>>,
+    /// `retries`
+    pub retries: Option<Setting<u32>>,
+    /// `backoff`
+    pub backoff: Option<Setting<Backoff>>,
+    /// `versions`
+    pub versions: Versions,
+}
+
+/// The pause between an action's attempts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backoff {
+    /// `fixed(1s)`
+    Fixed(Duration),
+    /// `exponential(100ms)`
+    Exponential(Duration),
+}
+
+/// An item of `transitions`.
+#[derive(Clone, Debug)]
+pub struct Row {
+    /// Its place in [`Table::rows`].
+    pub index: usize,
+    /// Its doc comment, with lines joined by `\n`.
+    pub doc: String,
+    /// From the source to the target.
+    pub location: Location,
+    /// What stands before the trigger.
+    pub source: Source,
+    /// What stands after `+`.
+    pub trigger: Trigger,
+    /// What stands after `=>`; `None` for `_`.
+    pub target: Option<Name>,
+    /// `guard`
+    pub guard: Option<Setting<Guard>>,
+    /// `priority`
+    pub priority: Option<Setting<u32>>,
+    /// `action`
+    pub actions: Vec<Rc<Call>>,
+    /// `fail_state`
+    pub fail_state: Option<Setting<Name>>,
+    /// `error_state`
+    pub error_state: Option<Setting<Name>>,
+    /// `timeout_state`
+    pub timeout_state: Option<Setting<Name>>,
+    /// `auto_event`
+    pub auto_event: Option<Setting<Name>>,
+    /// `fail_auto_event`
+    pub fail_auto_event: Option<Setting<Name>>,
+    /// `id`
+    pub id: Option<Setting<String>>,
+    /// `versions`
+    pub versions: Versions,
+}
+
+impl Row {
+    /// The expressions that must all hold. Empty with no guard, and with `else`.
+    #[must_use]
+    pub fn conditions(&self) -> &[Fragment] {
+        match &self.guard {
+            Some(Setting { value: Guard::All(conditions), .. }) => conditions,
+            _ => &[],
+        }
+    }
+
+    /// Whether the guard is `else`.
+    #[must_use]
+    pub fn is_else(&self) -> bool {
+        matches!(self.guard, Some(Setting { value: Guard::Else, .. }))
+    }
+
+    /// The names that the trigger binds.
+    #[must_use]
+    pub fn bindings(&self) -> &[Binding] {
+        match &self.trigger {
+            Trigger::Event { pattern: Some(pattern), .. } => &pattern.bindings,
+            _ => &[],
+        }
+    }
+
+    /// The failure states that it names.
+    pub fn failure_states(&self) -> impl Iterator<Item = &Setting<Name>> {
+        [&self.fail_state, &self.error_state, &self.timeout_state].into_iter().flatten()
+    }
+}
+
+/// The states that a row leaves.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// `A` or `A | B`
+    States(Vec<Name>),
+    /// `_` or `_ except A | B`
+    Wildcard {
+        /// The `_`.
+        span: Span,
+        /// The states left out.
+        except: Vec<Name>,
+    },
+}
+
+/// What fires a row.
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    /// `+ Event`, `+ Event(x, _)` or `+ Event { x, .. }`
+    Event {
+        /// The event.
+        name: Name,
+        /// What follows the name.
+        pattern: Option<Pattern>,
+    },
+    /// `+ after(..)` or `+ at(..)`
+    Timer(Rc<Timer>),
+    /// No trigger.
+    Arrival,
+}
+
+/// The bindings of a payload.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    /// The pattern with its brackets.
+    pub written: Fragment,
+    /// The names that it binds, each to a reference.
+    pub bindings: Vec<Binding>,
+}
+
+/// A name for a field of the payload.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    /// The name in guards and arguments.
+    pub name: Name,
+    /// The field's name, or its position as text. Two rows may bind one field under different names.
+    pub field: Rc<str>,
+}
+
+/// A timer as a row's trigger.
+#[derive(Clone, Debug)]
+pub struct Timer {
+    /// The whole trigger, such as `after(15min)`.
+    pub text: String,
+    /// Where it stands.
+    pub location: Location,
+    /// When it fires.
+    pub deadline: Deadline,
+}
+
+/// When a timer fires.
+#[derive(Clone, Debug)]
+pub enum Deadline {
+    /// `after(15min)`
+    Fixed(Duration),
+    /// `after(ctx.window)`
+    After(Fragment),
+    /// `at(ctx.renews_at)`
+    At(Fragment),
+}
+
+/// The value of `guard`.
+#[derive(Clone, Debug)]
+pub enum Guard {
+    /// One or more expressions that must all hold.
+    All(Vec<Fragment>),
+    /// `else`
+    Else,
+}
+
+/// An item of `action`, `entry` or `exit`.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// Its number among all the calls of the table.
+    pub index: usize,
+    /// An action, an undo, `rollback` or `settle`.
+    pub name: Name,
+    /// The expressions in its parentheses.
+    pub arguments: Vec<Fragment>,
+}
+
+impl Call {
+    /// The arguments as written, without parentheses.
+    #[must_use]
+    pub fn arguments_text(&self) -> String {
+        self.arguments.iter().map(|argument| &*argument.text).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.arguments.is_empty() { self.name.fmt(f) } else { write!(f, "{}({})", self.name, self.arguments_text()) }
+    }
+}
+
+/// An item of `rules`. Its names are not resolved: the proofs do that.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// The whole rule.
+    pub location: Location,
+    /// What it demands.
+    pub kind: RuleKind,
+}
+
+/// What a rule demands.
+#[derive(Clone, Debug)]
+pub enum RuleKind {
+    /// `never_twice(action)`
+    NeverTwice(Name),
+    /// `needs(action, action)`
+    Needs(Name, Name),
+    /// `clean(State)`
+    Clean(Name),
+}
