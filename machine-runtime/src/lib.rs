@@ -2,6 +2,8 @@
 
 #![cfg_attr(not(feature = "std"), no_std)]
 
+#[cfg(feature = "testing")]
+pub mod conformance;
 pub mod graph;
 
 #[cfg(feature = "engine")]
