@@ -8,6 +8,7 @@
 //! - `diagram::mermaid(&Table, &Graph) -> String` is `Order::MERMAID`. Every build calls it, with the newest version.
 //! - `diagram::rustdoc(&Table, &[Graph]) -> String` is Markdown for the end of the type's page. Only rustdoc calls it.
 
+pub mod diagram;
 pub mod error;
 pub mod graph;
 pub mod print;
