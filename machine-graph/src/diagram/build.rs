@@ -114,5 +114,11 @@ fn failure_caption(row: &Row, outcomes: &[Outcome]) -> Caption {
         [Outcome::TimedOut] => "timed out",
         _ => "failed",
     };
-    Caption { title: format!("{} {what}", row.trigger.text()).trim_start().to_owned(), ..Caption::default() }
+    let subject = match (&row.trigger, outcomes, row.actions.as_slice()) {
+        (Trigger::Arrival, [Outcome::Rejected], _) => "guard",
+        (Trigger::Arrival, [Outcome::Failed | Outcome::TimedOut, ..], [action]) => action,
+        (Trigger::Arrival, ..) => "step",
+        (trigger, ..) => trigger.text(),
+    };
+    Caption { title: format!("{subject} {what}"), ..Caption::default() }
 }

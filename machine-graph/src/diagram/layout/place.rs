@@ -81,7 +81,9 @@ fn middles(layers: &Layers) -> Vec<i32> {
     }
     for segment in &layers.segments {
         let offset = segment.upper.port.unwrap_or(0) - segment.lower.port.unwrap_or(0);
-        problem.pull(segment.upper.item, segment.lower.item, offset, 8 * segment.weight);
+        // An edge that must bend does so once, as it leaves, rather than a little on each side of its label.
+        let arrives = items[segment.lower.item].is_box;
+        problem.pull(segment.upper.item, segment.lower.item, offset, 8 * segment.weight + if arrives { 5 } else { 0 });
     }
     let mut middles = problem.solve();
     let left = |index: usize| middles[index] - items[index].size.width / 2;
@@ -98,7 +100,7 @@ fn segment_ends(layers: &Layers, middles: &[i32]) -> Vec<(i32, i32)> {
     let mut ends: Vec<(i32, i32)> =
         layers.segments.iter().map(|segment| (at(segment.upper), at(segment.lower))).collect();
     for (item, middle) in layers.items.iter().zip(middles).filter(|(item, _)| item.is_box) {
-        let reach = (item.size.width / 2 - CORNER).max(0);
+        let [reach, usual] = [CORNER / 2 + 1, CORNER].map(|corner| (item.size.width / 2 - corner).max(0));
         for (side, is_top) in [(&item.above, true), (&item.below, false)] {
             let near_and_far = |index: usize| {
                 let segment = &layers.segments[index];
@@ -106,20 +108,21 @@ fn segment_ends(layers: &Layers, middles: &[i32]) -> Vec<(i32, i32)> {
             };
             let wish = |&index: &usize| {
                 let (near, far) = near_and_far(index);
-                let x = near.port.map_or(at(far).clamp(middle - reach, middle + reach), |port| middle + port);
-                (x, at(far), index, near.port.is_some())
+                let offset = at(far) - middle;
+                let free = if offset.abs() <= reach { offset } else { offset.clamp(-usual, usual) };
+                (at(far), middle + near.port.unwrap_or(free), index, near.port.is_some())
             };
             let mut ports: Vec<_> = side.iter().map(wish).collect();
             ports.sort_unstable();
             let gap = PORT_GAP.min(2 * reach / (ports.len() as i32 - 1).max(1));
             let mut least = middle - reach;
-            for (x, _, _, is_fixed) in &mut ports {
+            for (_, x, _, is_fixed) in &mut ports {
                 *x = if *is_fixed { *x } else { least.max(*x) };
                 least = *x + gap;
             }
             let mut most = middle + reach;
-            for &(x, _, index, is_fixed) in ports.iter().rev() {
-                let x = if is_fixed { x } else { most.min(x) };
+            for &(_, x, index, is_fixed) in ports.iter().rev() {
+                let x = if is_fixed { x } else { most.min(x).max(middle - reach) };
                 *(if is_top { &mut ends[index].1 } else { &mut ends[index].0 }) = x;
                 most = x - gap;
             }
@@ -139,7 +142,7 @@ fn bands(layers: &Layers, ends: &[(i32, i32)]) -> Vec<(i32, i32)> {
         let sideways = items().flat_map(|item| &item.below).map(|&index| (ends[index].0 - ends[index].1).abs()).max();
         let at_border = index < 2 || index + 3 >= layers.order.len();
         let least = if at_border { MARGIN / 2 } else { ARROW + 7 };
-        y += height + sideways.filter(|&far| far > 0).map_or(least, |far| (ARROW + 12 + far / 7).min(72));
+        y += height + sideways.filter(|&far| far > 0).map_or(least, |far| (ARROW + 16 + far / 7).min(76));
     }
     bands
 }
