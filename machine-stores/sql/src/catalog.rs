@@ -1,0 +1,165 @@
+//! Questions about many instances, and the tables of definitions and traffic.
+
+use machine_runtime::store::{Count, Filter, Listed, Status, StoreError, StoredDefinition, Traffic};
+
+use crate::records::{SUMMARY, listing, stamp};
+use crate::statement::build;
+use crate::{Access, Driver, Row, Statement, Value};
+
+/// Keeps a statement well within every database's limits on parameters and on the terms of a union.
+const PARTS_PER_STATEMENT: usize = 100;
+
+/// The state, status and version that some instances share.
+type Group = (String, Status, u32);
+
+/// As `Store::list`.
+///
+/// One index serves every filter, since each further one would slow every commit. It holds each group in order of
+/// id, so a page is the merge of a page from each matching group.
+pub async fn list<D: Driver>(
+    driver: &D,
+    machine: &str,
+    filter: &Filter,
+    after: Option<&str>,
+    limit: usize,
+) -> Result<Vec<Listed>, StoreError> {
+    let page = PageQuery::new(machine, filter, after, limit);
+    let answer = if filter.state.is_none() && filter.status.is_none() && filter.version.is_none() {
+        driver.query(page.of_all()).await?
+    } else {
+        let filter = filter.clone();
+        let merge = move |rows: Vec<Row>| {
+            let groups = rows.into_iter().map(|mut row| Ok((row.take()?, row.take()?, row.take()?)));
+            let mut groups = groups.collect::<Result<Vec<Group>, StoreError>>()?;
+            groups.retain(|(state, status, version)| {
+                filter.state.as_ref().is_none_or(|wanted| wanted == state)
+                    && filter.status.is_none_or(|wanted| wanted == *status)
+                    && filter.version.is_none_or(|wanted| wanted == *version)
+            });
+            Ok(groups.chunks(PARTS_PER_STATEMENT).map(|groups| page.of_groups::<D>(groups)).collect())
+        };
+        driver.transaction(Access::Snapshot, Statement::new(D::GROUPS).bind(machine), Box::new(merge)).await?
+    };
+    let mut lines = answer.decode(|row| {
+        Ok(build!(Listed {
+            id: row.take()?,
+            stamp: stamp(row)?,
+            listing: listing(row)?,
+            created_at: row.take()?,
+            updated_at: row.take()?,
+        }))
+    })?;
+    lines.sort_by(|left, right| left.id.cmp(&right.id));
+    lines.truncate(limit);
+    Ok(lines)
+}
+
+/// The conditions of a list that are the same in every group. The machine is `$1` and the limit `$2`.
+struct PageQuery(Statement);
+
+impl PageQuery {
+    fn new(machine: &str, filter: &Filter, after: Option<&str>, limit: usize) -> Self {
+        let mut conditions = Statement::new("machine = $1").bind(machine).bind(limit);
+        let bounds = [
+            ("id >", after.map(Value::from)),
+            ("created_at <", filter.created_before.map(Into::into)),
+            ("updated_at <", filter.updated_before.map(Into::into)),
+        ];
+        for (comparison, bound) in bounds {
+            if let Some(bound) = bound {
+                let bound = conditions.parameter(bound);
+                conditions.sql += &format!(" AND {comparison} {bound}");
+            }
+        }
+        Self(conditions)
+    }
+
+    fn of_all(self) -> Statement {
+        let sql = format!("SELECT i.id, {SUMMARY} FROM @instances i WHERE {} ORDER BY id LIMIT $2", self.0.sql);
+        Statement { sql, ..self.0 }
+    }
+
+    fn of_groups<D: Driver>(&self, groups: &[Group]) -> Statement {
+        let mut statement = self.0.clone();
+        let (index, conditions) = (D::using_index("#instances_group"), &self.0.sql);
+        let pages = groups.iter().map(|(state, status, version)| {
+            let state = statement.parameter(&**state);
+            format!(
+                "SELECT * FROM (SELECT i.id, {SUMMARY} FROM @instances i {index}
+                 WHERE {conditions} AND state = {state} AND status = '{status}' AND version = {version}
+                 ORDER BY id LIMIT $2) page"
+            )
+        });
+        statement.sql = pages.collect::<Vec<_>>().join(" UNION ALL ") + " ORDER BY 1 LIMIT $2";
+        statement
+    }
+}
+
+/// As `Store::counts`.
+pub async fn counts<D: Driver>(driver: &D, machine: &str) -> Result<Vec<Count>, StoreError> {
+    let index = D::using_index("#instances_group");
+    let sql = format!(
+        "SELECT version, state, status, count(*) FROM @instances {index} WHERE machine = $1
+         GROUP BY state, status, version"
+    );
+    let rows = driver.query(Statement::new(sql).bind(machine)).await?;
+    rows.decode(|row| Ok(Count::new(row.take()?, row.take::<String>()?, row.take()?, row.take()?)))
+}
+
+/// As `Store::add_traffic`.
+pub async fn add_traffic<D: Driver>(driver: &D, machine: &str, traffic: &[Traffic]) -> Result<(), StoreError> {
+    let insert = |counters: &[Traffic]| {
+        let mut insert = Statement::default().bind(machine);
+        let rows = counters.iter().map(|counter| {
+            let cells = [counter.version.into(), Value::from(&*counter.edge), counter.taken.into()];
+            format!("($1, {})", cells.map(|cell| insert.parameter(cell)).join(", "))
+        });
+        let rows = rows.collect::<Vec<_>>().join(", ");
+        insert.sql = format!("INSERT INTO @traffic (machine, version, edge, taken) VALUES {rows} {}", D::ADD_TAKEN);
+        insert
+    };
+    let mut inserts = traffic.chunks(PARTS_PER_STATEMENT).map(insert);
+    let Some(first) = inserts.next() else { return Ok(()) };
+    let rest: Vec<_> = inserts.collect();
+    driver.transaction(Access::Write, first, Box::new(move |_| Ok(rest.clone()))).await.map(drop)
+}
+
+/// As `Store::traffic`.
+pub async fn traffic(driver: &impl Driver, machine: &str) -> Result<Vec<Traffic>, StoreError> {
+    let statement = Statement::new("SELECT version, edge, taken FROM @traffic WHERE machine = $1").bind(machine);
+    driver.query(statement).await?.decode(|row| Ok(Traffic::new(row.take()?, row.take::<String>()?, row.take()?)))
+}
+
+/// As `Store::definitions`.
+pub async fn definitions(driver: &impl Driver, machine: Option<&str>) -> Result<Vec<StoredDefinition>, StoreError> {
+    let mut select = Statement::default();
+    let only = machine.map(|machine| format!("WHERE machine = {}", select.parameter(machine))).unwrap_or_default();
+    select.sql = format!("SELECT machine, version, revision, status, body FROM @definitions {only} ORDER BY 1, 2");
+    driver.query(select).await?.decode(|row| {
+        Ok(build!(StoredDefinition {
+            machine: row.take()?,
+            version: row.take()?,
+            revision: row.take()?,
+            status: row.take()?,
+            body: row.take()?,
+        }))
+    })
+}
+
+/// As `Store::define`.
+pub async fn define<D: Driver>(driver: &D, definition: &StoredDefinition) -> Result<bool, StoreError> {
+    let [insert, unless_present] = D::INSERT_NEW;
+    let sql = if definition.revision == 1 {
+        format!(
+            "{insert} INTO @definitions (machine, version, revision, status, body) VALUES ($1, $2, $3, $4, $5)
+             {unless_present}"
+        )
+    } else {
+        "UPDATE @definitions SET revision = $3, status = $4, body = $5
+         WHERE machine = $1 AND version = $2 AND revision = $3 - 1"
+            .to_owned()
+    };
+    let key = Statement::new(sql).bind(&*definition.machine).bind(definition.version);
+    let statement = key.bind(definition.revision).bind(definition.status.as_str()).bind(&*definition.body);
+    Ok(driver.execute(statement).await? > 0)
+}

@@ -1,0 +1,95 @@
+//! What each database supplies.
+
+use std::time::Duration;
+
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, Timestamp, Verdict, Write};
+
+use crate::{Failure, Patience, Row, Statement};
+
+/// Whether a transaction writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// It only reads, and all from one snapshot.
+    Snapshot,
+    /// It writes, and each statement sees what was committed before it.
+    Write,
+}
+
+/// What statements gave.
+#[derive(Debug, Default)]
+pub struct Answer {
+    /// The rows that they returned.
+    pub rows: Vec<Row>,
+    /// How many rows they wrote.
+    pub changed: u64,
+}
+
+impl Answer {
+    /// Adds the answer of a later statement.
+    pub fn append(&mut self, later: Self) {
+        self.rows.extend(later.rows);
+        self.changed += later.changed;
+    }
+
+    pub(crate) fn decode<T>(self, read: impl Fn(&mut Row) -> Result<T, StoreError>) -> Result<Vec<T>, StoreError> {
+        self.rows.into_iter().map(|mut row| read(&mut row)).collect()
+    }
+}
+
+/// Makes the rest of a transaction from the rows of its first statement.
+pub type FollowUp = Box<dyn Fn(Vec<Row>) -> Result<Vec<Statement>, StoreError> + Send + Sync>;
+
+/// A database with the store's tables.
+pub trait Driver: Sync {
+    /// Ends a `SELECT` that locks its rows.
+    const FOR_UPDATE: &str = "FOR UPDATE";
+
+    /// Starts an insert that leaves out a row whose key exists, and ends it.
+    const INSERT_NEW: [&str; 2] = ["INSERT", "ON CONFLICT DO NOTHING"];
+
+    /// Ends an insert into `@traffic`, so that it adds to the counters that exist.
+    const ADD_TAKEN: &str =
+        "ON CONFLICT (machine, version, edge) DO UPDATE SET taken = #traffic.taken + excluded.taken";
+
+    /// Selects each distinct state, status and version of machine `$1`, without reading every instance.
+    const GROUPS: &str;
+
+    /// Follows `@instances` in a query that must use the index `name`, where the planner needs telling.
+    fn using_index(_name: &str) -> String {
+        String::new()
+    }
+
+    /// The database's time.
+    fn now(&self) -> impl Future<Output = Result<Timestamp, StoreError>> + Send;
+
+    /// Runs one statement that only reads.
+    fn query(&self, statement: Statement) -> impl Future<Output = Result<Answer, StoreError>> + Send;
+
+    /// Runs one statement that writes, and says how many rows it wrote.
+    fn execute(&self, statement: Statement) -> impl Future<Output = Result<u64, StoreError>> + Send;
+
+    /// Runs `first` and then what `rest` makes of its rows, in one transaction. The answer is that of the rest.
+    fn transaction(
+        &self,
+        access: Access,
+        first: Statement,
+        rest: FollowUp,
+    ) -> impl Future<Output = Result<Answer, StoreError>> + Send;
+
+    /// Applies in one transaction the writes that are not stale.
+    fn apply(&self, writes: &[Write], patience: Patience)
+    -> impl Future<Output = Result<Vec<Verdict>, Failure>> + Send;
+
+    /// As `Store::load`.
+    fn load(&self, reads: &[Read]) -> impl Future<Output = Result<Vec<Loaded>, StoreError>> + Send;
+
+    /// As `Store::renew`.
+    fn renew(
+        &self,
+        leases: &[(InstanceKey, u64)],
+        lifetime: Duration,
+    ) -> impl Future<Output = Result<Vec<bool>, StoreError>> + Send;
+
+    /// As `Store::enqueue`.
+    fn enqueue(&self, letter: &Letter, capacity: u32) -> impl Future<Output = Result<Enqueued, StoreError>> + Send;
+}

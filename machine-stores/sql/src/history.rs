@@ -1,0 +1,68 @@
+//! Reading a journal, trimming it, and purging an instance.
+
+use std::ops::Range;
+
+use machine_runtime::store::{InstanceKey, Order, Page, Stamp, StoreError};
+
+use crate::records::NUMBER;
+use crate::{Access, Driver, Row, Statement};
+
+/// As `Store::journal`.
+pub async fn journal(
+    driver: &impl Driver,
+    instance: &InstanceKey,
+    revisions: Range<u64>,
+    order: Order,
+    limit: usize,
+) -> Result<Vec<Page>, StoreError> {
+    let direction = match order {
+        Order::OldestFirst => "ASC",
+        Order::NewestFirst => "DESC",
+    };
+    let sql = format!(
+        "SELECT revision, written_at, body FROM @journal
+         WHERE instance = ({NUMBER}) AND revision >= $3 AND revision < $4 ORDER BY revision {direction} LIMIT $5"
+    );
+    let statement = Statement::new(sql).bind_instance(instance).bind(revisions.start).bind(revisions.end).bind(limit);
+    driver.query(statement).await?.decode(|row| Ok(Page::new(row.take()?, row.take()?, row.take()?)))
+}
+
+/// As `Store::trim`.
+pub async fn trim(driver: &impl Driver, instance: &InstanceKey, first: Stamp, body: &[u8]) -> Result<bool, StoreError> {
+    let has_page = "EXISTS (SELECT 1 FROM @journal j WHERE j.instance = number AND j.revision = $4)";
+    let body = body.to_vec();
+    change_if(driver, instance, first, has_page, move |number| {
+        let pages = |sql| Statement::new(sql).bind(number).bind(first.revision);
+        vec![
+            pages("UPDATE @journal SET body = $3 WHERE instance = $1 AND revision = $2").bind(&*body),
+            pages("DELETE FROM @journal WHERE instance = $1 AND revision < $2"),
+        ]
+    })
+    .await
+}
+
+/// As `Store::purge`.
+pub async fn purge(driver: &impl Driver, instance: &InstanceKey, expected: Stamp) -> Result<bool, StoreError> {
+    let key = instance.clone();
+    change_if(driver, instance, expected, "revision = $4", move |number| {
+        let record = Statement::new("DELETE FROM @instances WHERE machine = $1 AND id = $2").bind_instance(&key);
+        let owned = |table| Statement::new(format!("DELETE FROM @{table} WHERE instance = $1")).bind(number);
+        vec![record, owned("journal"), owned("receipts"), owned("inbox")]
+    })
+    .await
+}
+
+/// Locks the record if it has `stamp`'s incarnation and meets `condition`, where `$4` is the revision. Then runs the
+/// `changes` for its number, and says whether they wrote anything.
+async fn change_if<D: Driver>(
+    driver: &D,
+    instance: &InstanceKey,
+    stamp: Stamp,
+    condition: &str,
+    changes: impl Fn(i64) -> Vec<Statement> + Send + Sync + 'static,
+) -> Result<bool, StoreError> {
+    let sql = format!("{NUMBER} AND incarnation = $3 AND {condition} {}", D::FOR_UPDATE);
+    let lock = Statement::new(sql).bind_instance(instance).bind(stamp.incarnation).bind(stamp.revision);
+    let rest = move |mut rows: Vec<Row>| rows.pop().map_or(Ok(Vec::new()), |mut row| row.take().map(&changes));
+    Ok(driver.transaction(Access::Write, lock, Box::new(rest)).await?.changed > 0)
+}

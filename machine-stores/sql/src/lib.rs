@@ -1,0 +1,23 @@
+//! What the SQL stores of machine share. This crate is internal: use `machine-sqlite`, `machine-postgres` or
+//! `machine-mysql`.
+//!
+//! The three keep the same tables. A [`Driver`] runs statements, and writes the few operations whose speed depends on
+//! the dialect. [`impl_store!`] makes a `Store` of it with the rest.
+
+pub mod catalog;
+mod commit;
+mod driver;
+pub mod history;
+pub mod mail;
+pub mod records;
+mod statement;
+mod store;
+mod tables;
+
+pub use commit::{Failure, Patience, commit};
+pub use driver::{Access, Answer, Driver, FollowUp};
+pub use statement::{Row, Statement, Value};
+pub use tables::{DEFAULT_PREFIX, FORMAT, Tables};
+
+#[doc(hidden)]
+pub use machine_runtime::store as contract;

@@ -1,0 +1,65 @@
+//! Inboxes.
+
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Mail, StoreError, Write};
+
+use crate::records::NUMBER;
+use crate::statement::build;
+use crate::{Driver, Row, Statement};
+
+/// Selects what [`admit`] reads.
+pub fn addressee(letter: &Letter) -> Statement {
+    let sql = "SELECT i.number,
+        (SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key = $3),
+        (SELECT count(*) FROM @inbox n WHERE n.instance = i.number)
+        FROM @instances i WHERE i.machine = $1 AND i.id = $2";
+    Statement::new(sql).bind_instance(&letter.instance).bind(&*letter.key)
+}
+
+/// The number of the instance that takes a letter, or why it does not.
+pub fn admit(addressee: Option<Row>, capacity: u32) -> Result<Result<i64, Enqueued>, StoreError> {
+    let Some(mut row) = addressee else { return Ok(Err(Enqueued::NoInstance)) };
+    Ok(match (row.take()?, row.take()?, row.take::<u32>()?) {
+        (_, Some(receipt), _) => Err(Enqueued::Duplicate(receipt)),
+        (_, None, waiting) if waiting >= capacity => Err(Enqueued::Full),
+        (number, None, _) => Ok(number),
+    })
+}
+
+/// Inserts a letter's receipt for the instance `number`, unless its key has one.
+pub fn insert_receipt<D: Driver>(number: i64, letter: &Letter) -> Statement {
+    let [insert, unless_present] = D::INSERT_NEW;
+    let sql = format!("{insert} INTO @receipts (instance, idempotency_key, body) VALUES ($1, $2, $3) {unless_present}");
+    Statement::new(sql).bind(number).bind(&*letter.key).bind(&*letter.receipt)
+}
+
+/// Inserts a letter for the instance `number`, at the time that the SQL `now` gives.
+pub fn insert_letter(number: i64, letter: &Letter, now: &str) -> Statement {
+    let sql = format!(
+        "INSERT INTO @inbox (instance, machine, id, idempotency_key, body, deferred, sent_at)
+         VALUES ($1, $2, $3, $4, $5, 0, {now})"
+    );
+    Statement::new(sql).bind(number).bind_instance(&letter.instance).bind(&*letter.key).bind(&*letter.body)
+}
+
+/// What a write does to the inbox of its own instance, whose number is `number`.
+pub fn sort_inbox(number: i64, write: &Write) -> impl Iterator<Item = Statement> {
+    let letter = |action: &str, key: &str| {
+        Statement::new(format!("{action} WHERE instance = $1 AND idempotency_key = $2")).bind(number).bind(key)
+    };
+    let recall = || Statement::new("UPDATE @inbox SET deferred = 0 WHERE instance = $1 AND deferred = 1").bind(number);
+    let consume = write.consume.as_ref().map(|key| letter("DELETE FROM @inbox", key));
+    let defer = write.defer.as_ref().map(|key| letter("UPDATE @inbox SET deferred = 1", key));
+    [consume, defer, write.recall.then(recall)].into_iter().flatten()
+}
+
+/// As `Store::inbox`.
+pub async fn inbox(driver: &impl Driver, instance: &InstanceKey, limit: usize) -> Result<Vec<Mail>, StoreError> {
+    let sql = format!(
+        "SELECT idempotency_key, body, sent_at, deferred FROM @inbox WHERE instance = ({NUMBER})
+         ORDER BY place + 0 LIMIT $3"
+    );
+    let rows = driver.query(Statement::new(sql).bind_instance(instance).bind(limit)).await?;
+    rows.decode(|row| {
+        Ok(build!(Mail { key: row.take()?, body: row.take()?, sent_at: row.take()?, deferred: row.take()? }))
+    })
+}

@@ -1,0 +1,104 @@
+//! Reading records: to load them, and to find those that are due.
+
+use machine_runtime::store::{Due, Listing, Loaded, Mail, Record, Stamp, StoreError, Timestamp};
+
+use crate::statement::build;
+use crate::{Driver, Row, Statement};
+
+/// The columns of instance `i` that both a record and a line of a list have.
+pub(crate) const SUMMARY: &str =
+    "i.incarnation, i.revision, i.version, i.state, i.entering, i.status, i.created_at, i.updated_at";
+
+/// The number of the instance whose machine and id are `$1` and `$2`.
+pub const NUMBER: &str = "SELECT number FROM @instances WHERE machine = $1 AND id = $2";
+
+/// The columns that [`loaded`] reads, given instance `i`, its oldest letter `m` that is not deferred, and the read's
+/// `key`.
+pub fn load_columns(key: &str) -> String {
+    let receipt = "SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key =";
+    format!(
+        "{SUMMARY}, i.context, i.body, i.lease, i.wake_at, ({receipt} {key}),
+         (SELECT count(*) FROM @inbox n WHERE n.instance = i.number),
+         m.idempotency_key, m.body, m.sent_at, ({receipt} m.idempotency_key)"
+    )
+}
+
+/// Joins instance `i` to the letter `m` of [`load_columns`], where a letter's place is its table's key.
+pub const JOIN_MAIL: &str = "LEFT JOIN @inbox m ON m.place =
+    (SELECT min(n.place) FROM @inbox n WHERE n.instance = i.number AND n.deferred = 0)";
+
+/// Reads the columns of [`load_columns`], or answers for an instance that has no row.
+pub fn loaded(row: Option<Row>, now: Timestamp) -> Result<Loaded, StoreError> {
+    let mut loaded = build!(Loaded { now: now });
+    let Some(mut row) = row else { return Ok(loaded) };
+    loaded.record = Some(build!(Record {
+        stamp: stamp(&mut row)?,
+        listing: listing(&mut row)?,
+        created_at: row.take()?,
+        updated_at: row.take()?,
+        context: row.take()?,
+        body: row.take()?,
+        lease: row.take()?,
+        wake_at: row.take()?,
+    }));
+    loaded.receipt = row.take()?;
+    loaded.inbox_len = row.take()?;
+    if let Some(key) = row.take()? {
+        loaded.mail = Some(build!(Mail { key: key, body: row.take()?, sent_at: row.take()? }));
+        loaded.mail_receipt = row.take()?;
+    }
+    Ok(loaded)
+}
+
+/// Reads an incarnation and a revision.
+pub fn stamp(row: &mut Row) -> Result<Stamp, StoreError> {
+    Ok(Stamp::new(row.take()?, row.take()?))
+}
+
+pub(crate) fn listing(row: &mut Row) -> Result<Listing, StoreError> {
+    Ok(build!(Listing { version: row.take()?, state: row.take()?, entering: row.take()?, status: row.take()? }))
+}
+
+/// As `Store::due`.
+pub async fn due<D: Driver>(driver: &D, machine: &str, versions: &[u32], limit: usize) -> Result<Due, StoreError> {
+    let mut due = build!(Due { now: driver.now().await? });
+    if versions.is_empty() {
+        return Ok(due);
+    }
+    let statement = Statement::new(due_sql::<D>(versions)).bind(machine).bind(due.now).bind(limit);
+    let rows = driver.query(statement).await?;
+    let mut found: Vec<(bool, i64, String)> = rows.decode(|row| Ok((row.take()?, row.take()?, row.take()?)))?;
+    found.sort_unstable();
+    for (has_mail, order, id) in found {
+        if !has_mail && order > due.now.millis() {
+            due.next.get_or_insert(Timestamp::from_millis(order));
+        } else if has_mail || due.ids.len() < limit {
+            due.ids.push(id);
+        }
+    }
+    Ok(due)
+}
+
+/// Each version has its own range of the index. Mail goes by each inbox's oldest letter, so that none starves.
+fn due_sql<D: Driver>(versions: &[u32]) -> String {
+    let index = D::using_index("#instances_wake");
+    let versions: Vec<_> = versions.iter().map(u32::to_string).collect();
+    let mut sql = format!(
+        "SELECT * FROM (SELECT 1 AS has_mail, m.place, m.id FROM @inbox m WHERE m.machine = $1 AND m.deferred = 0
+           AND m.place = (SELECT min(n.place) FROM @inbox n WHERE n.instance = m.instance AND n.deferred = 0)
+           AND 1 = (SELECT i.takes_mail FROM @instances i
+                    WHERE i.machine = m.machine AND i.id = m.id AND i.version + 0 IN ({}))
+         ORDER BY m.place LIMIT $3) mail",
+        versions.join(", ")
+    );
+    for version in versions {
+        for (comparison, limit) in [("<=", "$3"), (">", "1")] {
+            sql += &format!(
+                " UNION ALL SELECT * FROM (SELECT 0 AS has_mail, wake_at, id FROM @instances {index}
+                  WHERE machine = $1 AND version = {version} AND wake_at {comparison} $2
+                  ORDER BY wake_at LIMIT {limit}) woken"
+            );
+        }
+    }
+    sql
+}

@@ -1,0 +1,40 @@
+/// Implements `Store` for a type whose field `driver` is a [`Driver`](crate::Driver).
+#[macro_export]
+macro_rules! impl_store {
+    ($store:ty) => {
+        const _: () = {
+            use ::std::ops::Range;
+            use ::std::time::Duration;
+
+            use $crate::contract::*;
+            use $crate::{Driver, catalog, history, mail, records};
+
+            $crate::impl_store! { $store:
+                Driver::load => load(reads: &[Read]) -> Vec<Loaded>;
+                $crate::commit => commit(writes: &[Write]) -> Vec<Verdict>;
+                Driver::renew => renew(leases: &[(InstanceKey, u64)], lifetime: Duration) -> Vec<bool>;
+                records::due => due(machine: &str, versions: &[u32], limit: usize) -> Due;
+                Driver::enqueue => enqueue(letter: &Letter, capacity: u32) -> Enqueued;
+                mail::inbox => inbox(instance: &InstanceKey, limit: usize) -> Vec<Mail>;
+                catalog::list => list(machine: &str, filter: &Filter, after: Option<&str>, limit: usize) -> Vec<Listed>;
+                history::journal =>
+                    journal(instance: &InstanceKey, revisions: Range<u64>, order: Order, limit: usize) -> Vec<Page>;
+                catalog::counts => counts(machine: &str) -> Vec<Count>;
+                catalog::add_traffic => add_traffic(machine: &str, traffic: &[Traffic]) -> ();
+                catalog::traffic => traffic(machine: &str) -> Vec<Traffic>;
+                catalog::definitions => definitions(machine: Option<&str>) -> Vec<StoredDefinition>;
+                catalog::define => define(definition: &StoredDefinition) -> bool;
+                history::trim => trim(instance: &InstanceKey, first: Stamp, body: &[u8]) -> bool;
+                history::purge => purge(instance: &InstanceKey, expected: Stamp) -> bool;
+            }
+        };
+    };
+    ($store:ty: $($function:path => $method:ident($($name:ident: $type:ty),*) -> $output:ty;)*) => {
+        #[async_trait]
+        impl Store for $store {
+            $(async fn $method(&self, $($name: $type),*) -> Result<$output, StoreError> {
+                $function(&*self.driver, $($name),*).await
+            })*
+        }
+    };
+}

@@ -1,0 +1,119 @@
+//! Sends reads to the readers and writes to the writer.
+
+use std::path::{self, Path};
+use std::sync::Arc;
+use std::time::Duration;
+
+use machine_runtime::store::{
+    Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
+};
+use machine_sql::records::{JOIN_MAIL, load_columns, loaded};
+use machine_sql::{Access, Answer, Driver, Failure, FollowUp, Patience, Statement, Tables};
+
+use crate::error::store_error;
+use crate::readers::Readers;
+use crate::session::{Session, now, rows};
+use crate::writer::Writer;
+use crate::{changes, setup};
+
+pub(crate) struct Sqlite {
+    pub readers: Arc<Readers>,
+    writer: Writer,
+    load: Arc<str>,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path, tables: Tables) -> Result<Self, StoreError> {
+        Self::open_file(path, tables).map_err(|error| {
+            StoreError::new(error.kind(), format!("cannot use {} as a SQLite store: {error}", path.display()))
+        })
+    }
+
+    fn open_file(path: &Path, tables: Tables) -> Result<Self, StoreError> {
+        if path == Path::new(":memory:") {
+            return Err(StoreError::new(StoreErrorKind::Configuration, "it needs a file; use `MemoryStore` instead"));
+        }
+        // Readers connect later, when the working directory may be another.
+        let path = path::absolute(path).map_err(|error| StoreError::new(StoreErrorKind::Configuration, error))?;
+        let writer = Writer::start(setup::open(&path, &tables)?, tables.clone())?;
+        let columns = load_columns("$3");
+        let load = format!("SELECT {columns} FROM @instances i {JOIN_MAIL} WHERE i.machine = $1 AND i.id = $2");
+        Ok(Self { readers: Readers::new(path, tables), writer, load: load.into() })
+    }
+}
+
+impl Driver for Sqlite {
+    const FOR_UPDATE: &str = "";
+
+    // A strict comparison of rows would walk the whole group before it found the next.
+    const GROUPS: &str = "WITH RECURSIVE firsts (state, status, version) AS (
+            SELECT '', '', -1
+            UNION ALL
+            SELECT i.state, i.status, i.version FROM firsts f JOIN @instances i ON i.number = (
+                SELECT number FROM @instances INDEXED BY #instances_group
+                WHERE machine = $1 AND (state, status, version) >= (f.state, f.status, f.version + 1)
+                ORDER BY state, status, version LIMIT 1)
+            WHERE typeof(f.version) = 'integer' AND f.version <= 4294967295)
+        SELECT * FROM firsts LIMIT -1 OFFSET 1";
+
+    fn using_index(name: &str) -> String {
+        format!("INDEXED BY {name}")
+    }
+
+    async fn now(&self) -> Result<Timestamp, StoreError> {
+        Ok(now())
+    }
+
+    async fn query(&self, statement: Statement) -> Result<Answer, StoreError> {
+        self.readers.read(move |session| session.run(&statement)).await
+    }
+
+    async fn execute(&self, statement: Statement) -> Result<u64, StoreError> {
+        Ok(self.writer.write(move |session| session.run(&statement)).await?.changed)
+    }
+
+    async fn transaction(&self, access: Access, first: Statement, rest: FollowUp) -> Result<Answer, StoreError> {
+        let work = move |session: Session<'_>| session.run_all(&first, &rest);
+        match access {
+            Access::Snapshot => self.readers.read(work).await,
+            Access::Write => Ok(self.writer.write(work).await?),
+        }
+    }
+
+    async fn apply(&self, writes: &[Write], _: Patience) -> Result<Vec<Verdict>, Failure> {
+        let writes = writes.to_vec();
+        self.writer.write(move |session| changes::apply(session, &writes)).await
+    }
+
+    async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
+        let (reads, sql) = (reads.to_vec(), Arc::clone(&self.load));
+        let work = move |session: Session<'_>| {
+            let mut select = session.prepare(&sql)?;
+            let load = |read: &Read| {
+                let row = rows(&mut select, (&*read.instance.machine, &*read.instance.id, &read.key))?.pop();
+                loaded(row, now())
+            };
+            reads.iter().map(load).collect()
+        };
+        self.readers.read(work).await
+    }
+
+    async fn renew(&self, leases: &[(InstanceKey, u64)], lifetime: Duration) -> Result<Vec<bool>, StoreError> {
+        let leases = leases.to_vec();
+        let work = move |session: Session<'_>| {
+            let sql = "UPDATE @instances SET wake_at = $4 WHERE machine = $1 AND id = $2 AND lease = $3";
+            let (mut update, until) = (session.prepare(sql)?, now().after(lifetime).millis());
+            let renew = |(instance, lease): &(InstanceKey, u64)| {
+                let changed = update.execute((&*instance.machine, &*instance.id, lease.cast_signed(), until));
+                Ok(changed.map_err(store_error)? > 0)
+            };
+            leases.iter().map(renew).collect()
+        };
+        Ok(self.writer.write(work).await?)
+    }
+
+    async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
+        let letter = letter.clone();
+        Ok(self.writer.write(move |session| changes::enqueue(session, &letter, capacity, now())).await?)
+    }
+}

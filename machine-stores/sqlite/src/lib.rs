@@ -1,0 +1,67 @@
+//! Keeps durable state machines in a SQLite file.
+//!
+//! ```no_run
+//! # async fn open() -> Result<(), machine_runtime::store::StoreError> {
+//! let store = machine_sqlite::SqliteStore::open("orders.db").await?;
+//! # Ok(()) }
+//! ```
+
+mod changes;
+mod driver;
+mod error;
+mod readers;
+mod session;
+mod setup;
+mod writer;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use machine_runtime::store::StoreError;
+use machine_sql::DEFAULT_PREFIX;
+/// The release of rusqlite that this store was built with.
+pub use rusqlite;
+
+use driver::Sqlite;
+
+/// A store in a SQLite file, which any number of processes on one computer may share.
+///
+/// The file is put in WAL mode, and every commit is synced to disk. Your own tables may live in the same file. Clones
+/// share one writer thread, and dropping the last closes the file.
+#[derive(Clone)]
+pub struct SqliteStore {
+    driver: Arc<Sqlite>,
+}
+
+impl SqliteStore {
+    /// Opens the file, and creates it or the tables `machine_*` if they are missing.
+    ///
+    /// # Errors
+    ///
+    /// A file that is not a SQLite database, is marked as another application's, or has a newer format is refused and
+    /// left untouched.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        Self::open_prefixed(path, DEFAULT_PREFIX).await
+    }
+
+    /// As [`open`](Self::open), with table names that start with `prefix`: up to 40 of `a-z`, `0-9` and `_`.
+    pub async fn open_prefixed(path: impl AsRef<Path>, prefix: &str) -> Result<Self, StoreError> {
+        let (path, tables) = (path.as_ref().to_owned(), setup::tables(prefix)?);
+        let driver = readers::blocking(move || Sqlite::open(&path, tables)).await?;
+        Ok(Self { driver: Arc::new(driver) })
+    }
+
+    /// The SQL that creates the tables, for a migration tool. The default prefix is `machine_`.
+    pub fn schema(prefix: &str) -> Result<String, StoreError> {
+        Ok(setup::tables(prefix)?.expand(setup::SCHEMA))
+    }
+}
+
+machine_sql::impl_store!(SqliteStore);
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SqliteStore").field(&self.driver.readers.path()).finish()
+    }
+}
