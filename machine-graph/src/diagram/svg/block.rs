@@ -6,6 +6,7 @@ use super::shapes::icon;
 use super::text::{escape, width, wrap};
 
 const ICON_WIDTH: i32 = 15;
+const WIDEST_COUNT: &str = "999,999";
 /// More captions than this are left to the edge's tooltip.
 const MOST_CAPTIONS: usize = 8;
 
@@ -31,7 +32,8 @@ struct Line {
 
 impl Line {
     fn width(&self) -> i32 {
-        width(&self.text, self.font.size) + self.icon.map_or(0, |_| ICON_WIDTH)
+        let text = if self.font.class == COUNT.class { WIDEST_COUNT } else { &self.text };
+        width(text, self.font.size) + self.icon.map_or(0, |_| ICON_WIDTH)
     }
 }
 
@@ -54,7 +56,7 @@ impl Block {
         block
     }
 
-    pub fn of_edge(edge: &Edge) -> Self {
+    pub fn of_edge(edge: &Edge, counted: bool) -> Self {
         let mut block = Self::default();
         for caption in edge.captions.iter().take(MOST_CAPTIONS) {
             let first = block.0.len();
@@ -68,6 +70,9 @@ impl Block {
         }
         if edge.captions.len() > MOST_CAPTIONS {
             block.add(&format!("and {} more", edge.captions.len() - MOST_CAPTIONS), DETAIL);
+        }
+        if counted && edge.kind != EdgeKind::Start {
+            block.add("", Font { height: DETAIL.height, ..COUNT });
         }
         block
     }

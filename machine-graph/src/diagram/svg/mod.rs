@@ -4,7 +4,7 @@ mod block;
 mod shapes;
 mod text;
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use self::block::Block;
 pub(super) use self::text::escape;
@@ -25,9 +25,11 @@ pub enum Setting {
     File,
     /// Inline in a rustdoc page, in the colours of its theme.
     Rustdoc,
-    /// Inline in the console. Each state has an empty `.count` line, each node a `data-node` and each edge a
-    /// `data-edge` with its index.
-    Console,
+    /// Inline in the console. A node has its index in `data-node`, and an edge or a label its indices in `data-edge`.
+    Console {
+        /// Whether each state and label has an empty `.count` line for the page to fill.
+        counted: bool,
+    },
 }
 
 /// A diagram's text, measured and laid out.
@@ -39,13 +41,13 @@ pub(super) struct Drawing {
 
 impl Drawing {
     pub fn new(diagram: &Diagram, setting: Setting) -> Self {
-        let counted = setting == Setting::Console;
+        let counted = setting == Setting::Console { counted: true };
         let nodes: Vec<Block> = diagram.nodes.iter().map(|node| Block::of_node(node, counted)).collect();
-        let labels: Vec<Block> = diagram.edges.iter().map(Block::of_edge).collect();
+        let labels: Vec<Block> = diagram.edges.iter().map(|edge| Block::of_edge(edge, counted)).collect();
         let size = |(node, block): (&Node, &Block)| match (node.kind, block.padded(16, 9)) {
             (_, None) => Size { width: 14, height: 14 },
             (NodeKind::Parent, Some(size)) => Size { width: size.width - 32, height: size.height - 4 },
-            (_, Some(size)) => Size { width: size.width.max(if counted { 132 } else { 72 }), ..size },
+            (_, Some(size)) => Size { width: size.width.max(if counted { 108 } else { 72 }), ..size },
         };
         let sizes: Vec<Size> = diagram.nodes.iter().zip(&nodes).map(size).collect();
         let label_sizes: Vec<Option<Size>> = labels.iter().map(|block| block.padded(4, 2)).collect();
@@ -57,19 +59,20 @@ impl Diagram {
     /// The diagram as an `<svg>` element.
     pub fn svg(&self, setting: Setting) -> String {
         let Drawing { nodes, labels, layout } = Drawing::new(self, setting);
-        let (key, key_size) = if setting == Setting::Console { Default::default() } else { self.key() };
+        let in_console = matches!(setting, Setting::Console { .. });
+        let (key, key_size) = if in_console { Default::default() } else { self.key() };
         let (width, height) = (layout.size.width.max(key_size.width), layout.size.height + key_size.height);
         let class = match setting {
             Setting::File => "file",
             Setting::Rustdoc => "in-rustdoc",
-            Setting::Console => "in-console",
+            Setting::Console { .. } => "in-console",
         };
         let left = (layout.size.width - width) / 2;
         let mut svg = format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" class="machine-diagram {class}" width="{width}" height="{height}" viewBox="{left} 0 {width} {height}" role="img" aria-label="The states of {}">"#,
             escape(&self.name)
         );
-        if setting != Setting::Console {
+        if !in_console {
             svg += &format!("<style>{}</style>", STYLESHEET.lines().map(str::trim).collect::<String>());
         }
         if setting == Setting::File {
@@ -81,17 +84,17 @@ impl Diagram {
             (0..self.nodes.len()).partition(|&index| self.nodes[index].kind == NodeKind::Parent);
         parents.sort_by_key(|&index| -layout.nodes[index].size.height);
         svg.extend(parents.into_iter().map(node));
-        let edges = || self.edges.iter().zip(&layout.routes).enumerate();
-        for (index, (edge, route)) in edges() {
-            svg += &edge_group("edge", index, edge, &shapes::arrow(route, edge.kind));
-        }
-        let mut written = HashSet::new();
-        for (index, (edge, route)) in edges() {
-            if let Some(rect) = route.label.filter(|rect| written.insert((rect.x, rect.y))) {
-                let is_nested = parents_hold(&self.nodes, &layout, rect);
-                let plate = shapes::rect(if is_nested { "plate nested" } else { "plate" }, rect, 4);
-                svg += &edge_group("caption", index, edge, &(plate + &labels[index].svg(rect)));
+        let mut labelled: BTreeMap<(i32, i32), (Rect, Vec<usize>)> = BTreeMap::new();
+        for (index, (edge, route)) in self.edges.iter().zip(&layout.routes).enumerate() {
+            svg += &edge_group("edge", &[index], edge, &shapes::arrow(route, edge.kind));
+            if let Some(rect) = route.label {
+                labelled.entry((rect.y, rect.x)).or_insert((rect, Vec::new())).1.push(index);
             }
+        }
+        for (rect, edges) in labelled.into_values() {
+            let class = if parents_hold(&self.nodes, &layout, rect) { "plate nested" } else { "plate" };
+            let content = shapes::rect(class, rect, 4) + &labels[edges[0]].svg(rect);
+            svg += &edge_group("caption", &edges, &self.edges[edges[0]], &content);
         }
         svg.extend(leaves.into_iter().map(node));
         if !key.is_empty() {
@@ -122,10 +125,11 @@ impl Diagram {
     }
 }
 
-fn edge_group(class: &str, index: usize, edge: &Edge, content: &str) -> String {
+fn edge_group(class: &str, indices: &[usize], edge: &Edge, content: &str) -> String {
+    let indices = indices.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
     let captions: Vec<String> = edge.captions.iter().map(ToString::to_string).collect();
     let title = escape(captions.join("; ").trim());
-    format!(r#"<g class="{class} is-{}" data-edge="{index}"><title>{title}</title>{content}</g>"#, edge.kind.name())
+    format!(r#"<g class="{class} is-{}" data-edge="{indices}"><title>{title}</title>{content}</g>"#, edge.kind.name())
 }
 
 /// Whether a label lies on a parent's background.
