@@ -1,0 +1,171 @@
+//! The calls that change nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use futures_util::TryStreamExt;
+use futures_util::future::{join, join_all, join3};
+use machine_runtime::store::{
+    Count, Due, Filter, InstanceKey, Listed, Loaded, Mail, Order, Page, Read, StoreError, StoredDefinition, Traffic,
+};
+use mongodb::bson::{Bson, DateTime, Document, doc};
+use mongodb::options::Hint;
+
+use crate::document::{Fields, between, date, letters, long, page_id};
+use crate::error::Failure;
+use crate::server::{Query, Server};
+use crate::setup::{BY_ID, BY_STATE, BY_STATUS, INBOX, MAIL_AT, WAKE_AT, is_record};
+use crate::upkeep::BULK;
+
+// Concurrent calls are joined, never try-joined: that would drop a future of the driver.
+impl Server {
+    pub(crate) async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, Failure> {
+        let both = |read: &Read| [(read.instance.clone(), None), (read.instance.clone(), read.key.clone())];
+        let addresses: BTreeSet<_> = reads.iter().flat_map(both).collect();
+        let mut session = self.session().await?;
+        let (now, found) = join(self.now(), session.fetch(&addresses, &["letter"])).await;
+        let (mut found, now) = (found?, now?);
+        session.publish();
+
+        let mut instances = BTreeMap::new();
+        let mut with_mail = Vec::new();
+        for ((instance, _), fields) in found.iter_mut().filter(|((_, key), _)| key.is_none()) {
+            let mut loaded = Loaded::default();
+            loaded.record = Some(fields.record()?);
+            loaded.inbox_len = fields.take("waiting")?;
+            if fields.take::<u64>("ready")? > 0 {
+                with_mail.push(instance.clone());
+            }
+            instances.insert(instance.clone(), loaded);
+        }
+        let heads = join_all(with_mail.iter().map(|instance| self.letters(instance, &[false], 1))).await;
+        for (instance, head) in with_mail.iter().zip(heads) {
+            if let Some((loaded, mut head)) = instances.get_mut(instance).zip(head?.pop()) {
+                (loaded.mail, loaded.mail_receipt) = (Some(head.mail()?), Some(head.take("receipt")?));
+            }
+        }
+
+        let answer = |read: &Read| {
+            let mut loaded = instances.get(&read.instance).cloned().unwrap_or_default();
+            let receipt = read.key.as_ref().and_then(|_| found.get(&(read.instance.clone(), read.key.clone())));
+            loaded.receipt = receipt.map(|fields| fields.peek("receipt")).transpose()?;
+            loaded.now = now;
+            Ok(loaded)
+        };
+        reads.iter().map(answer).collect()
+    }
+
+    pub(crate) async fn due(&self, machine: &str, versions: &[u32], limit: usize) -> Result<Due, Failure> {
+        let mut due = Due::default();
+        due.now = self.now().await?;
+        if versions.is_empty() {
+            return Ok(due);
+        }
+        let versions: Vec<_> = versions.iter().copied().map(long).collect();
+        // Each of these indexes is named after its time field.
+        let earliest = |field: &str, mut times: Document, limit| {
+            times.insert("$gte", DateTime::from_millis(0));
+            let filter = doc! { "_id.machine": machine, "version": { "$in": &versions }, field: times };
+            self.find(&self.instances, Query::new(filter, field, doc! { field: 1 }).omit(BULK).limit(limit))
+        };
+        let (woken, mailed, next) = join3(
+            earliest(WAKE_AT, doc! { "$lte": date(due.now) }, limit),
+            earliest(MAIL_AT, doc! {}, limit),
+            earliest(WAKE_AT, doc! { "$gt": date(due.now) }, 1),
+        )
+        .await;
+        due.ids = each(woken?.into_iter().chain(mailed?), |fields| fields.id("id"))?;
+        due.next = each(next?, |fields| fields.take(WAKE_AT))?.pop();
+        Ok(due)
+    }
+
+    pub(crate) async fn inbox(&self, instance: &InstanceKey, limit: usize) -> Result<Vec<Mail>, Failure> {
+        each(self.letters(instance, &[false, true], limit).await?, Fields::mail)
+    }
+
+    async fn letters(&self, instance: &InstanceKey, deferred: &[bool], limit: usize) -> Result<Vec<Fields>, Failure> {
+        let query = Query::new(letters(instance, deferred), INBOX, doc! { "place": 1 });
+        self.find(&self.instances, query.limit(limit)).await
+    }
+
+    pub(crate) async fn list(
+        &self,
+        machine: &str,
+        filter: &Filter,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<Listed>, Failure> {
+        let conditions: [(_, Option<Bson>); 6] = [
+            ("_id.id", after.map(|id| doc! { "$gt": id }.into())),
+            ("state", filter.state.as_deref().map(Bson::from)),
+            ("status", filter.status.map(|status| status.as_str().into())),
+            ("version", filter.version.map(|version| long(version).into())),
+            ("created_at", filter.created_before.map(|time| doc! { "$lt": date(time) }.into())),
+            ("updated_at", filter.updated_before.map(|time| doc! { "$lt": date(time) }.into())),
+        ];
+        let mut wanted = records_of(machine);
+        wanted.extend(conditions.into_iter().filter_map(|(field, condition)| Some((field.to_owned(), condition?))));
+        let index = match (&filter.state, filter.status) {
+            // Few instances are parked, whatever their state.
+            (_, Some(status)) if status.is_parked() => BY_STATUS,
+            (Some(_), _) => BY_STATE,
+            (None, Some(_)) => BY_STATUS,
+            (None, None) => BY_ID,
+        };
+        let query = Query::new(wanted, index, doc! { "_id.id": 1 }).omit(BULK).limit(limit);
+        each(self.find(&self.instances, query).await?, Fields::listed)
+    }
+
+    pub(crate) async fn journal(
+        &self,
+        instance: &InstanceKey,
+        revisions: Range<u64>,
+        order: Order,
+        limit: usize,
+    ) -> Result<Vec<Page>, Failure> {
+        let pages = between(instance, page_id(instance, revisions.start), page_id(instance, revisions.end));
+        let query = Query::new(pages, "_id_", doc! { "_id": if order == Order::OldestFirst { 1 } else { -1 } });
+        each(self.find(&self.instances, query.limit(limit)).await?, Fields::page)
+    }
+
+    pub(crate) async fn counts(&self, machine: &str) -> Result<Vec<Count>, Failure> {
+        let group =
+            doc! { "_id": { "version": "$version", "state": "$state", "status": "$status" }, "n": { "$sum": 1 } };
+        let pipeline = [doc! { "$match": records_of(machine) }, doc! { "$group": group }];
+        let mut session = self.session().await?.driver;
+        let mut groups =
+            self.instances.aggregate(pipeline).hint(Hint::Name(BY_STATE.into())).session(&mut session).await?;
+        each(groups.stream(&mut session).map_ok(Fields).try_collect::<Vec<_>>().await?, |group| {
+            let status = group.id::<String>("status")?.parse()?;
+            Ok(Count::new(group.id("version")?, group.id::<String>("state")?, status, group.take("n")?))
+        })
+    }
+
+    pub(crate) async fn traffic(&self, machine: &str) -> Result<Vec<Traffic>, Failure> {
+        each(self.find(&self.traffic, Query::by_id(versions_of(machine))).await?, |counter| {
+            Ok(Traffic::new(counter.id("version")?, counter.id::<String>("edge")?, counter.take("taken")?))
+        })
+    }
+
+    pub(crate) async fn definitions(&self, machine: Option<&str>) -> Result<Vec<StoredDefinition>, Failure> {
+        let query = Query::by_id(machine.map(versions_of).unwrap_or_default());
+        each(self.find(&self.definitions, query).await?, Fields::definition)
+    }
+}
+
+fn records_of(machine: &str) -> Document {
+    let mut filter = is_record();
+    filter.insert("_id.machine", machine);
+    filter
+}
+
+fn versions_of(machine: &str) -> Document {
+    doc! { "_id": { "$gt": { "machine": machine }, "$lt": { "machine": machine, "version": Bson::MaxKey } } }
+}
+
+fn each<T>(
+    documents: impl IntoIterator<Item = Fields>,
+    read: impl Fn(&mut Fields) -> Result<T, StoreError>,
+) -> Result<Vec<T>, Failure> {
+    documents.into_iter().map(|mut fields| Ok(read(&mut fields)?)).collect()
+}

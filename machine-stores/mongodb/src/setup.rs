@@ -1,0 +1,123 @@
+//! Connects, checks that the server and the data are fit, and creates the collections.
+
+use std::time::Duration;
+
+use machine_runtime::store::{StoreError, StoreErrorKind};
+use mongodb::bson::{DateTime, Document, doc};
+use mongodb::error::ErrorKind;
+use mongodb::options::{ClientOptions, ConnectionString, DriverInfo, IndexOptions};
+use mongodb::{Client, Database, IndexModel};
+
+use crate::document::Fields;
+use crate::error::{Failure, error};
+use crate::server::Server;
+use crate::transaction::DRIVER_NAME;
+
+/// The number of the stored format.
+const FORMAT: u32 = 1;
+/// How long a call looks for a server, unless the URL says otherwise. The driver would take 30 seconds.
+const SEARCH_TIME: Duration = Duration::from_secs(5);
+const NAMESPACE_EXISTS: i32 = 48;
+
+pub(crate) const BY_ID: &str = "by_id";
+pub(crate) const BY_STATE: &str = "by_state";
+pub(crate) const BY_STATUS: &str = "by_status";
+pub(crate) const WAKE_AT: &str = "wake_at";
+pub(crate) const MAIL_AT: &str = "mail_at";
+pub(crate) const INBOX: &str = "inbox";
+
+/// Matches the records among the documents. Unlike `$exists`, an index alone can answer it.
+pub(crate) fn is_record() -> Document {
+    doc! { "state": { "$gte": "" } }
+}
+
+/// Each is partial, so that journal pages and spent receipts cost it nothing.
+fn indexes() -> impl Iterator<Item = IndexModel> {
+    let is_set = doc! { "$gte": DateTime::from_millis(0) };
+    let indexes = [
+        (BY_ID, doc! { "_id.machine": 1, "_id.id": 1 }, is_record()),
+        (BY_STATE, doc! { "_id.machine": 1, "state": 1, "_id.id": 1, "status": 1, "version": 1 }, is_record()),
+        (BY_STATUS, doc! { "_id.machine": 1, "status": 1, "_id.id": 1 }, is_record()),
+        (WAKE_AT, doc! { "_id.machine": 1, "version": 1, WAKE_AT: 1 }, doc! { WAKE_AT: &is_set }),
+        (MAIL_AT, doc! { "_id.machine": 1, "version": 1, MAIL_AT: 1 }, doc! { MAIL_AT: &is_set }),
+        (INBOX, doc! { "_id.machine": 1, "_id.id": 1, "deferred": 1, "place": 1 }, doc! { "place": { "$gte": 0 } }),
+    ];
+    indexes.into_iter().map(|(name, keys, only)| {
+        let options = IndexOptions::builder().name(name.to_owned()).partial_filter_expression(only).build();
+        IndexModel::builder().keys(keys).options(options).build()
+    })
+}
+
+pub(crate) async fn database(url: &str) -> Result<Database, Failure> {
+    let parsed = ConnectionString::parse(url).map_err(|_| bad_url(url))?;
+    let mut options = ClientOptions::parse(parsed).await?;
+    options.server_selection_timeout.get_or_insert(SEARCH_TIME);
+    options.driver_info = Some(DriverInfo::builder().name(DRIVER_NAME).build());
+    let database = Client::with_options(options)?.default_database();
+    Ok(database.ok_or_else(|| misconfigured("the URL names no database: add one, as in mongodb://HOST/DATABASE"))?)
+}
+
+/// The driver's message may quote a password that it took for a port, so only one about the options is passed on.
+fn bad_url(url: &str) -> StoreError {
+    let options = url.rsplit('@').next().and_then(|rest| rest.split_once('?')).map_or("", |(_, options)| options);
+    match ConnectionString::parse(format!("mongodb://user:password@host/?{options}")) {
+        Err(cause) => misconfigured(&format!("the URL's options are not valid: {}", cause.kind)),
+        Ok(_) => misconfigured(
+            "the URL is not of the form mongodb://USER:PASSWORD@HOST:PORT/DATABASE (any of @ : / ? # % in the user or \
+             password must be percent-encoded)",
+        ),
+    }
+}
+
+/// Safe to run from many processes at once, and to interrupt: each step can be repeated, and the format comes last.
+pub(crate) async fn prepare(database: &Database, prefix: &str) -> Result<Server, Failure> {
+    if prefix.len() > 40 || !prefix.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
+        return Err(misconfigured(&format!("the prefix {prefix:?} must be up to 40 of a-z, 0-9 and _")).into());
+    }
+    let server = Server::new(database, prefix);
+    let hello = server.hello().await?.0;
+    if !hello.contains_key("setName") && hello.get_str("msg").ok() != Some("isdbgrid") {
+        return Err(misconfigured(
+            "this is a standalone server, which has no transactions. Restart mongod with `--replSet rs0` and run \
+             `rs.initiate()` once: a replica set of one server will do",
+        )
+        .into());
+    }
+    if has_format(&server).await? {
+        return Ok(server);
+    }
+    let collections = [&server.instances, &server.definitions, &server.traffic, &server.format];
+    for collection in collections {
+        // Another process may have finished the set-up and begun to write since the format was looked for.
+        if collection.find_one(doc! {}).await?.is_some() && !has_format(&server).await? {
+            let name = collection.name();
+            let message = format!("the collection {name} holds another program's documents: choose another prefix");
+            return Err(error(StoreErrorKind::Incompatible, message).into());
+        }
+    }
+    for collection in collections {
+        match server.database.create_collection(collection.name()).await {
+            Err(cause) if matches!(&*cause.kind, ErrorKind::Command(error) if error.code == NAMESPACE_EXISTS) => {}
+            created => created?,
+        }
+    }
+    server.instances.create_indexes(indexes()).await?;
+    let format = doc! { "$setOnInsert": { "format": FORMAT } };
+    server.format.update_one(doc! { "_id": "machine" }, format).upsert(true).await?;
+    Ok(server)
+}
+
+async fn has_format(server: &Server) -> Result<bool, Failure> {
+    let Some(found) = server.format.find_one(doc! { "_id": "machine" }).await? else { return Ok(false) };
+    match Fields(found).take("format")? {
+        FORMAT => Ok(true),
+        other => {
+            let message = format!("the data is in format {other}, and this release reads format {FORMAT}: upgrade it");
+            Err(error(StoreErrorKind::Incompatible, message).into())
+        }
+    }
+}
+
+fn misconfigured(message: &str) -> StoreError {
+    error(StoreErrorKind::Configuration, message)
+}

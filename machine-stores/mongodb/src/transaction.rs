@@ -1,0 +1,215 @@
+//! Runs a batch of changes in one transaction, and in smaller ones when a few of them hold it up.
+
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, join};
+use futures_util::{FutureExt, TryStreamExt};
+use machine_runtime::store::{StoreError, StoreErrorKind};
+use mongodb::Collection;
+use mongodb::bson::{Bson, Document, doc};
+use mongodb::error::UNKNOWN_TRANSACTION_COMMIT_RESULT;
+use mongodb::options::ReadConcern;
+use tokio::time::{Instant, sleep};
+
+use crate::document::{Fields, long};
+use crate::error::{Failure, error};
+use crate::server::{PRIMARY, Server, Session, durable};
+
+/// How long a change is tried again while other transactions are in its way.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// A batch is halved after this many attempts, so that one contended instance does not starve the rest.
+const ATTEMPTS_TOGETHER: u32 = 4;
+/// A transaction of this crate that has sent nothing for this long belongs to a process that died or froze.
+const ABANDONED_AFTER: Duration = Duration::from_secs(2);
+/// The server's limit on a document and on a command, less room for field names and framing.
+const MAX_BYTES: usize = 15 << 20;
+/// What connections that this crate opens add to the driver's name.
+pub(crate) const DRIVER_NAME: &str = "machine-mongodb";
+
+/// A kind of change. It reads what it needs, decides, and writes, all in one snapshot.
+///
+/// The server aborts a transaction that writes a document which changed since its snapshot. So a change is safe if
+/// it writes a document that every rival change writes too, which is nearly always the record.
+pub(crate) trait Change: Sized + Send + Sync + 'static {
+    type Answer: Send;
+
+    fn run(
+        changes: &[Self],
+        session: &mut Session<'_>,
+    ) -> impl Future<Output = Result<Vec<Self::Answer>, Failure>> + Send;
+}
+
+/// Makes each change atomically, and answers each in order.
+pub(crate) async fn transact<C: Change>(server: &Server, changes: &[C]) -> Vec<Result<C::Answer, Failure>> {
+    if changes.is_empty() { Vec::new() } else { persist(server, changes, Instant::now()).await }
+}
+
+fn persist<'a, C: Change>(
+    server: &'a Server,
+    changes: &'a [C],
+    start: Instant,
+) -> BoxFuture<'a, Vec<Result<C::Answer, Failure>>> {
+    async move {
+        let mut next_eviction = start + ABANDONED_AFTER;
+        for attempts in 1.. {
+            let failure = match attempt(server, changes).await {
+                Ok(answers) => return answers.into_iter().map(Ok).collect(),
+                Err(failure) => failure,
+            };
+            match &failure {
+                Failure::Transient(_) if changes.len() > 1 && attempts >= ATTEMPTS_TOGETHER => break,
+                Failure::Transient(_) if start.elapsed() < PATIENCE => {}
+                Failure::Certain(error) if changes.len() > 1 && blames_one_change(error) => break,
+                _ => return changes.iter().map(|_| Err(failure.clone())).collect(),
+            }
+            if Instant::now() >= next_eviction {
+                // If this is not allowed, the server ends the transaction at its own limit.
+                let _ = evict_abandoned(server).await;
+                next_eviction = Instant::now() + ABANDONED_AFTER / 2;
+            }
+            sleep(Duration::from_millis(fastrand::u64(1..=1 << attempts.min(7)))).await;
+        }
+        let (left, right) = changes.split_at(changes.len() / 2);
+        let (mut answers, rest) = join(persist(server, left, start), persist(server, right, start)).await;
+        answers.extend(rest);
+        answers
+    }
+    .boxed()
+}
+
+pub(crate) fn blames_one_change(error: &StoreError) -> bool {
+    matches!(error.kind(), StoreErrorKind::Rejected | StoreErrorKind::Incompatible)
+}
+
+async fn attempt<C: Change>(server: &Server, changes: &[C]) -> Result<Vec<C::Answer>, Failure> {
+    let mut session = server.session().await?;
+    // Not "snapshot": a router may pick one from before what another router has acknowledged. With "majority" each
+    // shard uses its newest, which is enough because an instance is on one shard.
+    let begin = session.driver.start_transaction().read_concern(ReadConcern::majority());
+    begin.write_concern(durable()).selection_criteria(PRIMARY).await?;
+    let answers = match C::run(changes, &mut session).await {
+        Ok(answers) => answers,
+        Err(failure @ Failure::Transient(_)) => {
+            // The next attempt must not meet this one's locks. Otherwise dropping the session aborts it.
+            session.driver.abort_transaction().await?;
+            return Err(failure);
+        }
+        Err(failure) => return Err(failure),
+    };
+    // An answer that wrote nothing is committed too: that proves that what it read will survive a failover.
+    session.driver.commit_transaction().await.map_err(|cause| {
+        let unknown = cause.contains_label(UNKNOWN_TRANSACTION_COMMIT_RESULT);
+        match Failure::from(cause) {
+            aborted @ Failure::Transient(_) if !unknown => aborted,
+            failure => Failure::Uncertain(failure.into()),
+        }
+    })?;
+    session.publish();
+    Ok(answers)
+}
+
+/// The server does not abort a transaction when its connection closes, but holds its locks for a minute.
+async fn evict_abandoned(server: &Server) -> Result<(), Failure> {
+    let admin = server.database.client().database("admin");
+    let abandoned = doc! {
+        "type": "idleSession",
+        "clientMetadata.driver.name": { "$regex": DRIVER_NAME },
+        "transaction.timeInactiveMicros": { "$gt": long(ABANDONED_AFTER.as_micros()) },
+    };
+    let pipeline = [
+        doc! { "$currentOp": { "idleSessions": true } },
+        doc! { "$match": abandoned },
+        doc! { "$project": { "_id": 0, "id": "$lsid.id" } },
+    ];
+    let found = admin.aggregate(pipeline).read_concern(ReadConcern::local()).selection_criteria(PRIMARY).await?;
+    let sessions: Vec<Document> = found.try_collect().await?;
+    // An empty list would mean all of the user's sessions.
+    if !sessions.is_empty() {
+        admin.run_command(doc! { "killSessions": sessions }).selection_criteria(PRIMARY).await?;
+    }
+    Ok(())
+}
+
+/// The writes of a transaction to one collection. None may depend on the order, so that shards can work in parallel.
+#[derive(Default)]
+pub(crate) struct Edits {
+    updates: Vec<Document>,
+    inserts: Vec<Document>,
+}
+
+impl Edits {
+    pub(crate) fn insert(&mut self, id: Document, fields: Document) {
+        let mut document = doc! { "_id": id };
+        document.extend(fields);
+        self.inserts.push(document);
+    }
+
+    pub(crate) fn update(&mut self, id: Document, update: Document) {
+        self.updates.push(doc! { "q": { "_id": id }, "u": update });
+    }
+
+    pub(crate) fn upsert(&mut self, id: Document, update: Document) {
+        self.updates.push(doc! { "q": { "_id": id }, "u": update, "upsert": true });
+    }
+
+    pub(crate) fn update_all(&mut self, filter: Document, index: &str, update: Document) {
+        self.updates.push(doc! { "q": filter, "u": update, "multi": true, "hint": index });
+    }
+
+    pub(crate) fn append(&mut self, later: Self) {
+        self.updates.extend(later.updates);
+        self.inserts.extend(later.inserts);
+    }
+
+    /// One round trip for the updates and one for the inserts, unless they are larger than a command.
+    pub(crate) async fn send(
+        self,
+        collection: &Collection<Document>,
+        session: &mut Session<'_>,
+    ) -> Result<(), Failure> {
+        for (verb, list, statements) in [("update", "updates", self.updates), ("insert", "documents", self.inserts)] {
+            for statements in commands(statements)? {
+                let mut command = doc! { verb: collection.name(), "ordered": false };
+                command.insert(list, statements);
+                let reply = session.server.database.run_command(command).session(&mut session.driver).await?;
+                if let Some(Bson::Document(first)) = reply.get_array("writeErrors").ok().and_then(|all| all.first()) {
+                    let message: String = Fields(first.clone()).take("errmsg")?;
+                    return Err(Failure::of_code(first.get_i32("code").unwrap_or_default(), message));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Packs statements into lists that each fit a command.
+fn commands(statements: Vec<Document>) -> Result<Vec<Vec<Bson>>, StoreError> {
+    let mut commands: Vec<Vec<Bson>> = Vec::new();
+    let mut room = 0;
+    for statement in statements.into_iter().map(Bson::Document) {
+        let size = weight(&statement);
+        if size > MAX_BYTES {
+            let message = format!("a document of {size} bytes is over the limit of {MAX_BYTES}");
+            return Err(error(StoreErrorKind::Rejected, message));
+        }
+        match commands.last_mut() {
+            Some(command) if size <= room => command.push(statement),
+            _ => {
+                commands.push(vec![statement]);
+                room = MAX_BYTES;
+            }
+        }
+        room -= size;
+    }
+    Ok(commands)
+}
+
+/// At least the size of a value and its name in BSON.
+fn weight(value: &Bson) -> usize {
+    32 + match value {
+        Bson::Document(document) => document.values().map(weight).sum(),
+        Bson::Binary(binary) => binary.bytes.len(),
+        Bson::String(text) => text.len(),
+        _ => 0,
+    }
+}
