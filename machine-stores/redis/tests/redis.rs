@@ -1,0 +1,119 @@
+//! The Redis lock, on a real server.
+
+use std::net::TcpListener;
+use std::process::Command;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use machine_redis::RedisLock;
+use machine_runtime::conformance;
+use machine_runtime::lock::Lock;
+use machine_runtime::store::{InstanceKey, StoreError, StoreErrorKind};
+use tokio::sync::{Mutex, MutexGuard};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// The server's URL, for one test at a time, since some take it down.
+async fn server() -> (String, MutexGuard<'static, ()>) {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    (std::env::var("MACHINE_TEST_REDIS_URL").expect("run this under scripts/with-servers"), TURN.lock().await)
+}
+
+fn control(action: &str) {
+    let program = std::env::var("MACHINE_TEST_SERVERS").unwrap();
+    assert!(Command::new(program).args([action, "redis"]).status().unwrap().success());
+}
+
+async fn refusal(url: &str) -> StoreError {
+    let error = RedisLock::connect(url).await.unwrap_err();
+    assert!(!format!("{error} {error:?}").contains("hunter2"), "{error:?}");
+    error
+}
+
+/// The first answer that is not an error.
+async fn acquire_once_up(lock: &RedisLock, instance: &InstanceKey, owner: u64) -> bool {
+    for _ in 0..6000 {
+        if let Ok(held) = lock.acquire(instance, owner, HOUR).await {
+            return held;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    panic!("the lock did not reconnect");
+}
+
+#[tokio::test]
+async fn a_bad_url_is_explained_without_the_password() {
+    for url in ["", "hunter2", "http://:hunter2@127.0.0.1", "redis://user:hunter2/x@127.0.0.1", "redis://user:hunter2"]
+    {
+        let error = refusal(url).await;
+        assert_eq!(error.kind(), StoreErrorKind::Configuration, "{url}");
+        assert!(error.to_string().contains("redis://USER:PASSWORD@HOST"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_never_answers_is_unavailable() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let error = refusal(&format!("redis://:hunter2@{}", silent.local_addr().unwrap())).await;
+    assert_eq!(error.kind(), StoreErrorKind::Unavailable, "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: scripts/server-tests"]
+async fn it_conforms() {
+    let (url, _turn) = server().await;
+    conformance::lock(&RedisLock::connect(&url).await.unwrap()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: scripts/server-tests"]
+async fn a_wrong_or_missing_password_is_refused() {
+    let (url, _turn) = server().await;
+    let (_, address) = url.rsplit_once('@').unwrap();
+    for credentials in [":hunter2@", "nobody:hunter2@", ""] {
+        let error = refusal(&format!("redis://{credentials}{address}")).await;
+        assert_eq!(error.kind(), StoreErrorKind::Configuration, "{error}");
+        assert!(error.to_string().contains("password"), "{error}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: scripts/server-tests"]
+async fn calls_fail_without_waiting_while_redis_is_down_and_work_when_it_is_back() {
+    let (url, _turn) = server().await;
+    let (lock, instance) = (RedisLock::connect(&url).await.unwrap(), InstanceKey::new("Killed", "a"));
+    control("kill");
+    let first = lock.acquire(&instance, 1, HOUR).await;
+    let later = [lock.acquire(&instance, 1, HOUR).now_or_never(), lock.renew(&instance, 1, HOUR).now_or_never()];
+    let release = lock.release(&instance, 1).now_or_never();
+    let connect = RedisLock::connect(&url).await;
+    control("start");
+
+    assert_eq!(first.unwrap_err().kind(), StoreErrorKind::Unavailable);
+    assert!(matches!((&later, &release), ([Some(Err(_)), Some(Err(_))], Some(Err(_)))), "{later:?} {release:?}");
+    assert_eq!(connect.unwrap_err().kind(), StoreErrorKind::Unavailable);
+    assert!(acquire_once_up(&lock, &instance, 2).await);
+    assert!(!lock.acquire(&instance, 3, HOUR).await.unwrap());
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: scripts/server-tests"]
+async fn locks_that_a_stall_left_behind_are_released() {
+    let (url, _turn) = server().await;
+    let lock = RedisLock::connect(&url).await.unwrap();
+    let [held, released, unanswered] = ["a", "b", "c"].map(|id| InstanceKey::new("Stalled", id));
+    assert!(lock.acquire(&held, 1, HOUR).await.unwrap() && lock.acquire(&released, 1, HOUR).await.unwrap());
+
+    // The owner's second request stands for a first one that Redis granted without its answer arriving.
+    assert!(lock.acquire(&unanswered, 1, HOUR).await.unwrap());
+    let mut admin = redis::Client::open(url).unwrap().get_connection().unwrap();
+    redis::cmd("CLIENT").arg(&["PAUSE", "600000", "WRITE"]).exec(&mut admin).unwrap();
+    let timed_out = lock.acquire(&unanswered, 1, HOUR).await;
+    let release = lock.release(&released, 1).now_or_never();
+    redis::cmd("CLIENT").arg("UNPAUSE").exec(&mut admin).unwrap();
+
+    assert!(timed_out.is_err() && matches!(release, Some(Err(_))), "{timed_out:?} {release:?}");
+    assert!(acquire_once_up(&lock, &unanswered, 2).await);
+    assert!(acquire_once_up(&lock, &released, 2).await);
+    assert!(!acquire_once_up(&lock, &held, 2).await);
+}
