@@ -4,7 +4,7 @@ use machine_runtime::store::{Count, Filter, Listed, Status, StoreError, StoredDe
 
 use crate::records::{SUMMARY, listing, stamp};
 use crate::statement::build;
-use crate::{Access, Driver, Row, Statement, Value};
+use crate::{Access, Dialect, Driver, Row, Statement, Value};
 
 /// Keeps a statement well within every database's limits on parameters and on the terms of a union.
 const PARTS_PER_STATEMENT: usize = 100;
@@ -23,11 +23,11 @@ pub async fn list<D: Driver>(
     after: Option<&str>,
     limit: usize,
 ) -> Result<Vec<Listed>, StoreError> {
-    let page = PageQuery::new(machine, filter, after, limit);
+    let page = |collation| PageQuery::new(machine, filter, after, limit, collation);
     let answer = if filter.state.is_none() && filter.status.is_none() && filter.version.is_none() {
-        driver.query(page.of_all()).await?
+        driver.query(page("").of_all()).await?
     } else {
-        let filter = filter.clone();
+        let (filter, page) = (filter.clone(), page(D::Dialect::GROUP_COLLATION));
         let merge = move |rows: Vec<Row>| {
             let groups = rows.into_iter().map(|mut row| Ok((row.take()?, row.take()?, row.take()?)));
             let mut groups = groups.collect::<Result<Vec<Group>, StoreError>>()?;
@@ -36,9 +36,9 @@ pub async fn list<D: Driver>(
                     && filter.status.is_none_or(|wanted| wanted == *status)
                     && filter.version.is_none_or(|wanted| wanted == *version)
             });
-            Ok(groups.chunks(PARTS_PER_STATEMENT).map(|groups| page.of_groups::<D>(groups)).collect())
+            Ok(groups.chunks(PARTS_PER_STATEMENT).map(|groups| page.of_groups::<D::Dialect>(groups)).collect())
         };
-        driver.transaction(Access::Snapshot, Statement::new(D::GROUPS).bind(machine), Box::new(merge)).await?
+        driver.transaction(Access::Snapshot, Statement::new(D::Dialect::GROUPS).bind(machine), Box::new(merge)).await?
     };
     let mut lines = answer.decode(|row| {
         Ok(build!(Listed {
@@ -58,10 +58,10 @@ pub async fn list<D: Driver>(
 struct PageQuery(Statement);
 
 impl PageQuery {
-    fn new(machine: &str, filter: &Filter, after: Option<&str>, limit: usize) -> Self {
-        let mut conditions = Statement::new("machine = $1").bind(machine).bind(limit);
+    fn new(machine: &str, filter: &Filter, after: Option<&str>, limit: usize, collation: &str) -> Self {
+        let mut conditions = Statement::new(format!("machine {collation} = $1")).bind(machine).bind(limit);
         let bounds = [
-            ("id >", after.map(Value::from)),
+            (&*format!("id {collation} >"), after.map(Value::from)),
             ("created_at <", filter.created_before.map(Into::into)),
             ("updated_at <", filter.updated_before.map(Into::into)),
         ];
@@ -79,15 +79,15 @@ impl PageQuery {
         Statement { sql, ..self.0 }
     }
 
-    fn of_groups<D: Driver>(&self, groups: &[Group]) -> Statement {
+    fn of_groups<D: Dialect>(&self, groups: &[Group]) -> Statement {
         let mut statement = self.0.clone();
-        let (index, conditions) = (D::using_index("#instances_group"), &self.0.sql);
+        let (index, collation, conditions) = (D::using_index("#instances_group"), D::GROUP_COLLATION, &self.0.sql);
         let pages = groups.iter().map(|(state, status, version)| {
             let state = statement.parameter(&**state);
             format!(
                 "SELECT * FROM (SELECT i.id, {SUMMARY} FROM @instances i {index}
                  WHERE {conditions} AND state = {state} AND status = '{status}' AND version = {version}
-                 ORDER BY id LIMIT $2) page"
+                 ORDER BY id {collation} LIMIT $2) page"
             )
         });
         statement.sql = pages.collect::<Vec<_>>().join(" UNION ALL ") + " ORDER BY 1 LIMIT $2";
@@ -97,9 +97,9 @@ impl PageQuery {
 
 /// As `Store::counts`.
 pub async fn counts<D: Driver>(driver: &D, machine: &str) -> Result<Vec<Count>, StoreError> {
-    let index = D::using_index("#instances_group");
+    let (index, collation) = (D::Dialect::using_index("#instances_group"), D::Dialect::GROUP_COLLATION);
     let sql = format!(
-        "SELECT version, state, status, count(*) FROM @instances {index} WHERE machine = $1
+        "SELECT version, state, status, count(*) FROM @instances {index} WHERE machine {collation} = $1
          GROUP BY state, status, version"
     );
     let rows = driver.query(Statement::new(sql).bind(machine)).await?;
@@ -115,7 +115,8 @@ pub async fn add_traffic<D: Driver>(driver: &D, machine: &str, traffic: &[Traffi
             format!("($1, {})", cells.map(|cell| insert.parameter(cell)).join(", "))
         });
         let rows = rows.collect::<Vec<_>>().join(", ");
-        insert.sql = format!("INSERT INTO @traffic (machine, version, edge, taken) VALUES {rows} {}", D::ADD_TAKEN);
+        insert.sql =
+            format!("INSERT INTO @traffic (machine, version, edge, taken) VALUES {rows} {}", D::Dialect::ADD_TAKEN);
         insert
     };
     let mut inserts = traffic.chunks(PARTS_PER_STATEMENT).map(insert);
@@ -148,7 +149,7 @@ pub async fn definitions(driver: &impl Driver, machine: Option<&str>) -> Result<
 
 /// As `Store::define`.
 pub async fn define<D: Driver>(driver: &D, definition: &StoredDefinition) -> Result<bool, StoreError> {
-    let [insert, unless_present] = D::INSERT_NEW;
+    let [insert, unless_present] = D::Dialect::INSERT_NEW;
     let sql = if definition.revision == 1 {
         format!(
             "{insert} INTO @definitions (machine, version, revision, status, body) VALUES ($1, $2, $3, $4, $5)

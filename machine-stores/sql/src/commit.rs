@@ -1,6 +1,7 @@
 //! Commits a batch as one transaction, and takes it apart when one of its writes spoils that.
 
 use std::slice;
+use std::time::{Duration, Instant};
 
 use machine_runtime::store::{StoreError, StoreErrorKind, Verdict, Write};
 
@@ -10,15 +11,18 @@ use crate::Driver;
 const MAX_TRANSACTION_BYTES: usize = 4 << 20;
 
 /// The database picks a victim of each deadlock, so the same write rarely loses twice.
-const DEADLOCK_ATTEMPTS: usize = 4;
+const RACE_ATTEMPTS: usize = 8;
+
+/// How long to wait for a row that another transaction holds, when no other instance's write waits too.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Why a transaction gave no answer.
 #[derive(Clone, Debug)]
 pub enum Failure {
     /// It changed nothing.
     Failed(StoreError),
-    /// It was rolled back to make way for another, and can be run again at once.
-    Deadlock(StoreError),
+    /// It was rolled back after a deadlock or a lost race, and can be run again at once.
+    Raced(StoreError),
     /// It changed nothing, since another transaction held one of its rows for too long.
     Blocked(StoreError),
     /// It may have been committed.
@@ -33,30 +37,21 @@ impl From<StoreError> for Failure {
 
 impl From<Failure> for StoreError {
     fn from(failure: Failure) -> Self {
-        let (Failure::Failed(error) | Failure::Deadlock(error) | Failure::Blocked(error) | Failure::Unknown(error)) =
+        let (Failure::Failed(error) | Failure::Raced(error) | Failure::Blocked(error) | Failure::Unknown(error)) =
             failure;
         error
     }
 }
 
-/// How long a transaction waits for a row that another holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
-    /// Briefly, since other instances' writes wait with it.
-    Brief,
-    /// For seconds.
-    Long,
-}
-
 /// As `Store::commit`.
 pub async fn commit(driver: &impl Driver, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
-    let patience = if writes.len() == 1 { Patience::Long } else { Patience::Brief };
+    let patience = if writes.len() == 1 { PATIENCE } else { Duration::ZERO };
     let mut verdicts = Vec::with_capacity(writes.len());
     // The writes before this index were in a transaction that failed, and now go one at a time.
     let mut suspects = 0;
     while let rest @ [next, ..] = &writes[verdicts.len()..] {
         let part = if verdicts.len() < suspects { slice::from_ref(next) } else { fitting(rest) };
-        let failure = match apply(driver, part, patience).await {
+        let failure = match persist(patience, || driver.apply(part)).await {
             Ok(answers) => {
                 verdicts.extend(answers);
                 continue;
@@ -74,21 +69,26 @@ pub async fn commit(driver: &impl Driver, writes: &[Write]) -> Result<Vec<Verdic
             Failure::Unknown(error) => verdicts.resize(writes.len(), Verdict::Unknown(error)),
             _ if part.len() > 1 => suspects = verdicts.len() + part.len(),
             Failure::Failed(error) => verdicts.push(Verdict::Rejected(error)),
-            Failure::Deadlock(error) | Failure::Blocked(error) if writes.len() == 1 => return Err(error),
-            Failure::Deadlock(error) | Failure::Blocked(error) => verdicts.push(Verdict::Unknown(error)),
+            Failure::Raced(error) | Failure::Blocked(error) if writes.len() == 1 => return Err(error),
+            Failure::Raced(error) | Failure::Blocked(error) => verdicts.push(Verdict::Unknown(error)),
         }
     }
     Ok(verdicts)
 }
 
-async fn apply(driver: &impl Driver, writes: &[Write], patience: Patience) -> Result<Vec<Verdict>, Failure> {
-    for _ in 1..DEADLOCK_ATTEMPTS {
-        match driver.apply(writes, patience).await {
-            Err(Failure::Deadlock(_)) => {}
+/// Runs a transaction again when it loses a race, and when it is blocked for as long as `patience` lasts.
+pub(crate) async fn persist<T, F: Future<Output = Result<T, Failure>>>(
+    patience: Duration,
+    attempt: impl Fn() -> F,
+) -> Result<T, Failure> {
+    let (start, mut races) = (Instant::now(), 1);
+    loop {
+        match attempt().await {
+            Err(Failure::Raced(_)) if races < RACE_ATTEMPTS => races += 1,
+            Err(Failure::Blocked(_)) if start.elapsed() < patience => {}
             result => return result,
         }
     }
-    driver.apply(writes, patience).await
 }
 
 /// As many of the first writes as fit one transaction, and at least one.

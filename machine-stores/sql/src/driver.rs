@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, Timestamp, Verdict, Write};
 
-use crate::{Failure, Patience, Row, Statement};
+use crate::{Failure, Row, Statement};
 
 /// Whether a transaction writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,13 @@ impl Answer {
         self.changed += later.changed;
     }
 
-    pub(crate) fn decode<T>(self, read: impl Fn(&mut Row) -> Result<T, StoreError>) -> Result<Vec<T>, StoreError> {
+    /// The row of a statement that always returns one.
+    pub fn into_row(mut self) -> Row {
+        self.rows.pop().unwrap_or_else(|| Row::new(Vec::new()))
+    }
+
+    /// Reads each row.
+    pub fn decode<T>(self, read: impl Fn(&mut Row) -> Result<T, StoreError>) -> Result<Vec<T>, StoreError> {
         self.rows.into_iter().map(|mut row| read(&mut row)).collect()
     }
 }
@@ -39,8 +45,8 @@ impl Answer {
 /// Makes the rest of a transaction from the rows of its first statement.
 pub type FollowUp = Box<dyn Fn(Vec<Row>) -> Result<Vec<Statement>, StoreError> + Send + Sync>;
 
-/// A database with the store's tables.
-pub trait Driver: Sync {
+/// Where a database's SQL differs from the others'.
+pub trait Dialect {
     /// Ends a `SELECT` that locks its rows.
     const FOR_UPDATE: &str = "FOR UPDATE";
 
@@ -54,10 +60,19 @@ pub trait Driver: Sync {
     /// Selects each distinct state, status and version of machine `$1`, without reading every instance.
     const GROUPS: &str;
 
+    /// Follows `machine` and `id` in a query that must use the index of groups, where the planner takes no hints.
+    const GROUP_COLLATION: &str = "";
+
     /// Follows `@instances` in a query that must use the index `name`, where the planner needs telling.
     fn using_index(_name: &str) -> String {
         String::new()
     }
+}
+
+/// A database with the store's tables.
+pub trait Driver: Sync {
+    /// Its SQL.
+    type Dialect: Dialect;
 
     /// The database's time.
     fn now(&self) -> impl Future<Output = Result<Timestamp, StoreError>> + Send;
@@ -77,8 +92,7 @@ pub trait Driver: Sync {
     ) -> impl Future<Output = Result<Answer, StoreError>> + Send;
 
     /// Applies in one transaction the writes that are not stale.
-    fn apply(&self, writes: &[Write], patience: Patience)
-    -> impl Future<Output = Result<Vec<Verdict>, Failure>> + Send;
+    fn apply(&self, writes: &[Write]) -> impl Future<Output = Result<Vec<Verdict>, Failure>> + Send;
 
     /// As `Store::load`.
     fn load(&self, reads: &[Read]) -> impl Future<Output = Result<Vec<Loaded>, StoreError>> + Send;

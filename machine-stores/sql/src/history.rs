@@ -5,7 +5,7 @@ use std::ops::Range;
 use machine_runtime::store::{InstanceKey, Order, Page, Stamp, StoreError};
 
 use crate::records::NUMBER;
-use crate::{Access, Driver, Row, Statement};
+use crate::{Access, Dialect, Driver, Row, Statement};
 
 /// As `Store::journal`.
 pub async fn journal(
@@ -61,7 +61,7 @@ async fn change_if<D: Driver>(
     condition: &str,
     changes: impl Fn(i64) -> Vec<Statement> + Send + Sync + 'static,
 ) -> Result<bool, StoreError> {
-    let sql = format!("{NUMBER} AND incarnation = $3 AND {condition} {}", D::FOR_UPDATE);
+    let sql = format!("{NUMBER} AND incarnation = $3 AND {condition} {}", D::Dialect::FOR_UPDATE);
     let lock = Statement::new(sql).bind_instance(instance).bind(stamp.incarnation).bind(stamp.revision);
     let rest = move |mut rows: Vec<Row>| rows.pop().map_or(Ok(Vec::new()), |mut row| row.take().map(&changes));
     Ok(driver.transaction(Access::Write, lock, Box::new(rest)).await?.changed > 0)

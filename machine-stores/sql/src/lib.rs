@@ -10,12 +10,14 @@ mod driver;
 pub mod history;
 pub mod mail;
 pub mod records;
+#[cfg(feature = "server")]
+pub mod server;
 mod statement;
 mod store;
 mod tables;
 
-pub use commit::{Failure, Patience, commit};
-pub use driver::{Access, Answer, Driver, FollowUp};
+pub use commit::{Failure, commit};
+pub use driver::{Access, Answer, Dialect, Driver, FollowUp};
 pub use statement::{Row, Statement, Value};
 pub use tables::{DEFAULT_PREFIX, FORMAT, Tables};
 

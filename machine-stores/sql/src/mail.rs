@@ -4,7 +4,7 @@ use machine_runtime::store::{Enqueued, InstanceKey, Letter, Mail, StoreError, Wr
 
 use crate::records::NUMBER;
 use crate::statement::build;
-use crate::{Driver, Row, Statement};
+use crate::{Dialect, Driver, Row, Statement};
 
 /// Selects what [`admit`] reads.
 pub fn addressee(letter: &Letter) -> Statement {
@@ -26,7 +26,7 @@ pub fn admit(addressee: Option<Row>, capacity: u32) -> Result<Result<i64, Enqueu
 }
 
 /// Inserts a letter's receipt for the instance `number`, unless its key has one.
-pub fn insert_receipt<D: Driver>(number: i64, letter: &Letter) -> Statement {
+pub fn insert_receipt<D: Dialect>(number: i64, letter: &Letter) -> Statement {
     let [insert, unless_present] = D::INSERT_NEW;
     let sql = format!("{insert} INTO @receipts (instance, idempotency_key, body) VALUES ($1, $2, $3) {unless_present}");
     Statement::new(sql).bind(number).bind(&*letter.key).bind(&*letter.receipt)

@@ -3,7 +3,7 @@
 use machine_runtime::store::{Due, Listing, Loaded, Mail, Record, Stamp, StoreError, Timestamp};
 
 use crate::statement::build;
-use crate::{Driver, Row, Statement};
+use crate::{Dialect, Driver, Row, Statement};
 
 /// The columns of instance `i` that both a record and a line of a list have.
 pub(crate) const SUMMARY: &str =
@@ -65,7 +65,7 @@ pub async fn due<D: Driver>(driver: &D, machine: &str, versions: &[u32], limit: 
     if versions.is_empty() {
         return Ok(due);
     }
-    let statement = Statement::new(due_sql::<D>(versions)).bind(machine).bind(due.now).bind(limit);
+    let statement = Statement::new(due_sql::<D::Dialect>(versions)).bind(machine).bind(due.now).bind(limit);
     let rows = driver.query(statement).await?;
     let mut found: Vec<(bool, i64, String)> = rows.decode(|row| Ok((row.take()?, row.take()?, row.take()?)))?;
     found.sort_unstable();
@@ -80,7 +80,7 @@ pub async fn due<D: Driver>(driver: &D, machine: &str, versions: &[u32], limit: 
 }
 
 /// Each version has its own range of the index. Mail goes by each inbox's oldest letter, so that none starves.
-fn due_sql<D: Driver>(versions: &[u32]) -> String {
+fn due_sql<D: Dialect>(versions: &[u32]) -> String {
     let index = D::using_index("#instances_wake");
     let versions: Vec<_> = versions.iter().map(u32::to_string).collect();
     let mut sql = format!(

@@ -8,7 +8,7 @@ use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
 use machine_sql::records::{JOIN_MAIL, load_columns, loaded};
-use machine_sql::{Access, Answer, Driver, Failure, FollowUp, Patience, Statement, Tables};
+use machine_sql::{Access, Answer, Dialect, Driver, Failure, FollowUp, Statement, Tables};
 
 use crate::error::store_error;
 use crate::readers::Readers;
@@ -42,7 +42,7 @@ impl Sqlite {
     }
 }
 
-impl Driver for Sqlite {
+impl Dialect for Sqlite {
     const FOR_UPDATE: &str = "";
 
     // A strict comparison of rows would walk the whole group before it found the next.
@@ -59,6 +59,10 @@ impl Driver for Sqlite {
     fn using_index(name: &str) -> String {
         format!("INDEXED BY {name}")
     }
+}
+
+impl Driver for Sqlite {
+    type Dialect = Self;
 
     async fn now(&self) -> Result<Timestamp, StoreError> {
         Ok(now())
@@ -80,7 +84,7 @@ impl Driver for Sqlite {
         }
     }
 
-    async fn apply(&self, writes: &[Write], _: Patience) -> Result<Vec<Verdict>, Failure> {
+    async fn apply(&self, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
         let writes = writes.to_vec();
         self.writer.write(move |session| changes::apply(session, &writes)).await
     }

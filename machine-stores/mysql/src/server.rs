@@ -1,0 +1,174 @@
+//! The operations whose SQL is MySQL's own.
+//!
+//! A record is locked by its number, and a sender locks only its entry in the index of ids. So mail in a user's open
+//! transaction holds off a purge, but no commit.
+
+use std::time::Duration;
+
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, Timestamp, Verdict, Write};
+use machine_sql::records::{JOIN_MAIL, load_columns};
+use machine_sql::server::{Fate, Server};
+use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, Value, mail};
+use sqlx::MySqlConnection;
+use sqlx::error::DatabaseError;
+
+use crate::wire::{fetch, inline, list, lookup};
+use crate::{commit, error};
+
+/// A short wait for locks lets a batch go on without a row that is held. Strict mode refuses what would be cut short.
+const SETTINGS: &str = "SELECT CONCAT('SET innodb_lock_wait_timeout = ', @@innodb_lock_wait_timeout,
+        ', autocommit = ', @@autocommit + 0, ', sql_mode = ', QUOTE(@@sql_mode));
+    SET innodb_lock_wait_timeout = 1, autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
+
+pub(crate) struct Mysql {
+    pub tables: Tables,
+}
+
+impl Mysql {
+    /// Runs any number of statements in one round trip.
+    pub async fn send(&self, connection: &mut MySqlConnection, sql: &str) -> Result<Answer, Failure> {
+        if sql.is_empty() { Ok(Answer::default()) } else { fetch(connection, self.tables.expand(sql)).await }
+    }
+
+    async fn is_ready(&self, connection: &mut MySqlConnection) -> Result<bool, Failure> {
+        let database = self.tables.schema().map_or("DATABASE()".to_owned(), |schema| format!("'{schema}'"));
+        let names = format!(
+            "SELECT table_name FROM information_schema.tables WHERE table_schema = {database} AND table_name IN ({})",
+            self.tables.name_list()
+        );
+        Ok(self.tables.is_claimed(self.send(connection, &names).await?.rows)?
+            && self.tables.is_complete(self.send(connection, "SELECT * FROM @format").await?.rows)?)
+    }
+
+    async fn deliver(
+        &self,
+        connection: &mut MySqlConnection,
+        letter: &Letter,
+        capacity: u32,
+    ) -> Result<Enqueued, Failure> {
+        // Under REPEATABLE READ, locking a row that is absent would lock the gap, and hold up the creation of others.
+        let number = match mail::admit(self.run(connection, &mail::addressee(letter)).await?.rows.pop(), capacity)? {
+            Ok(number) => number,
+            Err(refusal) => return Ok(refusal),
+        };
+        let lock = format!("SELECT i.number FROM {} LOCK IN SHARE MODE", lookup([(&letter.instance, Value::Null)]));
+        if self.send(connection, &lock).await?.into_row().take::<Option<i64>>()? != Some(number) {
+            return Ok(Enqueued::NoInstance);
+        }
+        if self.run(connection, &mail::insert_receipt::<Self>(number, letter)).await?.changed == 0 {
+            // Only a locking read sees past the transaction's snapshot.
+            let rival = "SELECT body FROM @receipts WHERE instance = $1 AND idempotency_key = $2 LOCK IN SHARE MODE";
+            let rival = self.run(connection, &Statement::new(rival).bind(number).bind(&*letter.key)).await?;
+            return Ok(Enqueued::Duplicate(rival.into_row().take()?));
+        }
+        self.run(connection, &mail::insert_letter(number, letter, Self::NOW)).await?;
+        Ok(Enqueued::Added)
+    }
+}
+
+impl Dialect for Mysql {
+    const INSERT_NEW: [&str; 2] = ["INSERT IGNORE", ""];
+
+    const ADD_TAKEN: &str = "ON DUPLICATE KEY UPDATE taken = taken + VALUES(taken)";
+
+    const GROUPS: &str = "SELECT state, status, version FROM @instances FORCE INDEX (#instances_group)
+        WHERE machine = $1 GROUP BY machine, state, status, version";
+
+    fn using_index(name: &str) -> String {
+        format!("FORCE INDEX ({name})")
+    }
+}
+
+impl Server for Mysql {
+    type Database = sqlx::MySql;
+
+    const NAME: &str = "MySQL";
+    const SCHEMES: [&str; 2] = ["mysql", "mariadb"];
+    const QUOTE: char = '`';
+    // `UNIX_TIMESTAMP` goes by way of local time, which has an hour twice each autumn.
+    const NOW: &str = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)";
+    const ONE_STATEMENT: bool = false;
+
+    fn schema(tables: &Tables) -> String {
+        tables.expand(include_str!("schema.sql"))
+    }
+
+    /// MySQL commits each table as it is made. So every step can be repeated, and the format's row comes last.
+    async fn set_up(connection: &mut MySqlConnection, tables: Tables) -> Result<Self, Failure> {
+        let server = Self { tables };
+        if !server.is_ready(connection).await? {
+            fetch(connection, Self::schema(&server.tables)).await?;
+        }
+        Ok(server)
+    }
+
+    fn fate(error: &dyn DatabaseError) -> Fate {
+        error::fate(error)
+    }
+
+    async fn script(connection: &mut MySqlConnection, sql: String) -> Result<Answer, Failure> {
+        fetch(connection, sql).await
+    }
+
+    fn settings(&self) -> Option<String> {
+        Some(SETTINGS.to_owned())
+    }
+
+    fn begin(&self, access: Access) -> String {
+        let level = if access == Access::Write { "READ COMMITTED" } else { "REPEATABLE READ" };
+        format!("SET TRANSACTION ISOLATION LEVEL {level}; START TRANSACTION")
+    }
+
+    async fn run(&self, connection: &mut MySqlConnection, statement: &Statement) -> Result<Answer, Failure> {
+        self.send(connection, &inline(statement)).await
+    }
+
+    async fn apply(&self, connection: &mut MySqlConnection, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
+        commit::apply(self, connection, writes).await
+    }
+
+    async fn load(&self, connection: &mut MySqlConnection, reads: &[Read]) -> Result<Vec<Row>, Failure> {
+        let instances = lookup(reads.iter().map(|read| (&read.instance, read.key.as_deref().into())));
+        let sql =
+            format!("SELECT q.n, {}, i.number, {} FROM {instances} {JOIN_MAIL}", Self::NOW, load_columns("q.extra"));
+        Ok(self.send(connection, &sql).await?.rows)
+    }
+
+    async fn renew(
+        &self,
+        connection: &mut MySqlConnection,
+        leases: &[(InstanceKey, u64)],
+        lifetime: Duration,
+    ) -> Result<Vec<usize>, Failure> {
+        let instances = lookup(leases.iter().map(|(instance, lease)| (instance, (*lease).into())));
+        let seen =
+            self.send(connection, &format!("SELECT q.n, i.number FROM {instances} WHERE i.lease = q.extra")).await?;
+        let mut held: Vec<(usize, i64)> = seen.decode(|row| Ok((row.take()?, row.take()?)))?;
+        let locked = commit::lock(self, connection, held.iter().map(|(_, number)| *number)).await?;
+        held.retain(|(index, number)| {
+            locked.get(number).map(|row| row.lease) == leases.get(*index).map(|(_, lease)| Some(*lease))
+        });
+        if !held.is_empty() {
+            let (now, delay) = (Self::NOW, Timestamp::delay_millis(lifetime));
+            let numbers = list(held.iter().map(|(_, number)| (*number).into()));
+            let sql = format!(
+                "UPDATE @instances FORCE INDEX (PRIMARY) SET wake_at = {now} + {delay} WHERE number IN ({numbers})"
+            );
+            self.send(connection, &sql).await?;
+        }
+        Ok(held.into_iter().map(|(index, _)| index).collect())
+    }
+
+    async fn enqueue(
+        &self,
+        connection: &mut MySqlConnection,
+        letter: &Letter,
+        capacity: u32,
+    ) -> Result<Enqueued, Failure> {
+        self.deliver(connection, letter, capacity).await
+    }
+
+    async fn create(&self, connection: &mut MySqlConnection, write: &Write) -> Result<Verdict, Failure> {
+        Ok(self.apply(connection, std::slice::from_ref(write)).await?.pop().unwrap_or(Verdict::Stale))
+    }
+}

@@ -1,0 +1,203 @@
+//! A batch of writes as one statement.
+//!
+//! Each column of the batch is an array. The server pays for every part of a statement, used or not, so a batch gets
+//! a statement with only the parts that it needs.
+//!
+//! `x = ANY (ARRAY[y])` means `x = y`, but leaves the planner no join except a lookup of each `y` in turn. That also
+//! locks the rows in the batch's order.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use machine_runtime::store::{Timestamp, Write};
+use machine_sql::server::Server;
+use machine_sql::{Failure, Tables};
+
+use crate::server::Postgres;
+use crate::wire::Parameters;
+
+/// The statements made so far.
+#[derive(Default)]
+pub(crate) struct Commits(Mutex<HashMap<Shape, Arc<str>>>);
+
+impl Commits {
+    /// A statement that returns the index and time of each write that it applied.
+    pub fn statement(&self, tables: &Tables, writes: &[Write]) -> Result<(Arc<str>, Parameters), Failure> {
+        let shape = Shape::of(writes);
+        let mut made = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let sql = Arc::clone(made.entry(shape).or_insert_with(|| tables.expand(&shape.sql()).into()));
+        drop(made);
+        Ok((sql, shape.parameters(writes)?))
+    }
+}
+
+/// What a batch holds.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Shape {
+    single: bool,
+    creates: bool,
+    updates: bool,
+    receipts: bool,
+    /// Letters, or changes to an inbox.
+    mail: bool,
+}
+
+/// The arrays from `$1` on, with an element for each write.
+const COLUMNS: [&str; 14] = [
+    "machine",
+    "id",
+    "incarnation",
+    "revision",
+    "version",
+    "state",
+    "entering",
+    "status",
+    "lease",
+    "wake_at",
+    "wake_after",
+    "takes_mail",
+    "body",
+    "context",
+];
+
+impl Shape {
+    fn of(writes: &[Write]) -> Self {
+        let mail = writes
+            .iter()
+            .any(|write| write.consume.is_some() || write.defer.is_some() || write.recall || !write.letters.is_empty());
+        Self {
+            single: writes.len() == 1,
+            creates: writes.iter().any(|write| write.expected().is_none()),
+            updates: writes.iter().any(|write| write.expected().is_some()),
+            receipts: mail || writes.iter().any(|write| !write.receipts.is_empty()),
+            mail,
+        }
+    }
+
+    fn parameters(self, writes: &[Write]) -> Result<Parameters, Failure> {
+        let mut given = Parameters::default();
+        given.column(writes, |write| &*write.instance.machine)?;
+        given.column(writes, |write| &*write.instance.id)?;
+        given.column(writes, |write| write.stamp.incarnation.cast_signed())?;
+        given.column(writes, |write| write.stamp.revision.cast_signed())?;
+        given.column(writes, |write| i64::from(write.listing.version))?;
+        given.column(writes, |write| &*write.listing.state)?;
+        given.column(writes, |write| write.listing.entering.as_deref())?;
+        given.column(writes, |write| write.listing.status.as_str())?;
+        given.column(writes, |write| write.lease.map(u64::cast_signed))?;
+        given.column(writes, |write| write.wake.at.map(Timestamp::millis))?;
+        given.column(writes, |write| write.wake.after.map(Timestamp::delay_millis))?;
+        given.column(writes, |write| i64::from(write.takes_mail))?;
+        given.column(writes, |write| &*write.body)?;
+        given.column(writes, |write| write.context.as_deref())?;
+        given.column(writes, |write| &*write.page)?; // $15
+        if self.receipts {
+            let receipts = || writes.iter().flat_map(|write| &write.receipts);
+            given.add(bounds(writes, |write| write.receipts.len()))?; // $16
+            given.column(receipts(), |receipt| &*receipt.key)?;
+            given.column(receipts(), |receipt| &*receipt.body)?;
+        }
+        if self.mail {
+            let letters = || writes.iter().flat_map(|write| &write.letters);
+            given.column(writes, |write| write.consume.as_deref())?; // $19
+            given.column(writes, |write| write.defer.as_deref())?;
+            given.column(writes, |write| write.recall)?;
+            given.add(bounds(writes, |write| write.letters.len()))?; // $22
+            given.column(letters(), |letter| &*letter.instance.machine)?;
+            given.column(letters(), |letter| &*letter.instance.id)?;
+            given.column(letters(), |letter| &*letter.key)?;
+            given.column(letters(), |letter| &*letter.body)?;
+            given.column(letters(), |letter| &*letter.receipt)?;
+        }
+        Ok(given)
+    }
+
+    fn sql(self) -> String {
+        let column = |(number, name)| {
+            if self.single { format!("${number}[1] AS {name}") } else { format!("unnest(${number}) AS {name}") }
+        };
+        let columns = (1..).zip(COLUMNS).map(column).collect::<Vec<_>>().join(", ");
+        let n = if self.single { "1" } else { "generate_series(1, cardinality($1))" };
+        let mut parts = vec![format!("batch AS NOT MATERIALIZED (SELECT {n} AS n, {columns})")];
+        let mut applied = Vec::new();
+        if self.updates {
+            parts.push(UPDATE.to_owned());
+            applied.push("TABLE updated");
+        }
+        if self.creates {
+            parts.push(CREATE.to_owned());
+            applied.push(if self.single { "SELECT 1, number FROM created" } else { CREATED });
+        }
+        parts.push(format!("applied (n, number) AS ({})", applied.join(" UNION ALL ")));
+        parts.push(APPEND.to_owned());
+        parts.extend(self.receipts.then(|| RECEIPTS.to_owned()));
+        parts.extend(self.mail.then(|| MAIL.to_owned()));
+        format!("WITH {} SELECT n - 1, :now FROM applied", parts.join(",\n")).replace(":now", Postgres::NOW)
+    }
+}
+
+/// Where each write's items start in the array of all writes' items, and where the last one's end.
+fn bounds(writes: &[Write], count: impl Fn(&Write) -> usize) -> Vec<i32> {
+    let ends = writes.iter().scan(1, |end, write| {
+        *end += count(write);
+        Some(i32::try_from(*end).unwrap_or(i32::MAX))
+    });
+    [1].into_iter().chain(ends).collect()
+}
+
+const UPDATE: &str = "updated AS (
+    UPDATE @instances i SET revision = w.revision, version = w.version, state = w.state, entering = w.entering,
+        status = w.status, lease = w.lease, wake_at = least(w.wake_at, :now + w.wake_after), takes_mail = w.takes_mail,
+        updated_at = :now, body = w.body, context = coalesce(w.context, i.context)
+    FROM batch w
+    WHERE i.machine = ANY (ARRAY[w.machine]) AND i.id = ANY (ARRAY[w.id])
+        AND i.incarnation = w.incarnation AND i.revision = w.revision - 1
+    RETURNING w.n, i.number)";
+
+/// Looking first spares a wait for whoever is updating the instance, which would be out of order and could deadlock.
+const CREATE: &str = "created AS (
+    INSERT INTO @instances (machine, id, incarnation, revision, version, state, entering, status, lease, wake_at,
+        takes_mail, created_at, updated_at, body, context)
+    SELECT machine, id, incarnation, revision, version, state, entering, status, lease,
+        least(wake_at, :now + wake_after), takes_mail, :now, :now, body, context
+    FROM batch w
+    WHERE revision <= 1 AND (SELECT true FROM @instances i WHERE i.machine = w.machine AND i.id = w.id) IS NULL
+    ON CONFLICT DO NOTHING RETURNING machine, id, number)";
+
+/// A full join cannot be a nested loop, whose time would grow with the square of the batch.
+const CREATED: &str = "SELECT n, number FROM created FULL JOIN batch USING (machine, id) WHERE coalesce(number, 0) > 0";
+
+const APPEND: &str = "pages AS (
+    INSERT INTO @journal (instance, revision, written_at, body) SELECT number, $4[n], :now, $15[n] FROM applied)";
+
+const RECEIPTS: &str = "receipted AS (
+    INSERT INTO @receipts (instance, idempotency_key, body)
+    SELECT number, $17[k], $18[k] FROM (SELECT number, generate_series($16[n], $16[n + 1] - 1) k FROM applied) r
+    ON CONFLICT (instance, idempotency_key) DO UPDATE SET body = excluded.body RETURNING 1)";
+
+/// A statement sees none of its own changes, so an addressee is first sought among the writes. The lock on any other
+/// holds off a purge, but no commit. Counting `receipted` puts the writes' own receipts before those of letters.
+const MAIL: &str = "consumed AS (
+    DELETE FROM @inbox m USING applied a
+    WHERE m.instance = ANY (ARRAY[a.number]) AND m.idempotency_key = ANY (ARRAY[$19[n]])),
+marked AS (
+    UPDATE @inbox m SET deferred = 1 FROM applied a
+    WHERE m.instance = ANY (ARRAY[a.number]) AND m.idempotency_key = ANY (ARRAY[nullif($20[n], $19[n])])),
+recalled AS (
+    UPDATE @inbox m SET deferred = 0 FROM applied a
+    WHERE $21[n] AND m.instance = ANY (ARRAY[a.number]) AND m.deferred = 1
+        AND m.idempotency_key IS DISTINCT FROM $19[n]),
+letters AS MATERIALIZED (
+    SELECT k, $25[k] AS key, coalesce(
+        (SELECT number FROM applied WHERE $2[n] = $24[k] AND $1[n] = $23[k]),
+        (SELECT number FROM @instances WHERE machine = $23[k] AND id = $24[k] FOR KEY SHARE)) AS instance
+    FROM (SELECT generate_series($22[n], $22[n + 1] - 1) k FROM applied) l),
+firsts AS (SELECT instance, key, min(k) AS k FROM letters WHERE instance IS NOT NULL GROUP BY 1, 2),
+admitted AS (
+    INSERT INTO @receipts (instance, idempotency_key, body)
+    SELECT instance, key, $27[k] FROM firsts WHERE (SELECT count(*) FROM receipted) >= 0 ORDER BY 1, 2
+    ON CONFLICT DO NOTHING RETURNING instance, idempotency_key),
+delivered AS (
+    INSERT INTO @inbox (instance, machine, id, idempotency_key, body, deferred, sent_at)
+    SELECT instance, $23[k], $24[k], key, $26[k], 0, :now FROM firsts
+    WHERE ((instance, key) IN (TABLE admitted)) IS TRUE ORDER BY k)";

@@ -1,0 +1,202 @@
+//! The operations whose SQL is PostgreSQL's own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, Timestamp, Verdict, Write};
+use machine_sql::server::{Fate, Server};
+use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, mail, records};
+use sqlx::error::DatabaseError;
+use sqlx::{AssertSqlSafe, PgConnection};
+
+use crate::commit::Commits;
+use crate::wire::{Parameters, fetch};
+use crate::{error, setup};
+
+/// What the store's statements run under.
+///
+/// Every one of them has an index made for it. A plan is kept for as long as its connection, so one that suited a
+/// table while it was small must never be chosen. A short wait for locks lets a batch go on without a row that is held.
+const SETTINGS: [(&str, &str); 7] = [
+    ("enable_seqscan", "off"),
+    ("enable_bitmapscan", "off"),
+    ("enable_sort", "off"),
+    ("jit", "off"),
+    ("plan_cache_mode", "force_generic_plan"),
+    ("lock_timeout", "250ms"),
+    ("default_transaction_isolation", "read committed"),
+];
+
+/// Any level but `off` survives a loss of power, and is the user's to choose.
+const DURABLE: &str = "replace(current_setting('synchronous_commit'), 'off', 'on')";
+
+/// Numbers the instances whose machines and ids are in the arrays `$1` and `$2`.
+const KEYS: &str = "generate_series(0, cardinality($1) - 1) n, unnest($1) machine, unnest($2) id";
+
+pub(crate) struct Postgres {
+    pub tables: Tables,
+    is_direct: bool,
+    commits: Commits,
+    load: Arc<str>,
+}
+
+impl Postgres {
+    /// Through a pooler, the next transaction may get another session, which lacks a statement that was kept.
+    async fn call(&self, connection: &mut PgConnection, sql: Arc<str>, given: Parameters) -> Result<Answer, Failure> {
+        fetch(connection, sqlx::query_with(AssertSqlSafe(sql), given.0).persistent(self.is_direct)).await
+    }
+}
+
+/// Applies the settings until the end of the transaction if `local`, or else of the session.
+fn apply_settings(local: bool) -> String {
+    let scope = if local { "LOCAL" } else { "SESSION" };
+    let fixed = SETTINGS.map(|(name, value)| format!("SET {scope} {name} = '{value}';")).concat();
+    format!("{fixed} SELECT WHERE set_config('synchronous_commit', {DURABLE}, {local}) IS NULL")
+}
+
+impl Dialect for Postgres {
+    const GROUP_COLLATION: &str = r#"COLLATE "POSIX""#;
+
+    const GROUPS: &str = r#"WITH RECURSIVE firsts AS (
+            (SELECT state, status, version FROM @instances WHERE machine COLLATE "POSIX" = $1 ORDER BY 1, 2, 3 LIMIT 1)
+            UNION ALL
+            SELECT next.* FROM firsts f, LATERAL (
+                SELECT state, status, version FROM @instances
+                WHERE machine COLLATE "POSIX" = $1 AND (state, status, version) > (f.state, f.status, f.version)
+                ORDER BY 1, 2, 3 LIMIT 1) next)
+        SELECT * FROM firsts"#;
+}
+
+impl Server for Postgres {
+    type Database = sqlx::Postgres;
+
+    const NAME: &str = "PostgreSQL";
+    const SCHEMES: [&str; 2] = ["postgres", "postgresql"];
+    const QUOTE: char = '"';
+    // `now()` is the start of the transaction, which may be a user's long one.
+    const NOW: &str = "floor(date_part('epoch', statement_timestamp()) * 1000)::bigint";
+    const ONE_STATEMENT: bool = true;
+
+    fn schema(tables: &Tables) -> String {
+        setup::schema(tables)
+    }
+
+    async fn set_up(connection: &mut PgConnection, tables: Tables) -> Result<Self, Failure> {
+        let is_direct = setup::is_direct(connection).await?;
+        setup::create_tables(connection, &tables).await?;
+        let (now, columns) = (Self::NOW, records::load_columns("q.key"));
+        let load = tables.expand(&format!(
+            "SELECT q.n, {now}, i.number, {columns}
+             FROM (SELECT {KEYS}, unnest($3) AS key) q
+             LEFT JOIN LATERAL (SELECT * FROM @instances WHERE machine = q.machine AND id = q.id LIMIT 1) i ON true
+             LEFT JOIN LATERAL (SELECT * FROM @inbox WHERE instance = i.number AND deferred = 0 ORDER BY place LIMIT 1) m
+                ON true"
+        ));
+        Ok(Self { tables, is_direct, commits: Commits::default(), load: load.into() })
+    }
+
+    fn fate(error: &dyn DatabaseError) -> Fate {
+        error::fate(error)
+    }
+
+    async fn script(connection: &mut PgConnection, sql: String) -> Result<Answer, Failure> {
+        fetch(connection, AssertSqlSafe(sql)).await
+    }
+
+    fn settings(&self) -> Option<String> {
+        self.is_direct.then(|| {
+            let names = SETTINGS.iter().map(|(name, _)| *name).chain(["synchronous_commit"]);
+            let restore = names.map(|name| format!("format('SET {name} = %L;', current_setting('{name}'))"));
+            format!("SELECT {}; {}", restore.collect::<Vec<_>>().join(" || "), apply_settings(false))
+        })
+    }
+
+    fn begin(&self, access: Access) -> String {
+        let level = match access {
+            Access::Snapshot => "REPEATABLE READ",
+            Access::Write => "READ COMMITTED",
+        };
+        let settings = if self.is_direct { String::new() } else { apply_settings(true) };
+        format!("BEGIN ISOLATION LEVEL {level}; {settings}")
+    }
+
+    async fn run(&self, connection: &mut PgConnection, statement: &Statement) -> Result<Answer, Failure> {
+        self.call(connection, self.tables.expand(&statement.sql).into(), Parameters::of(&statement.values)?).await
+    }
+
+    async fn apply(&self, connection: &mut PgConnection, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
+        let (sql, given) = self.commits.statement(&self.tables, writes)?;
+        let mut verdicts = vec![Verdict::Stale; writes.len()];
+        for mut row in self.call(connection, sql, given).await?.rows {
+            if let Some(verdict) = verdicts.get_mut(row.take::<usize>()?) {
+                *verdict = Verdict::Applied(row.take()?);
+            }
+        }
+        Ok(verdicts)
+    }
+
+    async fn load(&self, connection: &mut PgConnection, reads: &[Read]) -> Result<Vec<Row>, Failure> {
+        let mut given = Parameters::default();
+        given.column(reads, |read| &*read.instance.machine)?;
+        given.column(reads, |read| &*read.instance.id)?;
+        given.column(reads, |read| read.key.as_deref())?;
+        Ok(self.call(connection, Arc::clone(&self.load), given).await?.rows)
+    }
+
+    async fn renew(
+        &self,
+        connection: &mut PgConnection,
+        leases: &[(InstanceKey, u64)],
+        lifetime: Duration,
+    ) -> Result<Vec<usize>, Failure> {
+        let mut given = Parameters::default();
+        given.column(leases, |(instance, _)| &*instance.machine)?;
+        given.column(leases, |(instance, _)| &*instance.id)?;
+        given.column(leases, |(_, lease)| lease.cast_signed())?;
+        given.add(Timestamp::delay_millis(lifetime))?;
+        let sql = format!(
+            "UPDATE @instances i SET wake_at = {} + $4
+             FROM (SELECT {KEYS}, unnest($3) lease) w
+             WHERE i.machine = ANY (ARRAY[w.machine]) AND i.id = ANY (ARRAY[w.id]) AND i.lease = w.lease RETURNING w.n",
+            Self::NOW
+        );
+        Ok(self.call(connection, self.tables.expand(&sql).into(), given).await?.decode(Row::take)?)
+    }
+
+    async fn enqueue(
+        &self,
+        connection: &mut PgConnection,
+        letter: &Letter,
+        capacity: u32,
+    ) -> Result<Enqueued, Failure> {
+        let mut statement = mail::addressee(letter).bind(capacity).bind(&*letter.receipt).bind(&*letter.body);
+        // The lock holds off a purge, but no commit.
+        statement.sql = format!(
+            "WITH found (number, receipt, waiting) AS ({} FOR KEY SHARE OF i),
+             receipt AS (
+                INSERT INTO @receipts (instance, idempotency_key, body)
+                SELECT number, $3, $5 FROM found WHERE receipt IS NULL AND waiting < $4
+                ON CONFLICT DO NOTHING RETURNING instance),
+             letter AS (
+                INSERT INTO @inbox (instance, machine, id, idempotency_key, body, deferred, sent_at)
+                SELECT instance, $1, $2, $3, $6, 0, {} FROM receipt)
+             SELECT (SELECT count(*) FROM receipt), * FROM found",
+            statement.sql,
+            Self::NOW
+        );
+        loop {
+            let mut row = self.run(connection, &statement).await?.rows.pop();
+            if row.as_mut().map(Row::take).transpose()? == Some(true) {
+                return Ok(Enqueued::Added);
+            }
+            // If it was admitted, a rival's receipt came after the snapshot. The next snapshot has it.
+            if let Err(refusal) = mail::admit(row, capacity)? {
+                return Ok(refusal);
+            }
+        }
+    }
+
+    async fn create(&self, connection: &mut PgConnection, write: &Write) -> Result<Verdict, Failure> {
+        Ok(self.apply(connection, std::slice::from_ref(write)).await?.pop().unwrap_or(Verdict::Stale))
+    }
+}

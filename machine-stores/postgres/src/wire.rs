@@ -1,0 +1,71 @@
+//! Parameters to sqlx, and rows from it.
+
+use futures_util::TryStreamExt;
+use machine_sql::server::failure;
+use machine_sql::{Answer, Failure, Row, Value};
+use sqlx::postgres::{PgArguments, PgConnection, PgHasArrayType, PgRow};
+use sqlx::{Arguments, Either, Encode, Execute, Executor, Row as _, Type, TypeInfo, ValueRef};
+
+use crate::server::Postgres;
+
+/// The parameters of a statement, from `$1` on.
+#[derive(Default)]
+pub(crate) struct Parameters(pub PgArguments);
+
+impl Parameters {
+    pub fn add<'a>(&mut self, value: impl Encode<'a, sqlx::Postgres> + Type<sqlx::Postgres>) -> Result<(), Failure> {
+        self.0.add(value).map_err(|error| failure::<Postgres>(sqlx::Error::Encode(error)))
+    }
+
+    /// Adds an array with one element for each item.
+    pub fn column<'a, I, T>(
+        &mut self,
+        items: impl IntoIterator<Item = I>,
+        cell: impl FnMut(I) -> T,
+    ) -> Result<(), Failure>
+    where
+        T: Encode<'a, sqlx::Postgres> + Type<sqlx::Postgres> + PgHasArrayType,
+    {
+        self.add(items.into_iter().map(cell).collect::<Vec<_>>())
+    }
+
+    pub fn of(values: &[Value]) -> Result<Self, Failure> {
+        let mut parameters = Self::default();
+        for value in values {
+            match value {
+                Value::Null => parameters.add(None::<i64>)?,
+                Value::Int(number) => parameters.add(number)?,
+                Value::Text(text) => parameters.add(text)?,
+                Value::Bytes(bytes) => parameters.add(bytes)?,
+            }
+        }
+        Ok(parameters)
+    }
+}
+
+/// Reads to the end of the reply, since a commit can still fail after the last row.
+pub(crate) async fn fetch<'a>(
+    connection: &mut PgConnection,
+    query: impl Execute<'a, sqlx::Postgres> + 'a,
+) -> Result<Answer, Failure> {
+    let collect = connection.fetch_many(query).try_fold(Answer::default(), async |mut answer, item| {
+        match item {
+            Either::Left(done) => answer.changed += done.rows_affected(),
+            Either::Right(row) => {
+                answer.rows.push(Row::new((0..row.len()).map(|column| cell(&row, column)).collect::<Result<_, _>>()?));
+            }
+        }
+        Ok(answer)
+    });
+    collect.await.map_err(failure::<Postgres>)
+}
+
+fn cell(row: &PgRow, column: usize) -> Result<Value, sqlx::Error> {
+    let raw = row.try_get_raw(column)?;
+    match raw.type_info().name() {
+        _ if raw.is_null() => Ok(Value::Null),
+        "INT8" | "INT4" => row.try_get_unchecked(column).map(Value::Int),
+        "BYTEA" => row.try_get_unchecked(column).map(Value::Bytes),
+        _ => row.try_get_unchecked(column).map(Value::Text),
+    }
+}

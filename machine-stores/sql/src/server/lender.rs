@@ -1,0 +1,127 @@
+//! Borrows connections from a pool, a short while at a time.
+//!
+//! sqlx pings a connection as it leaves the pool and as it returns, and the store's settings take a round trip each way
+//! too. So a connection that has done one job stays at hand for the next, until its loan ends.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use machine_runtime::store::{StoreError, StoreErrorKind};
+use sqlx::Pool;
+use sqlx::pool::PoolConnection;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, sleep_until};
+
+use super::{Connection, Server, failure, within};
+
+/// The longest that the pool's other users wait for a connection that the store is not using.
+const LOAN: Duration = Duration::from_millis(25);
+
+const RESTORE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) struct Lender<S: Server> {
+    pool: Pool<S::Database>,
+    /// Keeps the store from waiting on the pool for a connection that it has itself.
+    turns: Semaphore,
+    at_hand: AtHand<S>,
+}
+
+type AtHand<S> = Arc<Mutex<Vec<Loan<S>>>>;
+
+impl<S: Server> Lender<S> {
+    pub fn new(pool: Pool<S::Database>) -> Self {
+        let turns = usize::try_from(pool.options().get_max_connections()).unwrap_or(usize::MAX);
+        Self { pool, turns: Semaphore::new(turns.min(Semaphore::MAX_PERMITS)), at_hand: Arc::default() }
+    }
+
+    pub async fn borrow(&self, server: &S) -> Result<(SemaphorePermit<'_>, Loan<S>), StoreError> {
+        let limit = self.pool.options().get_acquire_timeout();
+        let borrow = async {
+            let turn =
+                self.turns.acquire().await.map_err(|error| StoreError::new(StoreErrorKind::Unavailable, error))?;
+            let at_hand = locked(&self.at_hand).pop();
+            if let Some(loan) = at_hand {
+                return Ok((turn, loan));
+            }
+            let connection = self.pool.acquire().await.map_err(failure::<S>)?;
+            let mut loan = Loan { connection, ends: Instant::now() + LOAN, restore: None, sound: false };
+            if let Some(settings) = server.settings() {
+                loan.restore = Some(S::script(loan.connection(), settings).await?.into_row().take()?);
+            }
+            tokio::spawn(Reminder { at_hand: Arc::clone(&self.at_hand), time: loan.ends }.run());
+            Ok((turn, loan))
+        };
+        Ok(within(limit, borrow).await?)
+    }
+
+    /// Takes back a connection that is in no transaction and awaits no answer.
+    pub fn take_back(&self, loan: Loan<S>) {
+        let mut at_hand = locked(&self.at_hand);
+        if Instant::now() < loan.ends {
+            at_hand.push(loan);
+        } else {
+            loan.end();
+        }
+    }
+}
+
+/// Ends the loans that are at hand when their time comes.
+struct Reminder<S: Server> {
+    at_hand: AtHand<S>,
+    time: Instant,
+}
+
+impl<S: Server> Reminder<S> {
+    async fn run(self) {
+        sleep_until(self.time).await;
+        locked(&self.at_hand).extract_if(.., |loan| loan.ends <= self.time).for_each(Loan::end);
+    }
+}
+
+/// sqlx panics if a connection is dropped outside a runtime, so none may outlast a runtime that shuts down.
+impl<S: Server> Drop for Reminder<S> {
+    fn drop(&mut self) {
+        locked(&self.at_hand).retain(|loan| loan.ends > self.time);
+    }
+}
+
+/// A connection with the store's settings. Dropping it closes it, since its state is then unknown.
+pub(super) struct Loan<S: Server> {
+    connection: PoolConnection<S::Database>,
+    ends: Instant,
+    restore: Option<String>,
+    sound: bool,
+}
+
+impl<S: Server> Loan<S> {
+    pub fn connection(&mut self) -> &mut Connection<S> {
+        &mut self.connection
+    }
+
+    /// Whether the store's settings hold outside a transaction.
+    pub fn has_settings(&self) -> bool {
+        self.restore.is_some()
+    }
+
+    fn end(mut self) {
+        tokio::spawn(async move {
+            self.sound = match self.restore.take() {
+                Some(restore) => within(RESTORE_TIMEOUT, S::script(self.connection(), restore)).await.is_ok(),
+                None => true,
+            };
+            drop(self);
+        });
+    }
+}
+
+impl<S: Server> Drop for Loan<S> {
+    fn drop(&mut self) {
+        if !self.sound {
+            self.connection.close_on_drop();
+        }
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

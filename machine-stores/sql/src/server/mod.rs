@@ -1,0 +1,140 @@
+//! What the stores on sqlx share: connecting, borrowing from a pool, and telling a failure from an unknown outcome.
+
+mod connect;
+mod lender;
+mod remote;
+mod store;
+
+use std::time::Duration;
+
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Verdict, Write};
+use sqlx::Database;
+use sqlx::error::DatabaseError;
+
+use crate::{Access, Answer, Dialect, Failure, Row, Statement, Tables, records};
+pub use remote::Remote;
+
+/// A connection to the server `S`.
+pub type Connection<S> = <<S as Server>::Database as Database>::Connection;
+
+/// A future that can move between threads.
+pub trait Reply<T>: Future<Output = Result<T, Failure>> + Send {}
+
+impl<T, F: Future<Output = Result<T, Failure>> + Send> Reply<T> for F {}
+
+/// What a server's error says of the transaction that got it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It changed nothing.
+    Failed(StoreErrorKind),
+    /// As [`Failure::Raced`].
+    Raced,
+    /// As [`Failure::Blocked`].
+    Blocked,
+    /// As [`Failure::Unknown`].
+    Unknown,
+}
+
+/// One kind of database server, with the store's tables.
+pub trait Server: Dialect + Sized + Send + Sync + 'static {
+    /// Its sqlx driver.
+    type Database: Database;
+
+    /// Its name, for messages.
+    const NAME: &str;
+
+    /// The schemes of its URLs.
+    const SCHEMES: [&str; 2];
+
+    /// The character that quotes a name.
+    const QUOTE: char;
+
+    /// The SQL for its clock, in milliseconds.
+    const NOW: &str;
+
+    /// Whether `apply`, `renew` and `enqueue` are each one statement, and so atomic without `BEGIN`.
+    const ONE_STATEMENT: bool;
+
+    /// The SQL that creates the tables.
+    fn schema(tables: &Tables) -> String;
+
+    /// Checks the server, and creates the tables if they are missing.
+    fn set_up(connection: &mut Connection<Self>, tables: Tables) -> impl Reply<Self>;
+
+    /// What its error means.
+    fn fate(error: &dyn DatabaseError) -> Fate;
+
+    /// Runs SQL as it stands, with no preparing.
+    fn script(connection: &mut Connection<Self>, sql: String) -> impl Reply<Answer>;
+
+    /// A script that gives a connection the store's settings, and selects the script that restores the pool's.
+    /// `None` if nothing lasts beyond a transaction, so that every statement needs one.
+    fn settings(&self) -> Option<String>;
+
+    /// The script that starts a transaction.
+    fn begin(&self, access: Access) -> String;
+
+    /// Runs a statement.
+    fn run(&self, connection: &mut Connection<Self>, statement: &Statement) -> impl Reply<Answer>;
+
+    /// As `Driver::apply`.
+    fn apply(&self, connection: &mut Connection<Self>, writes: &[Write]) -> impl Reply<Vec<Verdict>>;
+
+    /// A row for each read, in any order: its index, the time, the instance's number or null, and then the columns of
+    /// [`records::load_columns`].
+    fn load(&self, connection: &mut Connection<Self>, reads: &[Read]) -> impl Reply<Vec<Row>>;
+
+    /// Renews leases, and gives the index of each that it renewed.
+    fn renew(
+        &self,
+        connection: &mut Connection<Self>,
+        leases: &[(InstanceKey, u64)],
+        lifetime: Duration,
+    ) -> impl Reply<Vec<usize>>;
+
+    /// As `Store::enqueue`. It may run in a user's transaction, so a refusal must raise no error there, and it must
+    /// take no lock that a commit waits for.
+    fn enqueue(&self, connection: &mut Connection<Self>, letter: &Letter, capacity: u32) -> impl Reply<Enqueued>;
+
+    /// Applies an instance's first write in a user's transaction, with the same care.
+    fn create(&self, connection: &mut Connection<Self>, write: &Write) -> impl Reply<Verdict>;
+}
+
+/// What an error of sqlx means. Whatever is not known to have changed nothing has an unknown outcome.
+pub fn failure<S: Server>(error: sqlx::Error) -> Failure {
+    let fate = match &error {
+        sqlx::Error::Database(error) => S::fate(&**error),
+        sqlx::Error::Configuration(_) | sqlx::Error::Tls(_) => Fate::Failed(StoreErrorKind::Configuration),
+        sqlx::Error::Encode(_) => Fate::Failed(StoreErrorKind::Rejected),
+        _ => Fate::Unknown,
+    };
+    let (wrap, kind): (fn(StoreError) -> Failure, _) = match fate {
+        Fate::Failed(kind) => (Failure::Failed, kind),
+        Fate::Raced => (Failure::Raced, StoreErrorKind::Unavailable),
+        Fate::Blocked => (Failure::Blocked, StoreErrorKind::Unavailable),
+        Fate::Unknown => (Failure::Unknown, StoreErrorKind::Unavailable),
+    };
+    wrap(match error {
+        sqlx::Error::Database(error) => StoreError::new(kind, error.message()),
+        error => StoreError::new(kind, error),
+    })
+}
+
+/// Fails a call that the server does not answer in time.
+async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    tokio::time::timeout(limit, call).await.unwrap_or_else(|_| {
+        let message = format!("the database did not answer within {} s", limit.as_secs());
+        Err(Failure::Unknown(StoreError::new(StoreErrorKind::Unavailable, message)))
+    })
+}
+
+/// Reads the rows of [`Server::load`].
+fn loaded(rows: Vec<Row>) -> Result<Vec<Loaded>, StoreError> {
+    let read = |mut row: Row| {
+        let (index, now, number): (usize, _, Option<i64>) = (row.take()?, row.take()?, row.take()?);
+        Ok((index, records::loaded(number.map(|_| row), now)?))
+    };
+    let mut answers = rows.into_iter().map(read).collect::<Result<Vec<_>, StoreError>>()?;
+    answers.sort_by_key(|(index, _)| *index);
+    Ok(answers.into_iter().map(|(_, loaded)| loaded).collect())
+}

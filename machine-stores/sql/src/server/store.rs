@@ -1,0 +1,60 @@
+/// Gives a type whose field `driver` is an `Arc<Remote<$server>>` the methods of a store on sqlx.
+#[macro_export]
+macro_rules! impl_server_store {
+    ($store:ident, $server:ty, $database:ty) => {
+        const _: () = {
+            use ::std::fmt;
+            use ::std::sync::Arc;
+
+            use ::sqlx::Pool;
+            use $crate::contract::StoreError;
+            use $crate::server::{Remote, Server};
+            use $crate::{DEFAULT_PREFIX, Tables};
+
+            impl $store {
+                /// Connects with a pool of up to 10 connections, and creates the tables `machine_*` if they are missing.
+                ///
+                /// # Errors
+                ///
+                /// A bad URL, a server that is down or refuses the login, and tables of a newer format each give their
+                /// own error, which never holds the password.
+                pub async fn connect(url: &str) -> Result<Self, StoreError> {
+                    Self::connect_prefixed(url, DEFAULT_PREFIX).await
+                }
+
+                /// As [`connect`](Self::connect), with table names that start with `prefix`, such as `"flow_"`,
+                /// `"billing.flow_"` or `"flows."`. Each part has up to 40 of `a-z`, `0-9` and `_`.
+                pub async fn connect_prefixed(url: &str, prefix: &str) -> Result<Self, StoreError> {
+                    Ok(Self { driver: Arc::new(Remote::connect(url, prefix).await?) })
+                }
+
+                /// Shares your own pool, and creates the tables `machine_*` if they are missing.
+                ///
+                /// Each connection goes back to the pool with the settings that it had.
+                pub async fn from_pool(pool: Pool<$database>) -> Result<Self, StoreError> {
+                    Self::from_pool_prefixed(pool, DEFAULT_PREFIX).await
+                }
+
+                /// As [`from_pool`](Self::from_pool), with the `prefix` of [`connect_prefixed`](Self::connect_prefixed).
+                pub async fn from_pool_prefixed(pool: Pool<$database>, prefix: &str) -> Result<Self, StoreError> {
+                    Ok(Self { driver: Arc::new(Remote::from_pool(pool, prefix).await?) })
+                }
+
+                /// The SQL that creates the tables, for a migration tool or a DBA. The default prefix is `machine_`.
+                ///
+                /// Once it has run, the store needs only the rights to select, insert, update and delete.
+                pub fn schema(prefix: &str) -> Result<String, StoreError> {
+                    Ok(<$server>::schema(&Tables::new(prefix, <$server>::QUOTE)?))
+                }
+            }
+
+            impl fmt::Debug for $store {
+                fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                    f.debug_tuple(stringify!($store)).field(&self.driver.server.tables).finish()
+                }
+            }
+        };
+
+        $crate::impl_store!($store);
+    };
+}
