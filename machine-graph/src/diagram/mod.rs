@@ -169,9 +169,9 @@ impl Edge {
         let sign = match self.kind {
             EdgeKind::Start | EdgeKind::Event => "",
             EdgeKind::Automatic => "»",
-            EdgeKind::Timer => "⏱",
+            EdgeKind::Timer => "◷",
             EdgeKind::Failure => "✗",
-            EdgeKind::Timeout => "⌛",
+            EdgeKind::Timeout => "✗◷",
         };
         let lines = self.captions.iter().map(|caption| format!("{sign} {caption}").trim().to_owned());
         lines.filter(|line| !line.is_empty()).collect()
