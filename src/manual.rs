@@ -7,4 +7,7 @@ macro_rules! pages {
     };
 }
 
-pages! {}
+pages! {
+    mongodb: "../docs/mongodb.md",
+    redis: "../docs/redis.md",
+}

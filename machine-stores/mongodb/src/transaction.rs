@@ -117,7 +117,7 @@ async fn evict_abandoned(server: &Server) -> Result<(), Failure> {
         "transaction.timeInactiveMicros": { "$gt": long(ABANDONED_AFTER.as_micros()) },
     };
     let pipeline = [
-        doc! { "$currentOp": { "idleSessions": true } },
+        doc! { "$currentOp": { "idleSessions": true, "localOps": true } },
         doc! { "$match": abandoned },
         doc! { "$project": { "_id": 0, "id": "$lsid.id" } },
     ];

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use machine_mongodb::MongodbStore;
 use machine_runtime::store::{Read, Store, StoreErrorKind, Verdict};
 use mongodb::Client;
 use mongodb::bson::{Document, doc};
@@ -80,12 +81,15 @@ async fn a_damaged_record_is_named_and_its_write_fails_alone() {
 #[tokio::test]
 #[ignore = "needs MongoDB: scripts/server-tests"]
 async fn a_dead_workers_transaction_is_ended_and_the_users_own_is_not() {
-    let scratch = Scratch::new().await;
-    let store = scratch.store().await;
+    outlive_a_dead_worker(&Scratch::new().await.url).await;
+}
+
+pub async fn outlive_a_dead_worker(url: &str) {
+    let store = MongodbStore::connect(url).await.unwrap();
     store.commit(&[write("a", 1), write("c", 1)]).await.unwrap();
     let mut open = Vec::new();
     for (id, driver) in [("c", "shop"), ("a", "machine-mongodb")] {
-        let mut options = ClientOptions::parse(&scratch.url).await.unwrap();
+        let mut options = ClientOptions::parse(url).await.unwrap();
         options.driver_info = Some(DriverInfo::builder().name(driver).build());
         let client = Client::with_options(options).unwrap();
         let mut session = client.start_session().await.unwrap();

@@ -1,5 +1,6 @@
 //! The MongoDB store, on real servers.
 
+mod cluster;
 mod faults;
 mod process;
 mod setup;
