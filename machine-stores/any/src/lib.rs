@@ -77,6 +77,12 @@ impl Location<'_> {
     async fn open(self) -> Result<Arc<dyn Store>, StoreError> {
         Ok(match self {
             Self::File(path) => Arc::new(SqliteStore::open(path).await?),
+            #[cfg(feature = "postgres")]
+            Self::Server { feature: "postgres", url } => {
+                Arc::new(machine_postgres::PostgresStore::connect(&url).await?)
+            }
+            #[cfg(feature = "mysql")]
+            Self::Server { feature: "mysql", url } => Arc::new(machine_mysql::MysqlStore::connect(&url).await?),
             #[cfg(feature = "mongodb")]
             Self::Server { feature: "mongodb", url } => Arc::new(machine_mongodb::MongodbStore::connect(&url).await?),
             Self::Server { feature, url } => {

@@ -47,13 +47,25 @@ async fn what_names_no_store_is_refused() {
 #[tokio::test]
 async fn a_scheme_reaches_its_store_or_names_its_feature() {
     let schemes = [
-        ("postgresql", "postgres", false),
-        ("mysql", "mysql", false),
+        ("postgresql", "postgres", cfg!(feature = "postgres")),
+        ("mysql", "mysql", cfg!(feature = "mysql")),
         ("MongoDB", "mongodb", cfg!(feature = "mongodb")),
     ];
     for (scheme, feature, built_in) in schemes {
         // The store itself refuses this URL, before it connects to anything.
         let message = refusal(&format!("{scheme}://user:hunter2@127.0.0.1:port/shop")).await;
         assert_eq!(message.contains(&format!("`--features {feature}`")), !built_in, "{message}");
+    }
+}
+
+#[cfg(all(feature = "postgres", feature = "mysql", feature = "mongodb"))]
+#[tokio::test]
+#[ignore = "needs the servers: scripts/server-tests"]
+async fn each_server_is_opened_by_its_url() {
+    for server in ["POSTGRES", "MYSQL", "MONGODB"] {
+        let url = std::env::var(format!("MACHINE_TEST_{server}_URL")).expect("run this under scripts/with-servers");
+        let traffic = [Traffic::new(1, server, 1)];
+        connect(&url).await.unwrap().add_traffic("OpenedByUrl", &traffic).await.unwrap();
+        assert_eq!(connect_existing(&url).await.unwrap().traffic("OpenedByUrl").await.unwrap(), traffic);
     }
 }
