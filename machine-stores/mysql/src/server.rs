@@ -39,31 +39,6 @@ impl Mysql {
         Ok(self.tables.is_claimed(self.send(connection, &names).await?.rows)?
             && self.tables.is_complete(self.send(connection, "SELECT * FROM @format").await?.rows)?)
     }
-
-    async fn deliver(
-        &self,
-        connection: &mut MySqlConnection,
-        letter: &Letter,
-        capacity: u32,
-    ) -> Result<Enqueued, Failure> {
-        // Under REPEATABLE READ, locking a row that is absent would lock the gap, and hold up the creation of others.
-        let number = match mail::admit(self.run(connection, &mail::addressee(letter)).await?.rows.pop(), capacity)? {
-            Ok(number) => number,
-            Err(refusal) => return Ok(refusal),
-        };
-        let lock = format!("SELECT i.number FROM {} LOCK IN SHARE MODE", lookup([(&letter.instance, Value::Null)]));
-        if self.send(connection, &lock).await?.into_row().take::<Option<i64>>()? != Some(number) {
-            return Ok(Enqueued::NoInstance);
-        }
-        if self.run(connection, &mail::insert_receipt::<Self>(number, letter)).await?.changed == 0 {
-            // Only a locking read sees past the transaction's snapshot.
-            let rival = "SELECT body FROM @receipts WHERE instance = $1 AND idempotency_key = $2 LOCK IN SHARE MODE";
-            let rival = self.run(connection, &Statement::new(rival).bind(number).bind(&*letter.key)).await?;
-            return Ok(Enqueued::Duplicate(rival.into_row().take()?));
-        }
-        self.run(connection, &mail::insert_letter(number, letter, Self::NOW)).await?;
-        Ok(Enqueued::Added)
-    }
 }
 
 impl Dialect for Mysql {
@@ -165,10 +140,26 @@ impl Server for Mysql {
         letter: &Letter,
         capacity: u32,
     ) -> Result<Enqueued, Failure> {
-        self.deliver(connection, letter, capacity).await
+        // Under REPEATABLE READ, locking a row that is absent would lock the gap, and hold up the creation of others.
+        let number = match mail::admit(self.run(connection, &mail::addressee(letter)).await?.rows.pop(), capacity)? {
+            Ok(number) => number,
+            Err(refusal) => return Ok(refusal),
+        };
+        let lock = format!("SELECT i.number FROM {} LOCK IN SHARE MODE", lookup([(&letter.instance, Value::Null)]));
+        if self.send(connection, &lock).await?.into_row().take::<Option<i64>>()? != Some(number) {
+            return Ok(Enqueued::NoInstance);
+        }
+        if self.run(connection, &mail::insert_receipt::<Self>(number, letter)).await?.changed == 0 {
+            // Only a locking read sees past the transaction's snapshot.
+            let rival = "SELECT body FROM @receipts WHERE instance = $1 AND idempotency_key = $2 LOCK IN SHARE MODE";
+            let rival = self.run(connection, &Statement::new(rival).bind(number).bind(&*letter.key)).await?;
+            return Ok(Enqueued::Duplicate(rival.into_row().take()?));
+        }
+        self.run(connection, &mail::insert_letter(number, letter, Self::NOW)).await?;
+        Ok(Enqueued::Added)
     }
 
-    async fn create(&self, connection: &mut MySqlConnection, write: &Write) -> Result<Verdict, Failure> {
-        Ok(self.apply(connection, std::slice::from_ref(write)).await?.pop().unwrap_or(Verdict::Stale))
+    async fn create_in(&self, transaction: &mut MySqlConnection, write: &Write) -> Result<Verdict, Failure> {
+        commit::create_in(self, transaction, write).await
     }
 }

@@ -9,12 +9,28 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use machine_runtime::store::{Timestamp, Write};
+use machine_runtime::store::{Timestamp, Verdict, Write};
 use machine_sql::server::Server;
 use machine_sql::{Failure, Tables};
 
 use crate::server::Postgres;
-use crate::wire::Parameters;
+use crate::wire::{Parameters, Session};
+
+/// Applies the writes that are not stale.
+pub(crate) async fn apply(
+    mut session: Session<'_>,
+    commits: &Commits,
+    writes: &[Write],
+) -> Result<Vec<Verdict>, Failure> {
+    let (sql, given) = commits.statement(session.tables, writes)?;
+    let mut verdicts = vec![Verdict::Stale; writes.len()];
+    for mut row in session.call(sql, given).await?.rows {
+        if let Some(verdict) = verdicts.get_mut(row.take::<usize>()?) {
+            *verdict = Verdict::Applied(row.take()?);
+        }
+    }
+    Ok(verdicts)
+}
 
 /// The statements made so far.
 #[derive(Default)]
@@ -22,7 +38,7 @@ pub(crate) struct Commits(Mutex<HashMap<Shape, Arc<str>>>);
 
 impl Commits {
     /// A statement that returns the index and time of each write that it applied.
-    pub fn statement(&self, tables: &Tables, writes: &[Write]) -> Result<(Arc<str>, Parameters), Failure> {
+    fn statement(&self, tables: &Tables, writes: &[Write]) -> Result<(Arc<str>, Parameters), Failure> {
         let shape = Shape::of(writes);
         let mut made = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let sql = Arc::clone(made.entry(shape).or_insert_with(|| tables.expand(&shape.sql()).into()));

@@ -1,5 +1,6 @@
 //! The operations whose SQL is PostgreSQL's own.
 
+use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use sqlx::error::DatabaseError;
 use sqlx::{AssertSqlSafe, PgConnection};
 
 use crate::commit::Commits;
-use crate::wire::{Parameters, fetch};
-use crate::{error, setup};
+use crate::wire::{Parameters, Session, fetch};
+use crate::{commit, error, setup};
 
 /// What the store's statements run under.
 ///
@@ -42,8 +43,13 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     /// Through a pooler, the next transaction may get another session, which lacks a statement that was kept.
-    async fn call(&self, connection: &mut PgConnection, sql: Arc<str>, given: Parameters) -> Result<Answer, Failure> {
-        fetch(connection, sqlx::query_with(AssertSqlSafe(sql), given.0).persistent(self.is_direct)).await
+    fn session<'a>(&'a self, connection: &'a mut PgConnection) -> Session<'a> {
+        Session { connection, tables: &self.tables, keeps_plans: self.is_direct }
+    }
+
+    /// A user's transaction lacks the store's settings, so a plan made there is not fit to keep.
+    fn guest<'a>(&'a self, transaction: &'a mut PgConnection) -> Session<'a> {
+        Session { keeps_plans: false, ..self.session(transaction) }
     }
 }
 
@@ -121,18 +127,11 @@ impl Server for Postgres {
     }
 
     async fn run(&self, connection: &mut PgConnection, statement: &Statement) -> Result<Answer, Failure> {
-        self.call(connection, self.tables.expand(&statement.sql).into(), Parameters::of(&statement.values)?).await
+        self.session(connection).run(statement).await
     }
 
     async fn apply(&self, connection: &mut PgConnection, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
-        let (sql, given) = self.commits.statement(&self.tables, writes)?;
-        let mut verdicts = vec![Verdict::Stale; writes.len()];
-        for mut row in self.call(connection, sql, given).await?.rows {
-            if let Some(verdict) = verdicts.get_mut(row.take::<usize>()?) {
-                *verdict = Verdict::Applied(row.take()?);
-            }
-        }
-        Ok(verdicts)
+        commit::apply(self.session(connection), &self.commits, writes).await
     }
 
     async fn load(&self, connection: &mut PgConnection, reads: &[Read]) -> Result<Vec<Row>, Failure> {
@@ -140,7 +139,7 @@ impl Server for Postgres {
         given.column(reads, |read| &*read.instance.machine)?;
         given.column(reads, |read| &*read.instance.id)?;
         given.column(reads, |read| read.key.as_deref())?;
-        Ok(self.call(connection, Arc::clone(&self.load), given).await?.rows)
+        Ok(self.session(connection).call(Arc::clone(&self.load), given).await?.rows)
     }
 
     async fn renew(
@@ -160,7 +159,7 @@ impl Server for Postgres {
              WHERE i.machine = ANY (ARRAY[w.machine]) AND i.id = ANY (ARRAY[w.id]) AND i.lease = w.lease RETURNING w.n",
             Self::NOW
         );
-        Ok(self.call(connection, self.tables.expand(&sql).into(), given).await?.decode(Row::take)?)
+        Ok(self.session(connection).call(self.tables.expand(&sql).into(), given).await?.decode(Row::take)?)
     }
 
     async fn enqueue(
@@ -169,34 +168,48 @@ impl Server for Postgres {
         letter: &Letter,
         capacity: u32,
     ) -> Result<Enqueued, Failure> {
-        let mut statement = mail::addressee(letter).bind(capacity).bind(&*letter.receipt).bind(&*letter.body);
-        // The lock holds off a purge, but no commit.
-        statement.sql = format!(
-            "WITH found (number, receipt, waiting) AS ({} FOR KEY SHARE OF i),
-             receipt AS (
-                INSERT INTO @receipts (instance, idempotency_key, body)
-                SELECT number, $3, $5 FROM found WHERE receipt IS NULL AND waiting < $4
-                ON CONFLICT DO NOTHING RETURNING instance),
-             letter AS (
-                INSERT INTO @inbox (instance, machine, id, idempotency_key, body, deferred, sent_at)
-                SELECT instance, $1, $2, $3, $6, 0, {} FROM receipt)
-             SELECT (SELECT count(*) FROM receipt), * FROM found",
-            statement.sql,
-            Self::NOW
-        );
-        loop {
-            let mut row = self.run(connection, &statement).await?.rows.pop();
-            if row.as_mut().map(Row::take).transpose()? == Some(true) {
-                return Ok(Enqueued::Added);
-            }
-            // If it was admitted, a rival's receipt came after the snapshot. The next snapshot has it.
-            if let Err(refusal) = mail::admit(row, capacity)? {
-                return Ok(refusal);
-            }
-        }
+        enqueue(self.session(connection), letter, capacity).await
     }
 
-    async fn create(&self, connection: &mut PgConnection, write: &Write) -> Result<Verdict, Failure> {
-        Ok(self.apply(connection, std::slice::from_ref(write)).await?.pop().unwrap_or(Verdict::Stale))
+    async fn enqueue_in(
+        &self,
+        transaction: &mut PgConnection,
+        letter: &Letter,
+        capacity: u32,
+    ) -> Result<Enqueued, Failure> {
+        enqueue(self.guest(transaction), letter, capacity).await
+    }
+
+    async fn create_in(&self, transaction: &mut PgConnection, write: &Write) -> Result<Verdict, Failure> {
+        let mut verdicts = commit::apply(self.guest(transaction), &self.commits, slice::from_ref(write)).await?;
+        Ok(verdicts.pop().unwrap_or(Verdict::Stale))
+    }
+}
+
+async fn enqueue(mut session: Session<'_>, letter: &Letter, capacity: u32) -> Result<Enqueued, Failure> {
+    let mut statement = mail::addressee(letter).bind(capacity).bind(&*letter.receipt).bind(&*letter.body);
+    // The lock holds off a purge, but no commit.
+    statement.sql = format!(
+        "WITH found (number, receipt, waiting) AS ({} FOR KEY SHARE OF i),
+         receipt AS (
+            INSERT INTO @receipts (instance, idempotency_key, body)
+            SELECT number, $3, $5 FROM found WHERE receipt IS NULL AND waiting < $4
+            ON CONFLICT DO NOTHING RETURNING instance),
+         letter AS (
+            INSERT INTO @inbox (instance, machine, id, idempotency_key, body, deferred, sent_at)
+            SELECT instance, $1, $2, $3, $6, 0, {} FROM receipt)
+         SELECT (SELECT count(*) FROM receipt), * FROM found",
+        statement.sql,
+        Postgres::NOW
+    );
+    loop {
+        let mut row = session.run(&statement).await?.rows.pop();
+        if row.as_mut().map(Row::take).transpose()? == Some(true) {
+            return Ok(Enqueued::Added);
+        }
+        // If it was admitted, a rival's receipt came after the snapshot. The next snapshot has it.
+        if let Err(refusal) = mail::admit(row, capacity)? {
+            return Ok(refusal);
+        }
     }
 }

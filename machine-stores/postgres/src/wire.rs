@@ -1,16 +1,18 @@
 //! Parameters to sqlx, and rows from it.
 
+use std::sync::Arc;
+
 use futures_util::TryStreamExt;
 use machine_sql::server::failure;
-use machine_sql::{Answer, Failure, Row, Value};
+use machine_sql::{Answer, Failure, Row, Statement, Tables, Value};
 use sqlx::postgres::{PgArguments, PgConnection, PgHasArrayType, PgRow};
-use sqlx::{Arguments, Either, Encode, Execute, Executor, Row as _, Type, TypeInfo, ValueRef};
+use sqlx::{Arguments, AssertSqlSafe, Either, Encode, Execute, Executor, Row as _, Type, TypeInfo, ValueRef};
 
 use crate::server::Postgres;
 
 /// The parameters of a statement, from `$1` on.
 #[derive(Default)]
-pub(crate) struct Parameters(pub PgArguments);
+pub(crate) struct Parameters(PgArguments);
 
 impl Parameters {
     pub fn add<'a>(&mut self, value: impl Encode<'a, sqlx::Postgres> + Type<sqlx::Postgres>) -> Result<(), Failure> {
@@ -29,7 +31,7 @@ impl Parameters {
         self.add(items.into_iter().map(cell).collect::<Vec<_>>())
     }
 
-    pub fn of(values: &[Value]) -> Result<Self, Failure> {
+    fn of(values: &[Value]) -> Result<Self, Failure> {
         let mut parameters = Self::default();
         for value in values {
             match value {
@@ -40,6 +42,26 @@ impl Parameters {
             }
         }
         Ok(parameters)
+    }
+}
+
+/// Runs statements on one connection.
+pub(crate) struct Session<'a> {
+    pub connection: &'a mut PgConnection,
+    pub tables: &'a Tables,
+    pub keeps_plans: bool,
+}
+
+impl Session<'_> {
+    /// Runs SQL whose table names are already expanded.
+    pub async fn call(&mut self, sql: Arc<str>, given: Parameters) -> Result<Answer, Failure> {
+        // sqlx would use a kept statement with the same text.
+        let sql = if self.keeps_plans { sql } else { format!("{sql} ").into() };
+        fetch(self.connection, sqlx::query_with(AssertSqlSafe(sql), given.0).persistent(self.keeps_plans)).await
+    }
+
+    pub async fn run(&mut self, statement: &Statement) -> Result<Answer, Failure> {
+        self.call(self.tables.expand(&statement.sql).into(), Parameters::of(&statement.values)?).await
     }
 }
 

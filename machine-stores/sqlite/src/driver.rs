@@ -45,16 +45,19 @@ impl Sqlite {
 impl Dialect for Sqlite {
     const FOR_UPDATE: &str = "";
 
-    // A strict comparison of rows would walk the whole group before it found the next.
-    const GROUPS: &str = "WITH RECURSIVE firsts (state, status, version) AS (
-            SELECT '', '', -1
+    // Comparing the three columns as a row would walk the whole of one group to find the next.
+    const GROUPS: &str = "WITH RECURSIVE
+        sorted AS NOT MATERIALIZED (
+            SELECT number, state, status, version FROM @instances INDEXED BY #instances_group WHERE machine = $1),
+        firsts AS (
+            SELECT * FROM (SELECT state, status, version FROM sorted ORDER BY 1, 2, 3 LIMIT 1)
             UNION ALL
-            SELECT i.state, i.status, i.version FROM firsts f JOIN @instances i ON i.number = (
-                SELECT number FROM @instances INDEXED BY #instances_group
-                WHERE machine = $1 AND (state, status, version) >= (f.state, f.status, f.version + 1)
-                ORDER BY state, status, version LIMIT 1)
-            WHERE typeof(f.version) = 'integer' AND f.version <= 4294967295)
-        SELECT * FROM firsts LIMIT -1 OFFSET 1";
+            SELECT i.state, i.status, i.version FROM firsts f JOIN @instances i ON i.number = coalesce(
+                (SELECT number FROM sorted WHERE state = f.state AND status = f.status AND version > f.version
+                 ORDER BY version),
+                (SELECT number FROM sorted WHERE state = f.state AND status > f.status ORDER BY status, version),
+                (SELECT number FROM sorted WHERE state > f.state ORDER BY state, status, version)))
+        SELECT * FROM firsts";
 
     fn using_index(name: &str) -> String {
         format!("INDEXED BY {name}")

@@ -5,6 +5,7 @@ mod lender;
 mod remote;
 mod store;
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Verdict, Write};
@@ -92,12 +93,16 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
         lifetime: Duration,
     ) -> impl Reply<Vec<usize>>;
 
-    /// As `Store::enqueue`. It may run in a user's transaction, so a refusal must raise no error there, and it must
-    /// take no lock that a commit waits for.
+    /// As `Store::enqueue`.
     fn enqueue(&self, connection: &mut Connection<Self>, letter: &Letter, capacity: u32) -> impl Reply<Enqueued>;
 
+    /// Enqueues in a user's transaction, where a refusal must raise no error and no lock may hold up a commit.
+    fn enqueue_in(&self, transaction: &mut Connection<Self>, letter: &Letter, capacity: u32) -> impl Reply<Enqueued> {
+        self.enqueue(transaction, letter, capacity)
+    }
+
     /// Applies an instance's first write in a user's transaction, with the same care.
-    fn create(&self, connection: &mut Connection<Self>, write: &Write) -> impl Reply<Verdict>;
+    fn create_in(&self, transaction: &mut Connection<Self>, write: &Write) -> impl Reply<Verdict>;
 }
 
 /// What an error of sqlx means. Whatever is not known to have changed nothing has an unknown outcome.
@@ -105,6 +110,10 @@ pub fn failure<S: Server>(error: sqlx::Error) -> Failure {
     let fate = match &error {
         sqlx::Error::Database(error) => S::fate(&**error),
         sqlx::Error::Configuration(_) | sqlx::Error::Tls(_) => Fate::Failed(StoreErrorKind::Configuration),
+        // This is how rustls reports a certificate that it does not trust.
+        sqlx::Error::Io(error) if error.kind() == ErrorKind::InvalidData => {
+            return Failure::Unknown(StoreError::new(StoreErrorKind::Configuration, format!("TLS failed: {error}")));
+        }
         sqlx::Error::Encode(_) => Fate::Failed(StoreErrorKind::Rejected),
         _ => Fate::Unknown,
     };

@@ -6,10 +6,10 @@ use futures_util::future::BoxFuture;
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
-use sqlx::Pool;
+use sqlx::{Connection as _, Pool, Transaction};
 
 use super::lender::Lender;
-use super::{Connection, Server, loaded, within};
+use super::{Connection, Server, failure, loaded, within};
 use crate::commit::{PATIENCE, persist};
 use crate::{Access, Answer, Driver, Failure, FollowUp, Statement};
 
@@ -31,6 +31,44 @@ impl<S: Server> Remote<S> {
 
     pub(super) fn new(server: S, pool: Pool<S::Database>) -> Self {
         Self { server, lender: Lender::new(pool) }
+    }
+
+    /// Applies an instance's first write in a user's transaction.
+    pub async fn create_in(
+        &self,
+        transaction: &mut Transaction<'_, S::Database>,
+        write: &Write,
+    ) -> Result<Verdict, StoreError> {
+        self.join(transaction, write, |server, connection, write| Box::pin(server.create_in(connection, write))).await
+    }
+
+    /// Enqueues a letter in a user's transaction.
+    pub async fn enqueue_in(
+        &self,
+        transaction: &mut Transaction<'_, S::Database>,
+        letter: &Letter,
+        capacity: u32,
+    ) -> Result<Enqueued, StoreError> {
+        self.join(transaction, &(letter, capacity), |server, connection, (letter, capacity)| {
+            Box::pin(server.enqueue_in(connection, letter, *capacity))
+        })
+        .await
+    }
+
+    /// Runs `work` in a user's transaction, which gets all of it or none even if the user commits after an error.
+    async fn join<A, T>(
+        &self,
+        connection: &mut Connection<S>,
+        input: &A,
+        work: Work<S, A, T>,
+    ) -> Result<T, StoreError> {
+        if S::ONE_STATEMENT {
+            return Ok(work(&self.server, connection, input).await?);
+        }
+        let mut savepoint = connection.begin().await.map_err(failure::<S>)?;
+        let output = work(&self.server, &mut savepoint, input).await?;
+        savepoint.commit().await.map_err(failure::<S>)?;
+        Ok(output)
     }
 
     /// Runs `work` once, in a transaction if `access` asks for one.

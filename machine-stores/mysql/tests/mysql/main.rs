@@ -1,8 +1,0 @@
-//! The store, on a real server.
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs a server: run under scripts/with-servers"]
-async fn passes_the_conformance_suite() {
-    let url = std::env::var("MACHINE_TEST_MYSQL_URL").unwrap();
-    machine_runtime::conformance::store(&machine_mysql::MysqlStore::connect(&url).await.unwrap()).await;
-}

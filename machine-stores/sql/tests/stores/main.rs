@@ -1,0 +1,35 @@
+//! The three SQL stores, on real files and servers.
+
+/// Runs each of a module's `async fn(Database)` on every kind of database, or on every server.
+macro_rules! on {
+    (all: $($test:ident),* $(,)?) => {
+        on!(sqlite Sqlite [] $($test)*);
+        on!(servers: $($test),*);
+    };
+    (servers: $($test:ident),* $(,)?) => {
+        on!(postgres Postgres [ignore = "needs PostgreSQL: use scripts/with-servers"] $($test)*);
+        on!(pgbouncer Pgbouncer [ignore = "needs PgBouncer: use scripts/with-servers"] $($test)*);
+        on!(mysql Mysql [ignore = "needs MySQL: use scripts/with-servers"] $($test)*);
+    };
+    ($module:ident $kind:ident $attribute:tt $($test:ident)*) => {
+        mod $module {
+            $(on!(@test $kind $attribute $test);)*
+        }
+    };
+    (@test $kind:ident [$($attribute:meta)?] $test:ident) => {
+        #[tokio::test(flavor = "multi_thread")]
+        $(#[$attribute])?
+        async fn $test() {
+            super::$test($crate::database::Database::new($crate::database::Kind::$kind).await).await;
+        }
+    };
+}
+
+mod child;
+mod connecting;
+mod data;
+mod database;
+mod files;
+mod pools;
+mod setup;
+mod writes;

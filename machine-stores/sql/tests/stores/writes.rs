@@ -1,0 +1,29 @@
+//! Short ways to write and read instances of one machine.
+
+use machine_runtime::store::{InstanceKey, Read, Record, Stamp, Store, StoreError, Verdict, Write};
+
+pub const MACHINE: &str = "Order";
+
+pub fn key(id: &str) -> InstanceKey {
+    InstanceKey::new(MACHINE, id)
+}
+
+pub fn write(id: &str, revision: u64) -> Write {
+    let mut write = Write::default();
+    (write.instance, write.stamp, write.context) = (key(id), Stamp::new(7, revision), Some(r#"{"name":"Zoë"}"#.into()));
+    (write.listing.version, write.listing.state) = (1, "Open".into());
+    write
+}
+
+pub async fn apply(store: &dyn Store, write: Write) {
+    let verdicts = store.commit(&[write]).await.unwrap();
+    assert!(matches!(verdicts[..], [Verdict::Applied(_)]), "{verdicts:?}");
+}
+
+pub async fn record(store: &dyn Store, id: &str) -> Result<Option<Record>, StoreError> {
+    Ok(store.load(&[Read::new(key(id), None)]).await?.remove(0).record)
+}
+
+pub async fn revision(store: &dyn Store, id: &str) -> Option<u64> {
+    record(store, id).await.unwrap().map(|record| record.stamp.revision)
+}
