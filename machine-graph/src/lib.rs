@@ -11,6 +11,7 @@
 pub mod diagram;
 pub mod error;
 pub mod graph;
+pub mod limits;
 pub mod print;
 pub mod table;
 
@@ -49,6 +50,13 @@ pub struct Assertion {
 #[must_use]
 pub fn analyze(tokens: TokenStream) -> Analysis {
     let mut errors = Errors::default();
-    errors.push(Error::new(Tag::Syntax, Location::of(&tokens), "tables cannot be read yet"));
-    Analysis { table: None, graphs: Vec::new(), assertions: Vec::new(), errors }
+    let (table, graphs) = read(tokens, &mut errors);
+    Analysis { table, graphs, assertions: Vec::new(), errors }
+}
+
+/// Parses and lowers a table, and proves nothing.
+pub fn read(tokens: TokenStream, errors: &mut Errors) -> (Option<Table>, Vec<Graph>) {
+    let mut table = table::parse(tokens, errors);
+    let graphs = table.as_mut().map(|table| graph::lower(table, errors)).unwrap_or_default();
+    (table, graphs)
 }

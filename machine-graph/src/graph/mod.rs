@@ -2,10 +2,17 @@
 //!
 //! It mirrors `machine_runtime::graph`, and each part also points back to what was written.
 
+mod actions;
+mod lower;
+mod routes;
+mod states;
+
 use std::ops::Range;
 use std::rc::Rc;
 
 use crate::table::{self, Name};
+
+pub(crate) use lower::lower;
 
 /// An index of [`Graph::states`]. Like the other indices, it means nothing in another version.
 pub type StateId = usize;

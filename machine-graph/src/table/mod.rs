@@ -1,5 +1,14 @@
 //! A table as it was written. Every item keeps its tokens, so that an error can underline what was typed.
 
+mod cursor;
+mod declarations;
+mod fragment;
+mod header;
+mod parser;
+mod rows;
+mod validate;
+mod values;
+
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
@@ -8,6 +17,8 @@ use std::time::Duration;
 use proc_macro2::{Ident, Span, TokenStream};
 
 use crate::Location;
+
+pub(crate) use parser::parse;
 
 /// One `state_machine!` call.
 #[derive(Clone, Debug)]
@@ -48,6 +59,8 @@ pub struct Table {
     pub rows: Vec<Rc<Row>>,
     /// The `rules` section.
     pub rules: Vec<Rule>,
+    /// How many different names it has.
+    pub symbols: usize,
     /// The span to which every `ctx` in an expression resolves.
     pub ctx: Span,
     /// Whether a reported mistake cost the table a row, an option or a declaration, so that it lacks edges or uses.
@@ -73,8 +86,8 @@ impl Table {
 pub struct Generics {
     /// The parameters, in order.
     pub parameters: Vec<GenericParameter>,
-    /// The `where` clause with its keyword, or nothing.
-    pub where_clause: TokenStream,
+    /// The bounds of the parameters, such as `T: Clone`, then those of the `where` clause.
+    pub predicates: Vec<Fragment>,
 }
 
 /// A lifetime, type or constant parameter.
@@ -84,12 +97,23 @@ pub struct GenericParameter {
     pub name: Name,
     /// The parameter as an argument: `'a`, `T` or `N`.
     pub argument: TokenStream,
-    /// The parameter with its bounds: `T: Clone`.
-    pub bounded: TokenStream,
+    /// Whether it is a lifetime, a type or a constant.
+    pub kind: GenericKind,
     /// The parameter with no bounds: `T` or `const N: usize`.
     pub bare: TokenStream,
     /// `= DEFAULT`, or nothing.
     pub default: TokenStream,
+}
+
+/// What a generic parameter stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GenericKind {
+    /// `'a`
+    Lifetime,
+    /// `T`
+    Type,
+    /// `const N: usize`
+    Constant,
 }
 
 /// The three kinds of machine.
@@ -110,16 +134,11 @@ pub struct Name {
     pub ident: Ident,
     /// Its text, without any `r#`.
     pub text: Rc<str>,
+    /// A number below [`Table::symbols`] that stands for the text. Macros run unoptimised, where hashing is slow.
+    pub symbol: usize,
 }
 
 impl Name {
-    /// The name that `ident` spells.
-    #[must_use]
-    pub fn new(ident: Ident) -> Self {
-        let text = ident.to_string();
-        Self { text: text.strip_prefix("r#").unwrap_or(&text).into(), ident }
-    }
-
     /// Where it stands.
     #[must_use]
     pub fn span(&self) -> Span {
@@ -129,7 +148,7 @@ impl Name {
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        self.symbol == other.symbol
     }
 }
 
@@ -163,6 +182,19 @@ pub struct Fragment {
     pub text: String,
     /// Where they stand.
     pub location: Location,
+}
+
+impl Fragment {
+    /// Whether `word` stands in it as a whole word. A string counts, since a format string can capture a name.
+    #[must_use]
+    pub fn mentions(&self, word: &str) -> bool {
+        self.text.match_indices(word).any(|(start, _)| {
+            let (before, after) = (&self.text[..start], &self.text[start + word.len()..]);
+            let in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+            let is_member = before.ends_with('.') && !before.ends_with("..");
+            !is_member && !before.ends_with(in_word) && !after.starts_with(in_word)
+        })
+    }
 }
 
 /// The `versions` of a row or declaration; `None` stands for all.
@@ -262,6 +294,8 @@ pub struct Row {
     pub index: usize,
     /// Its doc comment, with lines joined by `\n`.
     pub doc: String,
+    /// Its other attributes, which apply to its guard.
+    pub attributes: TokenStream,
     /// From the source to the target.
     pub location: Location,
     /// What stands before the trigger.
@@ -360,6 +394,12 @@ pub struct Pattern {
     pub written: Fragment,
     /// The names that it binds, each to a reference.
     pub bindings: Vec<Binding>,
+    /// How many fields it lists, `_` included.
+    pub listed: usize,
+    /// Whether it ends with `..`.
+    pub open: bool,
+    /// Whether it fits the event's payload. If not, that has been reported.
+    pub fits: bool,
 }
 
 /// A name for a field of the payload.

@@ -1,0 +1,283 @@
+//! From a table to the graph of each version.
+
+use std::rc::Rc;
+
+use super::actions::Actions;
+use super::{Event, EventId, Failure, Graph, Group, Origin, Row, StateId, Timer, Trigger};
+use crate::table::{self, Deadline, Name, Source, Table, in_version};
+use crate::{Error, Errors, Tag, limits};
+
+/// The table is past [`limits::FLAT_SIZE`].
+pub(super) struct TooLarge;
+
+/// One version on its way to a [`Graph`].
+pub(super) struct Lowering<'a> {
+    pub table: &'a Table,
+    pub errors: &'a mut Errors,
+    pub graph: Graph,
+    /// This version's rows.
+    pub written: Vec<&'a Rc<table::Row>>,
+    /// By symbol, as are the next two.
+    pub state_ids: Vec<Option<StateId>>,
+    pub event_ids: &'a [EventId],
+    pub actions: Actions<'a>,
+    /// Whether a mistake cost the graph an edge.
+    pub lost: bool,
+    budget: &'a mut usize,
+}
+
+/// A written row, in the state that it is written for.
+#[derive(Clone, Copy)]
+struct Claim<'a> {
+    trigger: Trigger,
+    written: &'a Rc<table::Row>,
+    origin: Origin,
+}
+
+pub(crate) fn lower(table: &mut Table, errors: &mut Errors) -> Vec<Graph> {
+    let (events, event_ids) = events(table);
+    let mut budget = limits::FLAT_SIZE;
+    let (mut graphs, mut lost) = (Vec::new(), false);
+    for version in table.versions.clone() {
+        let graph = Graph {
+            version,
+            initial: 0,
+            start: Vec::new(),
+            states: Vec::new(),
+            events: events.clone(),
+            actions: Vec::new(),
+            timers: Vec::new(),
+            groups: Vec::new(),
+            rows: Vec::new(),
+        };
+        let mut lowering = Lowering {
+            table,
+            graph,
+            written: table.rows.iter().filter(|row| in_version(&row.versions, version)).collect(),
+            state_ids: vec![None; table.symbols],
+            event_ids: &event_ids,
+            actions: Actions::new(table, version, errors),
+            errors,
+            lost: false,
+            budget: &mut budget,
+        };
+        if lowering.run().is_err() {
+            let message = format!("machine `{}` is too large", table.name);
+            let note = format!("once flat, its versions have over {} states, rows and calls", limits::FLAT_SIZE);
+            errors.push(Error::new(Tag::Limit, &table.name, message).note(note).help("split it, or drop old versions"));
+            table.incomplete = true;
+            return Vec::new();
+        }
+        lost |= lowering.lost;
+        if !lowering.graph.states.is_empty() {
+            graphs.push(lowering.graph);
+        }
+    }
+    table.incomplete |= lost;
+    graphs
+}
+
+/// The table's events, and their indices by symbol.
+fn events(table: &Table) -> (Vec<Event>, Vec<EventId>) {
+    let (mut events, mut ids) = (Vec::new(), vec![EventId::MAX; table.symbols]);
+    let mut add = |name: &Name, declaration: Option<&Rc<table::Event>>| {
+        if ids[name.symbol] == EventId::MAX {
+            ids[name.symbol] = events.len();
+            events.push(Event { name: name.clone(), declaration: declaration.cloned() });
+        }
+    };
+    table.events.iter().flatten().for_each(|event| add(&event.name, Some(event)));
+    for row in &table.rows {
+        if let table::Trigger::Event { name, .. } = &row.trigger {
+            add(name, None);
+        }
+        row.auto_event.iter().chain(&row.fail_auto_event).for_each(|event| add(&event.value, None));
+    }
+    table.states.iter().flat_map(|state| &state.defer).for_each(|event| add(event, None));
+    (events, ids)
+}
+
+impl<'a> Lowering<'a> {
+    fn run(&mut self) -> Result<(), TooLarge> {
+        self.collect_states();
+        self.spend(self.graph.states.len() + self.graph.events.len())?;
+        if self.graph.states.is_empty() {
+            return Ok(());
+        }
+        self.collect_actions();
+        let initial = self.table.initial.as_ref().map_or(0, |initial| self.enter(&initial.value));
+        self.graph.initial = initial;
+        self.graph.start = self.entries(None, initial);
+
+        let mut claims = vec![Vec::new(); self.graph.states.len()];
+        let mut wildcards = Vec::new();
+        for written in self.written.clone() {
+            match &written.source {
+                Source::States(names) => {
+                    for name in names {
+                        let state = self.state(name);
+                        let trigger = self.trigger(written, state, &claims[state]);
+                        self.spend(if matches!(trigger, Trigger::Timer(_)) { claims[state].len() } else { 0 })?;
+                        claims[state].push(Claim { trigger, written, origin: Origin::Named });
+                    }
+                }
+                Source::Wildcard { except, .. } => wildcards.push((written, except)),
+            }
+        }
+        for leaf in 0..self.graph.states.len() {
+            let first_group = self.graph.groups.len();
+            if self.graph.states[leaf].is_leaf() {
+                let mut claims = self.inherit(leaf, &claims)?;
+                if !self.graph.states[leaf].terminal {
+                    self.cover(leaf, &wildcards, &mut claims)?;
+                }
+                self.add_groups(leaf, claims)?;
+            }
+            self.graph.states[leaf].groups = first_group..self.graph.groups.len();
+        }
+        Ok(())
+    }
+
+    pub(super) fn spend(&mut self, size: usize) -> Result<(), TooLarge> {
+        *self.budget = self.budget.checked_sub(size).ok_or(TooLarge)?;
+        Ok(())
+    }
+
+    /// The trigger of `written` in `state`, where a timer may be one that `claims` already have.
+    fn trigger(&mut self, written: &table::Row, state: StateId, claims: &[Claim]) -> Trigger {
+        match &written.trigger {
+            table::Trigger::Arrival => Trigger::Arrival,
+            table::Trigger::Event { name, .. } => Trigger::Event(self.event_ids[name.symbol]),
+            table::Trigger::Timer(timer) => match claims.iter().find(|claim| same_timer(claim.written, timer)) {
+                Some(claim) => claim.trigger,
+                None => {
+                    self.graph.timers.push(Timer { state, written: timer.clone(), row: written.index });
+                    Trigger::Timer(self.graph.timers.len() - 1)
+                }
+            },
+        }
+    }
+
+    /// The rows of `leaf`, and those of its parents for the triggers that no state further in has. Sorted by trigger.
+    fn inherit(&mut self, leaf: StateId, claims: &[Vec<Claim<'a>>]) -> Result<Vec<Claim<'a>>, TooLarge> {
+        let mut own = claims[leaf].clone();
+        own.sort_by_key(|claim| claim.trigger);
+        let mut state = leaf;
+        while let Some(parent) = self.graph.states[state].parent
+            && self.graph.states[parent].terminal == self.graph.states[leaf].terminal
+        {
+            self.spend(claims[parent].len())?;
+            let inherited = claims[parent].iter().filter(|claim| !has(&own, claim.trigger));
+            let inherited: Vec<_> = inherited.map(|claim| Claim { origin: Origin::Parent(parent), ..*claim }).collect();
+            own.extend(inherited);
+            own.sort_by_key(|claim| claim.trigger);
+            state = parent;
+        }
+        Ok(own)
+    }
+
+    /// Adds the wildcard rows for whose trigger `leaf` has no row.
+    fn cover(
+        &mut self,
+        leaf: StateId,
+        wildcards: &[(&'a Rc<table::Row>, &Vec<Name>)],
+        claims: &mut Vec<Claim<'a>>,
+    ) -> Result<(), TooLarge> {
+        let named = claims.len();
+        for &(written, except) in wildcards {
+            let is_left_out =
+                |name: &Name| self.graph.ancestry(leaf).any(|state| self.state_ids[name.symbol] == Some(state));
+            let mut skip = except.iter().any(is_left_out);
+            self.spend(1 + except.len() / 16)?;
+            if let table::Trigger::Timer(timer) = &written.trigger {
+                self.spend(claims.len())?;
+                skip |= claims[..named].iter().any(|claim| same_timer(claim.written, timer));
+            }
+            if !skip
+                && let trigger = self.trigger(written, leaf, &claims[named..])
+                && !has(&claims[..named], trigger)
+            {
+                claims.push(Claim { trigger, written, origin: Origin::Wildcard });
+            }
+        }
+        if claims.len() > named {
+            claims.sort_by_key(|claim| claim.trigger);
+        }
+        Ok(())
+    }
+
+    fn add_groups(&mut self, source: StateId, mut claims: Vec<Claim<'a>>) -> Result<(), TooLarge> {
+        for group in claims.chunk_by_mut(|a, b| a.trigger == b.trigger) {
+            if group.len() > 1 {
+                group.sort_by_cached_key(|Claim { written, .. }| {
+                    let texts: Vec<_> = written.conditions().iter().map(|condition| &*condition.text).collect();
+                    (written.is_else(), written.priority.as_ref().map_or(u32::MAX, |priority| priority.value), texts)
+                });
+            }
+            let first_row = self.graph.rows.len();
+            for claim in &*group {
+                let row = self.row(source, claim)?;
+                self.graph.rows.push(row);
+            }
+            let rows = first_row..self.graph.rows.len();
+            let on_reject = self.on_reject(rows.clone())?;
+            self.graph.groups.push(Group { source, trigger: group[0].trigger, rows, on_reject });
+        }
+        Ok(())
+    }
+
+    fn row(&mut self, source: StateId, &Claim { trigger, written, origin }: &Claim) -> Result<Row, TooLarge> {
+        let mut row = Row {
+            written: written.clone(),
+            origin,
+            source,
+            trigger,
+            target: None,
+            within: self.graph.states[source].parent,
+            calls: Vec::new(),
+            auto_event: written.auto_event.as_ref().map(|event| self.event_ids[event.value.symbol]),
+            on_error: None,
+            on_timeout: None,
+        };
+        if let Some(name) = &written.target {
+            let target = self.enter(name);
+            (row.target, row.within) = (Some(target), self.within(&row, name, target));
+        }
+        row.calls = self.calls(&row);
+        self.spend(1 + row.calls.len())?;
+        if !row.calls.is_empty()
+            && self.table.actions_can_fail()
+            && row.calls.iter().any(|call| call.callee != super::Callee::Settle)
+        {
+            if let Some(state) = written.error_state.as_ref().or(written.fail_state.as_ref()) {
+                row.on_error = Some(self.failure(&row, &state.value, row.calls.len())?);
+            }
+            if let Some(state) = &written.timeout_state {
+                row.on_timeout = Some(self.failure(&row, &state.value, row.calls.len())?);
+            }
+        }
+        Ok(row)
+    }
+
+    fn on_reject(&mut self, rows: std::ops::Range<usize>) -> Result<Option<Failure>, TooLarge> {
+        let rows = &self.graph.rows[rows];
+        if rows.iter().any(|row| row.written.conditions().is_empty()) {
+            return Ok(None);
+        }
+        let named = rows.iter().find_map(|row| Some((row.clone(), row.written.fail_state.clone()?)));
+        named.map(|(row, state)| self.failure(&row, &state.value, 1)).transpose()
+    }
+}
+
+fn has(sorted: &[Claim], trigger: Trigger) -> bool {
+    sorted.binary_search_by_key(&trigger, |claim| claim.trigger).is_ok()
+}
+
+/// `after(60s)` and `after(1min)` are one timer.
+fn same_timer(row: &table::Row, timer: &table::Timer) -> bool {
+    let table::Trigger::Timer(other) = &row.trigger else { return false };
+    match (&timer.deadline, &other.deadline) {
+        (Deadline::Fixed(a), Deadline::Fixed(b)) => a == b,
+        _ => timer.text == other.text,
+    }
+}

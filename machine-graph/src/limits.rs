@@ -1,0 +1,12 @@
+//! The largest table that is accepted. Each limit keeps a build from hanging or overflowing its stack.
+
+/// How deep states nest.
+pub const STATE_DEPTH: usize = 16;
+/// How deep the brackets of one expression or type nest.
+pub const BRACKET_DEPTH: usize = 64;
+/// The versions that one table holds.
+pub const VERSIONS: u32 = 100;
+/// The different names in a table: states, events, actions and bindings.
+pub const NAMES: usize = 20_000;
+/// The states, rows and calls of all versions together, once wildcards, source lists and nesting are resolved.
+pub const FLAT_SIZE: usize = 500_000;

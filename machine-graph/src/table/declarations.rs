@@ -1,0 +1,220 @@
+//! The sections `events`, `states`, `actions` and `rules`.
+
+use std::rc::Rc;
+
+use proc_macro2::{Delimiter, Group, TokenTree};
+
+use super::cursor::{Cursor, Parsed};
+use super::parser::{Key, Parser, skip_item};
+use super::{Action, Event, Field, Fragment, Rule, RuleKind, State, fragment, values};
+use crate::{Error, Tag, limits};
+
+const STATE_KEYS: [&str; 9] =
+    ["label", "external", "timeout", "entry", "exit", "defer", "initial", "states", "versions"];
+const ACTION_KEYS: [&str; 5] = ["undo", "timeout", "retries", "backoff", "versions"];
+
+impl Parser<'_> {
+    pub(super) fn events(&mut self, section: &Group, events: &mut Vec<Rc<Event>>) {
+        self.items(section, skip_item, |parser, input| {
+            let attributes = parser.attributes(input);
+            let name = parser.name(input, "an event")?;
+            let mut event = Event { attributes, name, payload: None, fields: Vec::new() };
+            if let Some(group) = input.eat_group(Delimiter::Parenthesis).or_else(|| input.eat_group(Delimiter::Brace)) {
+                let (named, errors) = (group.delimiter() == Delimiter::Brace, parser.errors.len());
+                event.fields = parser.fields(&group, named);
+                event.payload = Some(payload(&group, &event.fields, parser.errors.len() == errors));
+            }
+            events.push(Rc::new(event));
+            Ok(())
+        });
+    }
+
+    fn fields(&mut self, group: &Group, named: bool) -> Vec<Field> {
+        let fields = self.separated(group, |parser, input| {
+            parser.attributes(input);
+            let mut name = None;
+            if named {
+                name = Some(parser.name(input, "a name")?);
+                if !input.eat_punct(':') {
+                    return Err(input.expected("`:`", "write a name and its type, such as `amount: u32`"));
+                }
+            } else if input.is_key() {
+                return Err(input.expected("a type", "named fields go in braces: `Pay { amount: u32 }`"));
+            }
+            Ok(Field { name, ty: fragment::ty(input)? })
+        });
+        self.without_repeats(fields, |field| field.name.as_ref())
+    }
+
+    /// Appends the states of `section`, each followed by those nested in it.
+    pub(super) fn states(
+        &mut self,
+        section: &Group,
+        states: &mut Vec<Rc<State>>,
+        parent: Option<&State>,
+        depth: usize,
+    ) {
+        if depth > limits::STATE_DEPTH {
+            let message = format!("states nest more than {} deep", limits::STATE_DEPTH);
+            return self.lose(Error::new(Tag::Limit, section.span_open(), message).help("flatten some of the parents"));
+        }
+        self.items(section, skip_item, |parser, input| {
+            let mut state = State {
+                attributes: parser.attributes(input),
+                name: parser.name(input, "a state")?,
+                parent: parent.map(|parent| parent.name.clone()),
+                is_parent: false,
+                label: None,
+                external: false,
+                timeout: None,
+                entry: Vec::new(),
+                exit: Vec::new(),
+                defer: Vec::new(),
+                initial: None,
+                versions: None,
+            };
+            let mut children = None;
+            if let Some(block) = input.eat_group(Delimiter::Brace) {
+                parser.options(&block, "state option", &STATE_KEYS, |parser, key, input| {
+                    parser.state_option(key, input, &mut state, &mut children)
+                });
+            }
+            if let Some(outer) = parent.and_then(|parent| parent.versions.as_ref()) {
+                let own = &mut state.versions.get_or_insert_with(|| outer.clone()).value;
+                *own = *own.start().max(outer.value.start())..=*own.end().min(outer.value.end());
+            }
+            let mut nested = Vec::new();
+            if let Some(children) = &children {
+                parser.states(children, &mut nested, Some(&state), depth + 1);
+            }
+            state.is_parent = !nested.is_empty();
+            states.push(Rc::new(state));
+            states.append(&mut nested);
+            match input.peek_group(Delimiter::Parenthesis) {
+                Some(_) => Err(input.expected("`,` or `{`", "a state carries no data: keep that in the context")),
+                None => Ok(()),
+            }
+        });
+    }
+
+    fn state_option(
+        &mut self,
+        key: Key,
+        input: &mut Cursor,
+        state: &mut State,
+        children: &mut Option<Group>,
+    ) -> Parsed<()> {
+        if matches!(key.word, "timeout" | "defer") {
+            self.needs_durable(key.word, key.span);
+        }
+        match key.word {
+            "label" => state.label = Some(values::string(input)?),
+            "external" => state.external = values::boolean(input)?,
+            "timeout" => state.timeout = key.set(values::timeout(input)?, input),
+            "entry" => state.entry = self.list(input, Self::call)?,
+            "exit" => state.exit = self.list(input, Self::call)?,
+            "defer" => state.defer = self.list(input, |parser, input| parser.name(input, "an event"))?,
+            "initial" => state.initial = Some(self.name(input, "a state")?),
+            "versions" => state.versions = self.item_versions(key, input)?,
+            _ => {
+                let missing = |input: &Cursor| input.expected("`{`", "write `states { Child, .. }`");
+                *children = Some(input.eat_group(Delimiter::Brace).ok_or_else(|| missing(input))?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn actions(&mut self, section: &Group, actions: &mut Vec<Rc<Action>>) {
+        self.items(section, skip_item, |parser, input| {
+            let mut action = Action {
+                attributes: parser.attributes(input),
+                name: parser.action_name(input)?,
+                parameters: Vec::new(),
+                undo: None,
+                timeout: None,
+                retries: None,
+                backoff: None,
+                versions: None,
+            };
+            if let Some(group) = input.eat_group(Delimiter::Parenthesis) {
+                action.parameters = parser.fields(&group, true);
+            }
+            if let Some(block) = input.eat_group(Delimiter::Brace) {
+                parser.options(&block, "action option", &ACTION_KEYS, |parser, key, input| {
+                    parser.action_option(key, input, &mut action)
+                });
+            }
+            actions.push(Rc::new(action));
+            Ok(())
+        });
+    }
+
+    fn action_name(&mut self, input: &mut Cursor) -> Parsed<super::Name> {
+        let name = self.name(input, "an action")?;
+        if matches!(&*name.text, "rollback" | "settle") {
+            let error =
+                Error::new(Tag::Misuse, &name, format!("`{name}` is built in, so an action cannot have that name"));
+            return Err(error.help("give yours another name").into());
+        }
+        Ok(name)
+    }
+
+    fn action_option(&mut self, key: Key, input: &mut Cursor, action: &mut Action) -> Parsed<()> {
+        if matches!(key.word, "timeout" | "retries" | "backoff") {
+            self.needs_durable(key.word, key.span);
+        }
+        match key.word {
+            "undo" => {
+                action.undo = Some(self.action_name(input)?);
+                if input.peek_group(Delimiter::Parenthesis).is_some() {
+                    return Err(input.expected("`,`", "name the undo alone: it has the parameters of its action"));
+                }
+            }
+            "timeout" => action.timeout = key.set(values::timeout(input)?, input),
+            "retries" => action.retries = key.set(values::number(input)?, input),
+            "backoff" => action.backoff = key.set(values::backoff(input)?, input),
+            _ => action.versions = self.item_versions(key, input)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn rules(&mut self, section: &Group, rules: &mut Vec<Rule>) {
+        const HELP: &str = "write `never_twice(action)`, `needs(action, earlier_action)` or `clean(State)`";
+        self.items(section, skip_item, |parser, input| {
+            parser.attributes(input);
+            let key = parser.key(input, "rule", &["never_twice", "needs", "clean"])?;
+            let group = input.eat_group(Delimiter::Parenthesis).ok_or_else(|| input.expected("`(`", HELP))?;
+            let errors = parser.errors.len();
+            let kind = match (key.word, &*parser.separated(&group, |parser, input| parser.name(input, "a name"))) {
+                _ if parser.errors.len() > errors => return Ok(()),
+                ("never_twice", [action]) => RuleKind::NeverTwice(action.clone()),
+                ("needs", [action, earlier]) => RuleKind::Needs(action.clone(), earlier.clone()),
+                ("clean", [state]) => RuleKind::Clean(state.clone()),
+                (rule, _) => {
+                    let message = format!("`{rule}` takes {}", if rule == "needs" { "two names" } else { "one name" });
+                    return Err(Error::new(Tag::Syntax, group.span(), message).help(HELP).into());
+                }
+            };
+            rules.push(Rule { location: input.location_from(key.span), kind });
+            Ok(())
+        });
+    }
+}
+
+/// The payload as written if it is `sound`, or else made of the fields that could be read.
+fn payload(group: &Group, fields: &[Field], sound: bool) -> Fragment {
+    let (mut tokens, mut texts) = (proc_macro2::TokenStream::new(), Vec::new());
+    for Field { name, ty } in fields {
+        let label = name.iter().map(|name| &name.ident);
+        let ty_tokens = &ty.tokens;
+        tokens.extend(quote::quote!(#(#label:)* #ty_tokens,));
+        texts.push(name.as_ref().map_or_else(|| ty.text.clone(), |name| format!("{name}: {}", ty.text)));
+    }
+    let text = match (group.delimiter(), texts.join(", ")) {
+        (Delimiter::Parenthesis, list) => format!("({list})"),
+        (_, list) if list.is_empty() => "{}".into(),
+        (_, list) => format!("{{ {list} }}"),
+    };
+    let kept = if sound { group.clone() } else { Group::new(group.delimiter(), tokens) };
+    Fragment { tokens: TokenTree::from(kept).into(), text, location: group.span().into() }
+}
