@@ -77,11 +77,16 @@ pub(super) struct Layout {
 
 /// Lays out a diagram, given the size of each node (for a parent, of its title) and of each edge's label.
 pub(super) fn layout(diagram: &Diagram, nodes: &[Size], labels: &[Option<Size>]) -> Layout {
-    let mut plan = Plan::new(diagram, nodes, labels);
-    let outermost_first = plan.outermost_first();
-    outermost_first.iter().for_each(|&scope| plan.rank(scope));
-    outermost_first.iter().rev().for_each(|&scope| plan.place(scope));
-    plan.assemble(&outermost_first)
+    let attempt = |earlier: &[Rect]| {
+        let mut plan = Plan::new(diagram, nodes, labels);
+        let outermost_first = plan.outermost_first();
+        outermost_first.iter().for_each(|&scope| plan.rank(scope));
+        outermost_first.iter().rev().for_each(|&scope| plan.place(scope, earlier));
+        plan.assemble(&outermost_first)
+    };
+    // A parent's inside is placed before the outside, so only a second attempt knows where its edges are bound.
+    let first = attempt(&[]);
+    if diagram.nodes.iter().any(|node| node.kind == NodeKind::Parent) { attempt(&first.nodes) } else { first }
 }
 
 /// The part of an edge in one scope, between two of its members or, for `None`, its border.
@@ -177,7 +182,7 @@ impl<'a> Plan<'a> {
         inner().for_each(|(edge, from, to)| self.upwards[edge] = self.ranks[from] > self.ranks[to]);
     }
 
-    fn place(&mut self, scope: usize) {
+    fn place(&mut self, scope: usize, earlier: &[Rect]) {
         let boxes = self.members[scope].iter().map(|&node| self.item(node)).collect();
         let (mut layers, chains) = Layers::new(boxes, self.rects[scope].size, &self.links(scope));
         for (item, &node) in layers.items.iter_mut().zip(&self.members[scope]) {
@@ -187,7 +192,8 @@ impl<'a> Plan<'a> {
             }
         }
         order::arrange(&mut layers);
-        let placed = place::place(&layers, &chains);
+        let mut placed = place::place(&layers, &chains);
+        self.sort_ports(scope, earlier, &mut placed.lines);
 
         self.rects[scope].size = placed.size;
         self.members[scope].iter().zip(&placed.items).for_each(|(&node, &rect)| self.rects[node] = rect);
@@ -201,6 +207,26 @@ impl<'a> Plan<'a> {
                 self.ports.insert((scope, part.edge), port.x - placed.size.width / 2);
             }
             self.drawn[scope].push((line, chain.label.map(|item| placed.items[item])));
+        }
+    }
+
+    /// The lines from one box to one border are interchangeable, so they go in the order of their far ends.
+    fn sort_ports(&self, scope: usize, earlier: &[Rect], lines: &mut [Vec<Point>]) {
+        let mut fans: HashMap<(usize, bool), Vec<(usize, usize)>> = HashMap::new();
+        for (index, part) in self.parts[scope].iter().enumerate() {
+            let (edge, upwards) = (&self.diagram.edges[part.edge], self.upwards[part.edge]);
+            match (part.from, part.to) {
+                (Some(inside), None) => fans.entry((inside, upwards)).or_default().push((edge.to, index)),
+                (None, Some(inside)) => fans.entry((inside, !upwards)).or_default().push((edge.from, index)),
+                _ => {}
+            }
+        }
+        // A parent has ports of its own, which tell its lines apart.
+        for (_, mut fan) in fans.into_iter().filter(|((inside, _), _)| self.members[*inside].is_empty()) {
+            let mut sorted: Vec<Vec<Point>> = fan.iter().map(|&(_, index)| std::mem::take(&mut lines[index])).collect();
+            sorted.sort_by_key(|line| line[0].x);
+            fan.sort_by_key(|&(far, _)| earlier.get(far).map(|rect| rect.middle().x));
+            fan.into_iter().zip(sorted).for_each(|((_, index), line)| lines[index] = line);
         }
     }
 
