@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS @instances (
     context LONGBLOB NOT NULL,
     UNIQUE KEY #instances_id (machine, id),
     KEY #instances_wake (machine, version, wake_at),
-    KEY #instances_group (machine, state, status, version, id)
+    KEY #instances_group (machine, state, status, version, id, updated_at, created_at)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS @journal (

@@ -14,7 +14,7 @@ use machine_sql::server::Server;
 use machine_sql::{Failure, Tables};
 
 use crate::server::Postgres;
-use crate::wire::{Parameters, Session};
+use crate::wire::{Element, Parameters, Session};
 
 /// Applies the writes that are not stale.
 pub(crate) async fn apply(
@@ -50,6 +50,7 @@ impl Commits {
 /// What a batch holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Shape {
+    /// One write with no mail, whose columns are plain values.
     single: bool,
     creates: bool,
     updates: bool,
@@ -58,7 +59,7 @@ struct Shape {
     mail: bool,
 }
 
-/// The arrays from `$1` on, with an element for each write.
+/// The parameters from `$1` on.
 const COLUMNS: [&str; 14] = [
     "machine",
     "id",
@@ -82,7 +83,7 @@ impl Shape {
             .iter()
             .any(|write| write.consume.is_some() || write.defer.is_some() || write.recall || !write.letters.is_empty());
         Self {
-            single: writes.len() == 1,
+            single: writes.len() == 1 && !mail,
             creates: writes.iter().any(|write| write.expected().is_none()),
             updates: writes.iter().any(|write| write.expected().is_some()),
             receipts: mail || writes.iter().any(|write| !write.receipts.is_empty()),
@@ -90,28 +91,42 @@ impl Shape {
         }
     }
 
+    fn each<'a, T: Element<'a>>(
+        self,
+        given: &mut Parameters,
+        writes: &'a [Write],
+        cell: impl Fn(&'a Write) -> T,
+    ) -> Result<(), Failure> {
+        match writes {
+            [write] if self.single => given.add(cell(write)),
+            _ => given.column(writes, cell),
+        }
+    }
+
     fn parameters(self, writes: &[Write]) -> Result<Parameters, Failure> {
         let mut given = Parameters::default();
-        given.column(writes, |write| &*write.instance.machine)?;
-        given.column(writes, |write| &*write.instance.id)?;
-        given.column(writes, |write| write.stamp.incarnation.cast_signed())?;
-        given.column(writes, |write| write.stamp.revision.cast_signed())?;
-        given.column(writes, |write| i64::from(write.listing.version))?;
-        given.column(writes, |write| &*write.listing.state)?;
-        given.column(writes, |write| write.listing.entering.as_deref())?;
-        given.column(writes, |write| write.listing.status.as_str())?;
-        given.column(writes, |write| write.lease.map(u64::cast_signed))?;
-        given.column(writes, |write| write.wake.at.map(Timestamp::millis))?;
-        given.column(writes, |write| write.wake.after.map(Timestamp::delay_millis))?;
-        given.column(writes, |write| i64::from(write.takes_mail))?;
-        given.column(writes, |write| &*write.body)?;
-        given.column(writes, |write| write.context.as_deref())?;
-        given.column(writes, |write| &*write.page)?; // $15
+        self.each(&mut given, writes, |write| &*write.instance.machine)?;
+        self.each(&mut given, writes, |write| &*write.instance.id)?;
+        self.each(&mut given, writes, |write| write.stamp.incarnation.cast_signed())?;
+        self.each(&mut given, writes, |write| write.stamp.revision.cast_signed())?;
+        self.each(&mut given, writes, |write| i64::from(write.listing.version))?;
+        self.each(&mut given, writes, |write| &*write.listing.state)?;
+        self.each(&mut given, writes, |write| write.listing.entering.as_deref())?;
+        self.each(&mut given, writes, |write| write.listing.status.as_str())?;
+        self.each(&mut given, writes, |write| write.lease.map(u64::cast_signed))?;
+        self.each(&mut given, writes, |write| write.wake.at.map(Timestamp::millis))?;
+        self.each(&mut given, writes, |write| write.wake.after.map(Timestamp::delay_millis))?;
+        self.each(&mut given, writes, |write| i64::from(write.takes_mail))?;
+        self.each(&mut given, writes, |write| &*write.body)?;
+        self.each(&mut given, writes, |write| write.context.as_deref())?;
+        self.each(&mut given, writes, |write| &*write.page)?; // $15
         if self.receipts {
             let receipts = || writes.iter().flat_map(|write| &write.receipts);
-            given.add(bounds(writes, |write| write.receipts.len()))?; // $16
-            given.column(receipts(), |receipt| &*receipt.key)?;
+            given.column(receipts(), |receipt| &*receipt.key)?; // $16
             given.column(receipts(), |receipt| &*receipt.body)?;
+            if !self.single {
+                given.add(bounds(writes, |write| write.receipts.len()))?;
+            }
         }
         if self.mail {
             let letters = || writes.iter().flat_map(|write| &write.letters);
@@ -124,31 +139,54 @@ impl Shape {
             given.column(letters(), |letter| &*letter.key)?;
             given.column(letters(), |letter| &*letter.body)?;
             given.column(letters(), |letter| &*letter.receipt)?;
+            // Which write is for the letter's instance, or 0.
+            let places: HashMap<_, _> = writes.iter().map(|write| &write.instance).zip(1..).collect();
+            given.column(letters(), |letter| places.get(&letter.instance).copied().unwrap_or(0_i32))?; // $28
         }
         Ok(given)
     }
 
     fn sql(self) -> String {
-        let column = |(number, name)| {
-            if self.single { format!("${number}[1] AS {name}") } else { format!("unnest(${number}) AS {name}") }
-        };
-        let columns = (1..).zip(COLUMNS).map(column).collect::<Vec<_>>().join(", ");
-        let n = if self.single { "1" } else { "generate_series(1, cardinality($1))" };
-        let mut parts = vec![format!("batch AS NOT MATERIALIZED (SELECT {n} AS n, {columns})")];
+        let sql = if self.single { self.sql_for_one() } else { self.sql_for_many() };
+        sql.replace(":now", Postgres::NOW)
+    }
+
+    fn sql_for_one(self) -> String {
+        let columns = (1..).zip(COLUMNS).map(|(number, name)| format!("${number} AS {name}")).collect::<Vec<_>>();
+        let change =
+            if self.creates { CREATE.to_owned() } else { format!("{UPDATE} AND i.machine = $1 AND i.id = $2") };
+        let mut parts = vec![
+            format!("batch AS (SELECT {})", columns.join(", ")),
+            format!("applied AS ({change} RETURNING number, updated_at)"),
+        ];
+        parts.extend(self.receipts.then(|| receipts("SELECT number, unnest($16), unnest($17) FROM applied")));
+        format!(
+            "WITH {} {APPEND} SELECT number, $4, updated_at, $15 FROM applied RETURNING 0, written_at",
+            parts.join(", ")
+        )
+    }
+
+    fn sql_for_many(self) -> String {
+        let columns = (1..).zip(COLUMNS).map(|(number, name)| format!("unnest(${number}) AS {name}"));
+        let columns = columns.collect::<Vec<_>>().join(", ");
+        let mut parts =
+            vec![format!("batch AS NOT MATERIALIZED (SELECT generate_series(1, cardinality($1)) n, {columns})")];
         let mut applied = Vec::new();
         if self.updates {
-            parts.push(UPDATE.to_owned());
+            let each = "i.machine = ANY (ARRAY[w.machine]) AND i.id = ANY (ARRAY[w.id])";
+            parts.push(format!("updated AS ({UPDATE} AND {each} RETURNING w.n, i.number)"));
             applied.push("TABLE updated");
         }
         if self.creates {
-            parts.push(CREATE.to_owned());
-            applied.push(if self.single { "SELECT 1, number FROM created" } else { CREATED });
+            parts.push(format!("created AS ({CREATE} RETURNING machine, id, number)"));
+            applied.push(CREATED);
         }
         parts.push(format!("applied (n, number) AS ({})", applied.join(" UNION ALL ")));
-        parts.push(APPEND.to_owned());
-        parts.extend(self.receipts.then(|| RECEIPTS.to_owned()));
+        parts.push(format!("pages AS ({APPEND} SELECT number, $4[n], :now, $15[n] FROM applied)"));
+        let rows = "SELECT number, $16[k], $17[k] FROM (SELECT number, generate_series($18[n], $18[n + 1] - 1) k FROM applied) r";
+        parts.extend(self.receipts.then(|| receipts(rows)));
         parts.extend(self.mail.then(|| MAIL.to_owned()));
-        format!("WITH {} SELECT n - 1, :now FROM applied", parts.join(",\n")).replace(":now", Postgres::NOW)
+        format!("WITH {} SELECT n - 1, :now FROM applied", parts.join(", "))
     }
 }
 
@@ -161,35 +199,34 @@ fn bounds(writes: &[Write], count: impl Fn(&Write) -> usize) -> Vec<i32> {
     [1].into_iter().chain(ends).collect()
 }
 
-const UPDATE: &str = "updated AS (
+const UPDATE: &str = "
     UPDATE @instances i SET revision = w.revision, version = w.version, state = w.state, entering = w.entering,
         status = w.status, lease = w.lease, wake_at = least(w.wake_at, :now + w.wake_after), takes_mail = w.takes_mail,
         updated_at = :now, body = w.body, context = coalesce(w.context, i.context)
     FROM batch w
-    WHERE i.machine = ANY (ARRAY[w.machine]) AND i.id = ANY (ARRAY[w.id])
-        AND i.incarnation = w.incarnation AND i.revision = w.revision - 1
-    RETURNING w.n, i.number)";
+    WHERE i.incarnation = w.incarnation AND i.revision = w.revision - 1";
 
 /// Looking first spares a wait for whoever is updating the instance, which would be out of order and could deadlock.
-const CREATE: &str = "created AS (
+const CREATE: &str = "
     INSERT INTO @instances (machine, id, incarnation, revision, version, state, entering, status, lease, wake_at,
         takes_mail, created_at, updated_at, body, context)
     SELECT machine, id, incarnation, revision, version, state, entering, status, lease,
         least(wake_at, :now + wake_after), takes_mail, :now, :now, body, context
     FROM batch w
     WHERE revision <= 1 AND (SELECT true FROM @instances i WHERE i.machine = w.machine AND i.id = w.id) IS NULL
-    ON CONFLICT DO NOTHING RETURNING machine, id, number)";
+    ON CONFLICT DO NOTHING";
 
 /// A full join cannot be a nested loop, whose time would grow with the square of the batch.
 const CREATED: &str = "SELECT n, number FROM created FULL JOIN batch USING (machine, id) WHERE coalesce(number, 0) > 0";
 
-const APPEND: &str = "pages AS (
-    INSERT INTO @journal (instance, revision, written_at, body) SELECT number, $4[n], :now, $15[n] FROM applied)";
+const APPEND: &str = "INSERT INTO @journal (instance, revision, written_at, body)";
 
-const RECEIPTS: &str = "receipted AS (
-    INSERT INTO @receipts (instance, idempotency_key, body)
-    SELECT number, $17[k], $18[k] FROM (SELECT number, generate_series($16[n], $16[n + 1] - 1) k FROM applied) r
-    ON CONFLICT (instance, idempotency_key) DO UPDATE SET body = excluded.body RETURNING 1)";
+fn receipts(rows: &str) -> String {
+    format!(
+        "receipted AS (INSERT INTO @receipts (instance, idempotency_key, body) {rows}
+         ON CONFLICT (instance, idempotency_key) DO UPDATE SET body = excluded.body RETURNING 1)"
+    )
+}
 
 /// A statement sees none of its own changes, so an addressee is first sought among the writes. The lock on any other
 /// holds off a purge, but no commit. Counting `receipted` puts the writes' own receipts before those of letters.
@@ -205,7 +242,7 @@ recalled AS (
         AND m.idempotency_key IS DISTINCT FROM $19[n]),
 letters AS MATERIALIZED (
     SELECT k, $25[k] AS key, coalesce(
-        (SELECT number FROM applied WHERE $2[n] = $24[k] AND $1[n] = $23[k]),
+        (SELECT number FROM applied WHERE $28[k] > 0 AND n = $28[k]),
         (SELECT number FROM @instances WHERE machine = $23[k] AND id = $24[k] FOR KEY SHARE)) AS instance
     FROM (SELECT generate_series($22[n], $22[n + 1] - 1) k FROM applied) l),
 firsts AS (SELECT instance, key, min(k) AS k FROM letters WHERE instance IS NOT NULL GROUP BY 1, 2),

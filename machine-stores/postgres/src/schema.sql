@@ -24,7 +24,8 @@ CREATE TABLE @instances (
 );
 CREATE INDEX #instances_wake ON @instances (machine, version, wake_at) WHERE wake_at IS NOT NULL;
 -- "POSIX" sorts as "C" does. Its other name keeps the planner from using this index for the key's work, or the reverse.
-CREATE INDEX #instances_group ON @instances (machine COLLATE "POSIX", state, status, version, id COLLATE "POSIX");
+CREATE INDEX #instances_group ON @instances
+    (machine COLLATE "POSIX", state, status, version, id COLLATE "POSIX", updated_at, created_at);
 
 CREATE TABLE @journal (
     instance bigint NOT NULL,

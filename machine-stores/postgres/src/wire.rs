@@ -10,6 +10,11 @@ use sqlx::{Arguments, AssertSqlSafe, Either, Encode, Execute, Executor, Row as _
 
 use crate::server::Postgres;
 
+/// What an array can hold.
+pub(crate) trait Element<'a>: Encode<'a, sqlx::Postgres> + Type<sqlx::Postgres> + PgHasArrayType {}
+
+impl<'a, T: Encode<'a, sqlx::Postgres> + Type<sqlx::Postgres> + PgHasArrayType> Element<'a> for T {}
+
 /// The parameters of a statement, from `$1` on.
 #[derive(Default)]
 pub(crate) struct Parameters(PgArguments);
@@ -20,14 +25,11 @@ impl Parameters {
     }
 
     /// Adds an array with one element for each item.
-    pub fn column<'a, I, T>(
+    pub fn column<'a, I, T: Element<'a>>(
         &mut self,
         items: impl IntoIterator<Item = I>,
         cell: impl FnMut(I) -> T,
-    ) -> Result<(), Failure>
-    where
-        T: Encode<'a, sqlx::Postgres> + Type<sqlx::Postgres> + PgHasArrayType,
-    {
+    ) -> Result<(), Failure> {
         self.add(items.into_iter().map(cell).collect::<Vec<_>>())
     }
 

@@ -24,7 +24,7 @@ pub async fn list<D: Driver>(
     limit: usize,
 ) -> Result<Vec<Listed>, StoreError> {
     let page = |collation| PageQuery::new(machine, filter, after, limit, collation);
-    let answer = if filter.state.is_none() && filter.status.is_none() && filter.version.is_none() {
+    let answer = if *filter == Filter::default() {
         driver.query(page("").of_all()).await?
     } else {
         let (filter, page) = (filter.clone(), page(D::Dialect::GROUP_COLLATION));

@@ -23,7 +23,7 @@ CREATE TABLE @instances (
     UNIQUE (machine, id)
 );
 CREATE INDEX #instances_wake ON @instances (machine, version, wake_at) WHERE wake_at IS NOT NULL;
-CREATE INDEX #instances_group ON @instances (machine, state, status, version, id);
+CREATE INDEX #instances_group ON @instances (machine, state, status, version, id, updated_at, created_at);
 
 CREATE TABLE @journal (
     instance INTEGER NOT NULL,

@@ -6,12 +6,18 @@ use machine_runtime::store::{StoreError, StoreErrorKind};
 use sqlx::pool::PoolOptions;
 use sqlx::{ConnectOptions, Connection as _, Pool};
 
+use super::lender::Lender;
 use super::{Connection, Remote, Server, failure, within};
 use crate::Tables;
 use crate::commit::{PATIENCE, persist};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The longest that a pool's other users wait for a connection that the store is not using.
+const SHARED_LOAN: Duration = Duration::from_millis(25);
+/// Shorter than a server's restart, since a connection is not tested during its loan.
+const OWN_LOAN: Duration = Duration::from_millis(250);
 
 impl<S: Server> Remote<S> {
     /// Connects with a pool of its own.
@@ -24,11 +30,16 @@ impl<S: Server> Remote<S> {
         within(CONNECT_TIMEOUT, async { probe.await.map_err(failure::<S>) })
             .await
             .map_err(|failure| explain(&format!("cannot connect to {} at {address}", S::NAME), failure.into()))?;
-        Self::from_pool(PoolOptions::new().acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options), prefix).await
+        let pool = PoolOptions::new().acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options);
+        Self::set_up(pool, prefix, OWN_LOAN).await
     }
 
     /// Sets up the tables, and shares the pool from then on.
     pub async fn from_pool(pool: Pool<S::Database>, prefix: &str) -> Result<Self, StoreError> {
+        Self::set_up(pool, prefix, SHARED_LOAN).await
+    }
+
+    async fn set_up(pool: Pool<S::Database>, prefix: &str, loan: Duration) -> Result<Self, StoreError> {
         let tables = Tables::new(prefix, S::QUOTE)?;
         let set_up = || async {
             let mut connection = pool.acquire().await.map_err(failure::<S>)?;
@@ -37,7 +48,7 @@ impl<S: Server> Remote<S> {
         let server = within(SET_UP_TIMEOUT, persist(PATIENCE, set_up)).await.map_err(|failure| {
             explain(&format!("cannot set up the tables {prefix}* in {}", S::NAME), failure.into())
         })?;
-        Ok(Self::new(server, pool))
+        Ok(Self::new(server, Lender::new(pool, loan)))
     }
 }
 

@@ -14,9 +14,6 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Connection, Server, failure, within};
 
-/// The longest that the pool's other users wait for a connection that the store is not using.
-const LOAN: Duration = Duration::from_millis(25);
-
 const RESTORE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Lender<S: Server> {
@@ -24,14 +21,15 @@ pub(super) struct Lender<S: Server> {
     /// Keeps the store from waiting on the pool for a connection that it has itself.
     turns: Semaphore,
     at_hand: AtHand<S>,
+    term: Duration,
 }
 
 type AtHand<S> = Arc<Mutex<Vec<Loan<S>>>>;
 
 impl<S: Server> Lender<S> {
-    pub fn new(pool: Pool<S::Database>) -> Self {
+    pub fn new(pool: Pool<S::Database>, term: Duration) -> Self {
         let turns = usize::try_from(pool.options().get_max_connections()).unwrap_or(usize::MAX);
-        Self { pool, turns: Semaphore::new(turns.min(Semaphore::MAX_PERMITS)), at_hand: Arc::default() }
+        Self { pool, turns: Semaphore::new(turns.min(Semaphore::MAX_PERMITS)), at_hand: Arc::default(), term }
     }
 
     pub async fn borrow(&self, server: &S) -> Result<(SemaphorePermit<'_>, Loan<S>), StoreError> {
@@ -44,7 +42,7 @@ impl<S: Server> Lender<S> {
                 return Ok((turn, loan));
             }
             let connection = self.pool.acquire().await.map_err(failure::<S>)?;
-            let mut loan = Loan { connection, ends: Instant::now() + LOAN, restore: None, sound: false };
+            let mut loan = Loan { connection, ends: Instant::now() + self.term, restore: None, sound: false };
             if let Some(settings) = server.settings() {
                 loan.restore = Some(S::script(loan.connection(), settings).await?.into_row().take()?);
             }

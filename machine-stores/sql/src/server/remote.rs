@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
-use sqlx::{Connection as _, Pool, Transaction};
+use sqlx::{Connection as _, Transaction};
 
 use super::lender::Lender;
 use super::{Connection, Server, failure, loaded, within};
@@ -29,8 +29,8 @@ pub struct Remote<S: Server> {
 impl<S: Server> Remote<S> {
     const WRITE: Option<Access> = if S::ONE_STATEMENT { None } else { Some(Access::Write) };
 
-    pub(super) fn new(server: S, pool: Pool<S::Database>) -> Self {
-        Self { server, lender: Lender::new(pool) }
+    pub(super) fn new(server: S, lender: Lender<S>) -> Self {
+        Self { server, lender }
     }
 
     /// Applies an instance's first write in a user's transaction.
