@@ -8,6 +8,7 @@
 //! - `diagram::mermaid(&Table, &Graph) -> String` is `Order::MERMAID`. Every build calls it, with the newest version.
 //! - `diagram::rustdoc(&Table, &[Graph]) -> String` is Markdown for the end of the type's page. Only rustdoc calls it.
 
+mod check;
 pub mod diagram;
 pub mod error;
 pub mod graph;
@@ -51,7 +52,8 @@ pub struct Assertion {
 pub fn analyze(tokens: TokenStream) -> Analysis {
     let mut errors = Errors::default();
     let (table, graphs) = read(tokens, &mut errors);
-    Analysis { table, graphs, assertions: Vec::new(), errors }
+    let assertions = table.as_ref().map(|table| check::check(table, &graphs, &mut errors)).unwrap_or_default();
+    Analysis { table, graphs, assertions, errors }
 }
 
 /// Parses and lowers a table, and proves nothing.

@@ -12,6 +12,7 @@ pub mod lock;
 mod machine;
 #[cfg(feature = "engine")]
 mod memory;
+mod proof;
 #[cfg(feature = "engine")]
 pub mod store;
 #[cfg(feature = "engine")]
@@ -25,6 +26,7 @@ pub use memory::{Clock, MemoryStore};
 /// What generated code calls. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::proof::{disjoint, total};
     #[cfg(feature = "engine")]
     pub use {
         crate::machine::{Deadline, DeadlineTime},

@@ -21,7 +21,7 @@ pub(super) fn validate(table: &mut Table, errors: &mut Errors) {
     }
     lost |= drop_repeats(&mut table.states, symbols, "state", |state| (&state.name, &state.versions), errors);
     lost |= drop_repeats(&mut table.actions, symbols, "action", |action| (&action.name, &action.versions), errors);
-    lost |= resolve_events(table, errors);
+    resolve_events(table, errors);
     lost |= check_states(table, errors);
     check_ids(table, errors);
     if table.kind == Kind::Durable {
@@ -67,7 +67,6 @@ struct Known {
     declared: bool,
     /// A mistake in `events` or in a row may be why a name is missing.
     quiet: bool,
-    lost: bool,
 }
 
 impl Known {
@@ -88,7 +87,6 @@ impl Known {
         if near.is_some() || !self.quiet {
             errors.push(Error::new(Tag::UnknownName, &*name, message).help(help));
         }
-        self.lost = true;
         match near {
             Some(near) => (name.text, name.symbol) = (near.text.clone(), near.symbol),
             None => self.exists[name.symbol] = true,
@@ -101,10 +99,10 @@ impl Known {
     }
 }
 
-fn resolve_events(table: &mut Table, errors: &mut Errors) -> bool {
+fn resolve_events(table: &mut Table, errors: &mut Errors) {
     let declared = table.events.is_some();
     let exists = vec![false; table.symbols];
-    let mut known = Known { names: Vec::new(), exists, declared, quiet: table.incomplete, lost: false };
+    let mut known = Known { names: Vec::new(), exists, declared, quiet: table.incomplete };
     let mut declarations = vec![None; table.symbols];
     for event in table.events.iter().flatten() {
         declarations[event.name.symbol] = Some(&**event);
@@ -140,7 +138,6 @@ fn resolve_events(table: &mut Table, errors: &mut Errors) -> bool {
     for state in table.states.iter_mut().filter(|state| !state.defer.is_empty()) {
         Rc::make_mut(state).defer.iter_mut().for_each(|event| known.resolve(event, errors));
     }
-    known.lost
 }
 
 fn misfit(name: &Name, pattern: &Pattern, event: Option<&Event>) -> Option<Error> {

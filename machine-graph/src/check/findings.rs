@@ -1,0 +1,87 @@
+//! One error for each mistake, however many versions, sources and leaves show it.
+
+use std::collections::BTreeMap;
+
+use super::words::list;
+use crate::error::nearest;
+use crate::table::Name;
+use crate::{Error, Errors, Tag};
+
+/// Past this many findings, they get no suggestion: each costs a pass over all names.
+const SUGGESTIONS: usize = 100;
+
+/// What a mistake is about.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Subject {
+    /// A name, by its symbol, and which aspect of it.
+    Name(usize, &'static str),
+    /// A written row, by its index, and which part of it.
+    Row(usize, &'static str),
+    /// A rule, by its index.
+    Rule(usize),
+}
+
+pub(super) struct Findings {
+    /// The version being checked, or `None` for the table as a whole.
+    pub version: Option<u32>,
+    versions: usize,
+    found: Vec<(Error, Vec<u32>)>,
+    known: BTreeMap<(u8, Subject), usize>,
+    searches: usize,
+}
+
+impl Findings {
+    pub fn new(versions: usize) -> Self {
+        Self { version: None, versions, found: Vec::new(), known: BTreeMap::new(), searches: 0 }
+    }
+
+    /// Adds the error that `describe` gives, unless `subject` already has one with this tag.
+    pub fn add(&mut self, tag: Tag, subject: Subject, describe: impl FnOnce(Tag) -> Error) {
+        let index = *self.known.entry((tag as u8, subject)).or_insert(self.found.len());
+        if index == self.found.len() {
+            self.found.push((describe(tag), Vec::new()));
+        }
+        let versions = &mut self.found[index].1;
+        versions.extend(self.version.filter(|version| versions.last() != Some(version)));
+    }
+
+    /// The candidate that `name` may be a slip for. `Step1` is no slip for `Step2`.
+    pub fn nearest<'a>(&mut self, name: &Name, candidates: impl Iterator<Item = &'a Name>) -> Option<&'a Name> {
+        self.searches += 1;
+        if self.searches > SUGGESTIONS {
+            return None;
+        }
+        let stem = name.text.trim_end_matches(char::is_numeric);
+        let candidates: Vec<_> =
+            candidates.filter(|other| other.text.trim_end_matches(char::is_numeric) != stem).collect();
+        let near = nearest(&name.text, candidates.iter().map(|candidate| &*candidate.text))?;
+        candidates.into_iter().find(|candidate| *candidate.text == *near)
+    }
+
+    pub fn report(self, errors: &mut Errors) {
+        for (error, versions) in self.found {
+            errors.push(match versions.len() {
+                count if count == 0 || count == self.versions => error,
+                1 => error.note(format!("this is so in version {}", versions[0])),
+                _ => error.note(format!("this is so in versions {}", list(versions))),
+            });
+        }
+    }
+}
+
+/// The names that an error has explained as misspelt or as what was meant. Nothing more is said of them.
+pub(super) struct Slips(Vec<bool>);
+
+impl Slips {
+    pub fn new(symbols: usize) -> Self {
+        Self(vec![false; symbols])
+    }
+
+    pub fn add(&mut self, name: &Name) {
+        self.0[name.symbol] = true;
+    }
+
+    pub fn has(&self, name: &Name) -> bool {
+        self.0[name.symbol]
+    }
+}

@@ -1,0 +1,266 @@
+//! Atoms as tests of variables with few values, given what is assumed of their types.
+//!
+//! With no facts, all that is assumed is what `PartialOrd` promises: two terms are less, equal, greater or unordered.
+//! Each fact merges such variables or removes values, so whatever holds of the model holds of the guards.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use super::facts::{self, Facts, Kind};
+use super::formula::{Assignment, Formula, Test};
+use super::read::{Atom, Claim};
+use super::term::{Constant, Term};
+
+const LESS: usize = 0;
+const EQUAL: usize = 1;
+const GREATER: usize = 2;
+const UNORDERED: usize = 3;
+
+/// What a variable's values stand for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sort {
+    /// False and true.
+    Truth,
+    /// Whether the subject matches this variant: false and true.
+    Matches(usize),
+    /// How the subject compares with this term.
+    Pair(usize),
+    /// The stretch below each of [`Variable::points`] and the point itself, the stretch above them all, then NaN.
+    Number(Kind),
+    /// Each of [`Variable::points`], then any other value.
+    OneOf(Kind),
+}
+
+struct Variable {
+    sort: Sort,
+    /// The atoms that test it.
+    atoms: Vec<usize>,
+    /// The constants that it is compared with, in order.
+    points: Vec<Constant>,
+}
+
+pub(super) struct Model<'a> {
+    atoms: &'a [Atom<'a>],
+    variables: Vec<Variable>,
+    /// Each atom's variable.
+    tested: Vec<usize>,
+    by_subject: BTreeMap<(usize, Sort), usize>,
+    /// Each variable's possible values, those that make the plainest witness first.
+    pub domains: Vec<Vec<usize>>,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(atoms: &'a [Atom<'a>], facts: &Facts) -> Self {
+        let mut model =
+            Self { atoms, variables: Vec::new(), tested: Vec::new(), by_subject: BTreeMap::new(), domains: Vec::new() };
+        for (index, atom) in atoms.iter().enumerate() {
+            let (subject, sort) = classify(atom, facts);
+            let variable = *model.by_subject.entry((subject, sort)).or_insert(model.variables.len());
+            if variable == model.variables.len() {
+                model.variables.push(Variable { sort, atoms: Vec::new(), points: Vec::new() });
+            }
+            model.variables[variable].atoms.push(index);
+            if matches!(sort, Sort::Number(_) | Sort::OneOf(_)) {
+                model.variables[variable].points.extend(point(atom));
+            }
+            model.tested.push(variable);
+        }
+        for variable in &mut model.variables {
+            if variable.sort == Sort::Number(Kind::Integer) {
+                variable.points.push(Constant::Integer(0));
+            }
+            variable.points.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
+            variable.points.dedup();
+        }
+        model.domains = model.variables.iter().map(|variable| model.domain(variable, facts)).collect();
+        model
+    }
+
+    fn domain(&self, variable: &Variable, facts: &Facts) -> Vec<usize> {
+        let (subject, points) = (self.atoms[variable.atoms[0]].subject.id, &variable.points);
+        let assumes = |kind| facts.contains_key(&(kind, subject));
+        match variable.sort {
+            Sort::Truth | Sort::Matches(_) => vec![1, 0],
+            Sort::Pair(_) if !self.is_ordered(variable) => vec![EQUAL, UNORDERED],
+            Sort::Pair(other) if assumes(Kind::Ordered(other)) => vec![EQUAL, LESS, GREATER],
+            Sort::Pair(_) => vec![EQUAL, LESS, GREATER, UNORDERED],
+            Sort::OneOf(Kind::Variants) if assumes(Kind::Exhaustive) => (0..points.len()).collect(),
+            Sort::OneOf(_) => (0..=points.len()).collect(),
+            Sort::Number(Kind::Float) => (0..=2 * points.len() + 1).collect(),
+            Sort::Number(_) => {
+                let zero = 2 * variable.position(&Constant::Integer(0)) + 1;
+                let negative = if assumes(Kind::Unsigned) { 0..0 } else { 0..zero };
+                (zero..=2 * points.len())
+                    .chain(negative.rev())
+                    .filter(|&value| variable.number(value).is_some())
+                    .collect()
+            }
+        }
+    }
+
+    fn is_ordered(&self, variable: &Variable) -> bool {
+        let orders =
+            |&atom: &usize| matches!(self.atoms[atom].claim, Claim::Compares { ordering, .. } if ordering.is_ne());
+        variable.atoms.iter().any(orders)
+    }
+
+    /// The atom at `index`, as tests of variables.
+    pub fn test(&self, index: usize) -> Formula<Test> {
+        let (atom, variable) = (&self.atoms[index], self.tested[index]);
+        let position = || point(atom).map_or(0, |point| self.variables[variable].position(&point));
+        let test = |values| Formula::Leaf(Test { variable, values });
+        match (self.variables[variable].sort, &atom.claim) {
+            (Sort::Truth, Claim::Compares { constant: Some(Constant::Boolean(false)), .. }) => test(0..=0),
+            (Sort::OneOf(_), _) => test(position()..=position()),
+            (Sort::Number(_), Claim::Compares { ordering, .. }) => match (ordering, 2 * position() + 1) {
+                (Ordering::Less, point) => test(0..=point - 1),
+                (Ordering::Equal, point) => test(point..=point),
+                (Ordering::Greater, point) => test(point + 1..=2 * self.variables[variable].points.len()),
+            },
+            (Sort::Pair(other), Claim::Compares { ordering, constant, .. }) => {
+                let value = [LESS, EQUAL, GREATER][(*ordering as isize + 1).unsigned_abs()];
+                let Some(equal) = self.equality(atom, other, constant.as_ref()) else { return test(value..=value) };
+                // Another variable says when the two are equal, so this one only says on which side they differ.
+                let side = if value == LESS { LESS..=EQUAL } else { GREATER..=GREATER };
+                Formula::all(vec![equal.negated(), test(side)])
+            }
+            _ => test(1..=1),
+        }
+    }
+
+    /// The test that the subject is this variant or text, if some variable has it as a value.
+    fn equality(&self, atom: &Atom, other: usize, constant: Option<&Constant>) -> Option<Formula<Test>> {
+        let (kind, point) = match constant? {
+            Constant::Variant => (Kind::Variants, variant_point(other)),
+            text @ Constant::Text(_) => (Kind::Text, text.clone()),
+            _ => return None,
+        };
+        let variable = *self.by_subject.get(&(atom.subject.id, Sort::OneOf(kind)))?;
+        let value = self.variables[variable].position(&point);
+        (self.variables[variable].points.get(value) == Some(&point))
+            .then_some(Formula::Leaf(Test { variable, values: value..=value }))
+    }
+
+    /// Whether an assignment gives values to expressions that may depend on one another unseen.
+    pub fn is_guess(&self, assignment: &Assignment) -> bool {
+        let is_opaque = |&(variable, _): &(usize, usize)| {
+            let variable = &self.variables[variable];
+            let has_call = self.atoms[variable.atoms[0]].subject.tokens.iter().any(|token| token.is("("));
+            has_call || matches!(variable.sort, Sort::Pair(_))
+        };
+        assignment.len() > 1 && assignment.iter().any(is_opaque)
+    }
+
+    /// An assignment in the user's words: `ctx.risk = 81 and *amount < ctx.limit`.
+    pub fn describe(&self, assignment: &Assignment) -> String {
+        let mut assignment = assignment.clone();
+        assignment.sort_unstable();
+        let parts = assignment.iter().map(|&(variable, value)| self.describe_one(&self.variables[variable], value));
+        parts.collect::<Vec<_>>().join(" and ")
+    }
+
+    fn describe_one(&self, variable: &Variable, value: usize) -> String {
+        let first = &self.atoms[variable.atoms[0]];
+        let subject = first.subject.text();
+        match (variable.sort, &first.claim) {
+            (Sort::Truth, Claim::Asks { call, .. }) => format!("{} = {}", call.text(), value == 1),
+            (Sort::Matches(_), _) => format!("{subject} is {}{}", ["not ", ""][value], name(first)),
+            (Sort::Pair(_), _) if value == UNORDERED && self.is_ordered(variable) => {
+                format!("{subject} and {} are unordered", name(first))
+            }
+            (Sort::Pair(_), _) => format!("{subject} {} {}", ["<", "==", ">", "!="][value], name(first)),
+            (Sort::OneOf(_), _) => {
+                let named = |wanted: &Constant| {
+                    let mut atoms = variable.atoms.iter().map(|&atom| &self.atoms[atom]);
+                    atoms.find(|atom| point(atom).as_ref() == Some(wanted)).map(name).unwrap_or_default()
+                };
+                match variable.points.get(value) {
+                    Some(point) => format!("{subject} = {}", named(point)),
+                    None => format!(
+                        "{subject} is not {}",
+                        variable.points.iter().map(named).collect::<Vec<_>>().join(" or ")
+                    ),
+                }
+            }
+            (Sort::Number(_), _) => match variable.number(value) {
+                Some(Constant::Integer(code))
+                    if name(first).starts_with('\'')
+                        && let Some(letter) = u32::try_from(code).ok().and_then(char::from_u32) =>
+                {
+                    format!("{subject} = {letter:?}")
+                }
+                Some(Constant::Integer(number)) => format!("{subject} = {number}"),
+                Some(Constant::Float(number)) => format!("{subject} = {number:?}"),
+                _ => format!("{subject} = NaN"),
+            },
+            (Sort::Truth, _) => format!("{subject} = {}", value == 1),
+        }
+    }
+}
+
+impl Variable {
+    fn position(&self, point: &Constant) -> usize {
+        self.points.partition_point(|other| other < point)
+    }
+
+    /// A number that `value` stands for. There is none for NaN, or between neighbouring integers.
+    fn number(&self, value: usize) -> Option<Constant> {
+        use Constant::{Float, Integer};
+        let above = self.points.get(value / 2);
+        if value % 2 == 1 {
+            return above.cloned();
+        }
+        match ((value / 2).checked_sub(1).map(|below| &self.points[below]), above) {
+            (Some(Integer(below)), Some(Integer(above))) => (below + 1 < *above).then_some(Integer(below + 1)),
+            (Some(Integer(below)), None) => Some(Integer(below + 1)),
+            (None, Some(Integer(above))) => Some(Integer(above - 1)),
+            (Some(Float(below)), Some(Float(above))) => Some(Float(below.midpoint(*above))),
+            (Some(Float(below)), None) => Some(Float((below + 1.0).max(below.next_up()))),
+            (None, Some(Float(above))) => Some(Float((above - 1.0).min(above.next_down()))),
+            _ => None,
+        }
+    }
+}
+
+/// The term whose value decides `atom`, and the sort of variable that it is.
+fn classify(atom: &Atom, facts: &Facts) -> (usize, Sort) {
+    let subject = atom.subject.id;
+    let assumes = |kind| facts.contains_key(&(kind, subject));
+    let sort = match &atom.claim {
+        _ if facts::variant(atom).is_some() && assumes(Kind::Variants) => Sort::OneOf(Kind::Variants),
+        Claim::Holds => Sort::Truth,
+        Claim::Asks { call, .. } => return (call.id, Sort::Truth),
+        Claim::Matches { variant, .. } => Sort::Matches(variant.id),
+        Claim::Compares { ordering, other, constant } => match constant {
+            Some(Constant::Integer(_)) if assumes(Kind::Integer) => Sort::Number(Kind::Integer),
+            Some(Constant::Float(_)) if assumes(Kind::Float) => Sort::Number(Kind::Float),
+            Some(Constant::Text(_)) if ordering.is_eq() && assumes(Kind::Text) => Sort::OneOf(Kind::Text),
+            Some(Constant::Boolean(_)) if ordering.is_eq() && assumes(Kind::Boolean) => Sort::Truth,
+            _ => Sort::Pair(other.id),
+        },
+    };
+    (subject, sort)
+}
+
+/// The constant that `atom` compares its subject with.
+fn point(atom: &Atom) -> Option<Constant> {
+    match (&atom.claim, facts::variant(atom)) {
+        (_, Some(variant)) => Some(variant_point(variant)),
+        (Claim::Compares { constant, .. }, None) => constant.clone(),
+        _ => None,
+    }
+}
+
+/// Variants have no order, so their terms' numbers serve to sort them.
+fn variant_point(term: usize) -> Constant {
+    Constant::Integer(term as i128)
+}
+
+/// What `atom` compares its subject with, as written.
+fn name(atom: &Atom) -> String {
+    match &atom.claim {
+        Claim::Compares { other: term, .. } | Claim::Matches { variant: term, .. } => Term::text(*term),
+        Claim::Asks { name, .. } => (*name).into(),
+        Claim::Holds => String::new(),
+    }
+}

@@ -1,0 +1,124 @@
+//! The proofs. Each tag of an error has a file of its name.
+
+mod auto_event;
+mod auto_loop;
+mod dead_end;
+mod dead_row;
+mod findings;
+mod guards;
+mod moves;
+mod nondeterministic;
+mod not_total;
+mod rule;
+mod terminal_exit;
+mod trap;
+mod unknown_name;
+mod unreachable;
+mod unused;
+mod words;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use self::dead_row::Liveness;
+use self::findings::Findings;
+use self::moves::Moves;
+use crate::graph::{Graph, Group, Trigger};
+use crate::table::{Row, Table};
+use crate::{Assertion, Errors};
+
+/// Reports what is wrong with `graphs`, and returns what rustc must confirm if nothing is.
+pub(crate) fn check(table: &Table, graphs: &[Graph], errors: &mut Errors) -> Vec<Assertion> {
+    let mut findings = Findings::new(graphs.len());
+    for graph in graphs {
+        findings.version = Some(graph.version);
+        terminal_exit::check(graph, &mut findings);
+    }
+    // What a table lacks through an earlier mistake might be just what the other proofs would miss.
+    let assertions =
+        if table.incomplete || table.terminal.is_none() { Vec::new() } else { prove(table, graphs, &mut findings) };
+    findings.report(errors);
+    assertions
+}
+
+fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assertion> {
+    let mut liveness = Liveness::new(table);
+    let assertions = judge_groups(graphs, &mut liveness, findings);
+    findings.version = None;
+    let dead_edges = dead_row::check(table, &liveness, findings);
+    // An event that is missing from `events` has been reported, and may stand for one that seems to lack a row.
+    let events_known = table.events.is_none()
+        || graphs.iter().take(1).flat_map(|graph| &graph.events).all(|event| event.declaration.is_some());
+    if events_known {
+        unused::events(table, findings);
+    }
+    let mut slips = unused::states_and_actions(table, graphs, findings);
+    auto_event::check_options(table, findings);
+    for graph in graphs {
+        findings.version = Some(graph.version);
+        let moves = Moves::new(table, graph, &dead_edges);
+        let unreached = unreachable::Unreached::find(table, graphs, graph, &moves);
+        let dead_ends = dead_end::check(table, graph, &moves, &unreached, &mut slips, findings);
+        unreached.check(graph, &moves, &slips, findings);
+        if events_known {
+            auto_event::check(graph, &dead_ends, findings);
+        }
+        let looping = auto_loop::check(graph, findings);
+        trap::check(table, graph, &moves, dead_ends.iter().chain(&looping).copied(), findings);
+    }
+    findings.version = None;
+    unreachable::check_terminals(table, graphs, &slips, findings);
+    let rules = unknown_name::known_rules(table, graphs, &slips, findings);
+    for graph in graphs {
+        findings.version = Some(graph.version);
+        rule::check(table, graph, &rules, findings);
+    }
+    assertions
+}
+
+/// Judges each set of rows once, however many states and versions have it as a group.
+fn judge_groups(graphs: &[Graph], liveness: &mut Liveness, findings: &mut Findings) -> Vec<Assertion> {
+    let (mut verdicts, mut assertions) = (BTreeMap::new(), Vec::new());
+    for graph in graphs {
+        findings.version = Some(graph.version);
+        for group in &graph.groups {
+            let rows = graph.rows_of(group);
+            liveness.note_edges(graph, group);
+            if let [only] = rows
+                && only.written.conditions().is_empty()
+            {
+                liveness.note(&only.written, None);
+                continue;
+            }
+            let (tried, otherwise) = rows.split_at(rows.partition_point(|row| !row.written.is_else()));
+            let tried: Vec<&Rc<Row>> = tried.iter().map(|row| &row.written).collect();
+            let must_be_total = must_be_total(graph, group);
+            let indices: Vec<_> = tried.iter().map(|row| row.index).collect();
+            let verdict = verdicts.entry((indices, must_be_total)).or_insert_with(|| {
+                let mut verdict = guards::judge(&tried, must_be_total);
+                assertions.append(&mut verdict.assertions);
+                verdict
+            });
+            let is_clear = nondeterministic::check(graph, group, &tried, verdict.overlap.as_ref(), findings);
+            if let Some(gap) =
+                verdict.gap.as_ref().filter(|_| !verdict.dead.contains(&Some(guards::Dead::Unsatisfiable)))
+            {
+                not_total::report(graph, group, gap, findings);
+            }
+            for (row, dead) in tried.iter().zip(&verdict.dead) {
+                liveness.note(row, dead.filter(|dead| is_clear || *dead == guards::Dead::Unsatisfiable));
+            }
+            otherwise.iter().for_each(|row| liveness.note(&row.written, None));
+        }
+    }
+    let mut seen = BTreeSet::new();
+    assertions.retain(|assertion| seen.insert((assertion.row.index, assertion.tokens.to_string())));
+    assertions
+}
+
+fn must_be_total(graph: &Graph, group: &Group) -> bool {
+    group.trigger == Trigger::Arrival
+        && group.on_reject.is_none()
+        && !graph.states[group.source].terminal
+        && graph.rows_of(group).iter().all(|row| !row.written.conditions().is_empty())
+}

@@ -1,0 +1,123 @@
+//! Which leaf leads to which, and the walks over that.
+
+use super::dead_row::{DeadEdge, can_time_out};
+use crate::graph::{Graph, Origin, StateId};
+use crate::table::{Name, Table, in_version};
+
+pub(super) struct Moves {
+    /// For each state, the other leaves that a row or failure edge leads to.
+    pub next: Vec<Vec<StateId>>,
+    /// For each state, whether a row that is not a wildcard leads to another.
+    pub leaves_by_name: Vec<bool>,
+    /// Where instances start or are adopted.
+    pub roots: Vec<StateId>,
+    /// Each symbol's state.
+    pub ids: Vec<Option<StateId>>,
+}
+
+impl Moves {
+    /// The edges that have been reported as dead count here, so that their states are not reported too.
+    pub fn new(table: &Table, graph: &Graph, dead_edges: &[DeadEdge]) -> Self {
+        let count = graph.states.len();
+        let mut moves = Self {
+            next: vec![Vec::new(); count],
+            leaves_by_name: vec![false; count],
+            roots: vec![graph.initial],
+            ids: vec![None; table.symbols],
+        };
+        for (id, state) in graph.states.iter().enumerate() {
+            moves.ids[state.name.symbol] = Some(id);
+            if state.external && state.is_leaf() {
+                moves.roots.push(id);
+            }
+        }
+        let mut excused = vec![Vec::new(); if dead_edges.is_empty() { 0 } else { table.rows.len() }];
+        for edge in dead_edges.iter().filter(|edge| in_version(&edge.row.versions, graph.version)) {
+            let leaf = moves.leaf(graph, edge.target);
+            if edge.has_source { excused[edge.row.index].extend(leaf) } else { moves.roots.extend(leaf) }
+        }
+        for group in &graph.groups {
+            let rows = graph.rows_of(group);
+            let mut add = |target: StateId| {
+                if target != group.source {
+                    moves.next[group.source].push(target);
+                    moves.leaves_by_name[group.source] |= rows[0].origin != Origin::Wildcard;
+                }
+            };
+            if let Some(failure) = &group.on_reject {
+                add(failure.target);
+            }
+            for row in rows {
+                if let Some(target) = row.target {
+                    add(target);
+                }
+                if let Some(failure) = &row.on_error {
+                    add(failure.target);
+                }
+                if let Some(failure) = &row.on_timeout
+                    && row.calls.iter().any(|call| can_time_out(graph, call))
+                {
+                    add(failure.target);
+                }
+                if let Some(targets) = excused.get(row.written.index) {
+                    targets.iter().copied().for_each(&mut add);
+                }
+            }
+        }
+        moves
+    }
+
+    /// The leaf that a move to `name` ends in.
+    fn leaf(&self, graph: &Graph, name: &Name) -> Option<StateId> {
+        std::iter::successors(self.ids[name.symbol], |&state| graph.states[state].initial).last()
+    }
+
+    /// For each state, those that lead to it.
+    pub fn previous(&self) -> Vec<Vec<StateId>> {
+        let mut previous = vec![Vec::new(); self.next.len()];
+        for (source, targets) in self.next.iter().enumerate() {
+            for &target in targets {
+                previous[target].push(source);
+            }
+        }
+        previous
+    }
+}
+
+/// Marks all that `edges` lead to from `starts` without passing a marked state, and returns those states.
+pub(super) fn spread(
+    edges: &[Vec<StateId>],
+    starts: impl IntoIterator<Item = StateId>,
+    marked: &mut [bool],
+) -> Vec<StateId> {
+    let mut found: Vec<_> = starts.into_iter().filter(|&start| !std::mem::replace(&mut marked[start], true)).collect();
+    let mut done = 0;
+    while let Some(&state) = found.get(done) {
+        for &next in &edges[state] {
+            if !std::mem::replace(&mut marked[next], true) {
+                found.push(next);
+            }
+        }
+        done += 1;
+    }
+    found
+}
+
+/// Among the unmarked states, the sets whose members all lead to one another and to which no other leads.
+///
+/// Such a set is where a fault begins; the states after it only suffer from it. `back` is `edges` reversed.
+pub(super) fn origins(edges: &[Vec<StateId>], back: &[Vec<StateId>], marked: &[bool]) -> Vec<Vec<StateId>> {
+    // Of walks from each state not yet met, those that no later walk runs into start in such a set.
+    let mut met = marked.to_vec();
+    let starts: Vec<_> =
+        (0..edges.len()).filter(|&state| !met[state] && !spread(edges, [state], &mut met).is_empty()).collect();
+    let (mut covered, mut gathered) = (marked.to_vec(), marked.to_vec());
+    let mut sets: Vec<_> = starts
+        .into_iter()
+        .rev()
+        .filter(|&start| !spread(edges, [start], &mut covered).is_empty())
+        .map(|start| spread(back, [start], &mut gathered))
+        .collect();
+    sets.reverse();
+    sets
+}

@@ -1,0 +1,82 @@
+//! `unreachable`: a state with no path from `initial` or from an external state.
+
+use super::findings::{Findings, Slips, Subject};
+use super::moves::{Moves, origins, spread};
+use super::words;
+use crate::graph::{Graph, StateId};
+use crate::table::{Name, Table};
+use crate::{Error, Tag};
+
+/// What one version does not reach.
+pub(super) struct Unreached<'a> {
+    /// For each state, whether it is a parent or has a path to it.
+    pub reached: Vec<bool>,
+    /// The sets of states that lack a way in. The others that are not reached come after these.
+    pub origins: Vec<Vec<StateId>>,
+    /// The terminal states that no row of any version names.
+    pub unnamed: Vec<&'a Name>,
+}
+
+impl<'a> Unreached<'a> {
+    pub fn find(table: &'a Table, graphs: &[Graph], graph: &Graph, moves: &Moves) -> Self {
+        let mut reached: Vec<_> = graph.states.iter().map(|state| !state.is_leaf()).collect();
+        spread(&moves.next, moves.roots.iter().copied(), &mut reached);
+        let origins =
+            if reached.contains(&false) { origins(&moves.next, &moves.previous(), &reached) } else { Vec::new() };
+        let is_missing = table.terminal_names().iter().any(|name| moves.ids[name.symbol].is_none());
+        Self { reached, origins, unnamed: if is_missing { unnamed_terminals(table, graphs) } else { Vec::new() } }
+    }
+
+    pub fn check(&self, graph: &Graph, moves: &Moves, slips: &Slips, findings: &mut Findings) {
+        let mut explained = self.reached.clone();
+        for set in &self.origins {
+            let after = spread(&moves.next, set.iter().copied(), &mut explained);
+            let name_of = |&state: &StateId| &graph.states[state].name;
+            let Some(name) = set.iter().map(name_of).min_by_key(|name| &name.text) else { continue };
+            if set.iter().any(|state| slips.has(name_of(state))) {
+                continue;
+            }
+            let is_named_once = set.len() == 1 && graph.states[set[0]].mentions == 1;
+            let reached = (0..graph.states.len()).filter(|&state| self.reached[state]).map(|state| name_of(&state));
+            let near = if is_named_once { findings.nearest(name, reached) } else { None };
+            findings.add(Tag::Unreachable, Subject::Name(name.symbol, ""), |tag| {
+                let mut error = Error::new(tag, name, message(name, &graph.states[graph.initial].name));
+                if after.len() > 1 {
+                    let others = after.iter().copied().filter(|state| name_of(state) != name);
+                    error = error.note(format!("that also cuts off {}", words::states(graph, others)));
+                }
+                error.help(match near {
+                    Some(near) => format!("did you mean `{near}`? If not, add a row that leads to `{name}`"),
+                    None => format!(
+                        "add a row that leads to it, or remove it; if instances are adopted there, \
+                         declare `states {{ {name} {{ external: true }} }}`"
+                    ),
+                })
+            });
+        }
+    }
+}
+
+fn message(state: &Name, initial: &Name) -> String {
+    format!("state `{state}` cannot be reached from `{initial}`")
+}
+
+fn unnamed_terminals<'a>(table: &'a Table, graphs: &[Graph]) -> Vec<&'a Name> {
+    let mut named = vec![false; table.symbols];
+    graphs.iter().flat_map(|graph| &graph.states).for_each(|state| named[state.name.symbol] = true);
+    table.terminal_names().iter().filter(|name| !named[name.symbol]).collect()
+}
+
+/// A state that only `terminal` names is in no version's graph.
+pub(super) fn check_terminals(table: &Table, graphs: &[Graph], slips: &Slips, findings: &mut Findings) {
+    let Some(initial) = &table.initial else { return };
+    for name in unnamed_terminals(table, graphs).into_iter().filter(|name| !slips.has(name)) {
+        let near = findings.nearest(name, graphs.iter().flat_map(|graph| &graph.states).map(|state| &state.name));
+        findings.add(Tag::Unreachable, Subject::Name(name.symbol, ""), |tag| {
+            Error::new(tag, name, message(name, &initial.value)).help(match near {
+                Some(near) => format!("did you mean `{near}`? If not, add a row that leads to `{name}`"),
+                None => "add a row that leads to it, or take it out of `terminal`".into(),
+            })
+        });
+    }
+}
