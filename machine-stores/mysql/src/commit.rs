@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use machine_runtime::store::{Letter, Stamp, Timestamp, Verdict, Write};
 use machine_sql::records::stamp;
 use machine_sql::server::Server;
-use machine_sql::{Failure, Value, mail};
+use machine_sql::{Failure, Value};
 use sqlx::MySqlConnection;
 
 use crate::server::Mysql;
-use crate::wire::{inline, insert, list, lookup};
+use crate::wire::{insert, list, lookup};
 
 const INSTANCES: &str = "@instances (number, machine, id, incarnation, created_at, context,
     revision, version, state, entering, status, lease, wake_at, takes_mail, updated_at, body)";
@@ -167,8 +167,22 @@ fn append(applied: &[Placed<'_>], now: Timestamp) -> String {
     });
     let mut sql = insert("@journal (instance, revision, written_at, body)", pages, "");
     sql += &insert(RECEIPTS, receipts, "ON DUPLICATE KEY UPDATE body = VALUES(body)");
-    sql.extend(applied.iter().flat_map(|&(_, write, number)| mail::sort_inbox(number, write)).map(|sql| inline(&sql)));
-    sql
+    sql + &sort_inboxes(applied)
+}
+
+/// Each statement names its index, since a scan would wait for the letters in users' open transactions.
+fn sort_inboxes(applied: &[Placed<'_>]) -> String {
+    let change = |action: &str, chosen: &dyn Fn(&Write) -> Option<String>| {
+        let rows =
+            applied.iter().filter_map(|(_, write, number)| Some(format!("instance = {number} AND {}", chosen(write)?)));
+        let rows = rows.collect::<Vec<_>>().join(" OR ");
+        if rows.is_empty() { rows } else { format!("{action} WHERE {rows};") }
+    };
+    let letter = |key: &Option<String>| key.as_deref().map(|key| format!("idempotency_key = {}", list([key.into()])));
+    let recalled = |write: &Write| write.recall.then(|| "deferred = 1".to_owned());
+    change("DELETE @inbox FROM @inbox FORCE INDEX (#inbox_key)", &|write| letter(&write.consume))
+        + &change("UPDATE @inbox FORCE INDEX (#inbox_key) SET deferred = 1", &|write| letter(&write.defer))
+        + &change("UPDATE @inbox FORCE INDEX (#inbox_head) SET deferred = 0", &recalled)
 }
 
 /// Enqueues each letter whose instance exists and whose key is new. A rival's receipt has the transaction run again.

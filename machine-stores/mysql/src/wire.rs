@@ -16,7 +16,7 @@ use sqlx::{AssertSqlSafe, Either, Executor, MySql, MySqlConnection, Row as _, Ty
 use crate::server::Mysql;
 
 /// A value as SQL.
-pub(crate) struct Literal<'a>(pub &'a Value);
+struct Literal<'a>(&'a Value);
 
 impl fmt::Display for Literal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,6 +1,6 @@
 //! Inboxes.
 
-use machine_runtime::store::{Enqueued, InstanceKey, Letter, Mail, StoreError, Write};
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Mail, StoreError};
 
 use crate::records::NUMBER;
 use crate::statement::build;
@@ -39,17 +39,6 @@ pub fn insert_letter(number: i64, letter: &Letter, now: &str) -> Statement {
          VALUES ($1, $2, $3, $4, $5, 0, {now})"
     );
     Statement::new(sql).bind(number).bind_instance(&letter.instance).bind(&*letter.key).bind(&*letter.body)
-}
-
-/// What a write does to the inbox of its own instance, whose number is `number`.
-pub fn sort_inbox(number: i64, write: &Write) -> impl Iterator<Item = Statement> {
-    let letter = |action: &str, key: &str| {
-        Statement::new(format!("{action} WHERE instance = $1 AND idempotency_key = $2")).bind(number).bind(key)
-    };
-    let recall = || Statement::new("UPDATE @inbox SET deferred = 0 WHERE instance = $1 AND deferred = 1").bind(number);
-    let consume = write.consume.as_ref().map(|key| letter("DELETE FROM @inbox", key));
-    let defer = write.defer.as_ref().map(|key| letter("UPDATE @inbox SET deferred = 1", key));
-    [consume, defer, write.recall.then(recall)].into_iter().flatten()
 }
 
 /// As `Store::inbox`.

@@ -1,7 +1,7 @@
 //! Writes and letters, inside a transaction that holds the write lock.
 
 use machine_runtime::store::{Enqueued, Letter, StoreError, Timestamp, Verdict, Write};
-use machine_sql::mail;
+use machine_sql::{Statement, mail};
 use rusqlite::{CachedStatement, OptionalExtension, params};
 
 use crate::driver::Sqlite;
@@ -33,7 +33,7 @@ pub(crate) fn apply(session: Session<'_>, writes: &[Write]) -> Result<Vec<Verdic
             verdicts.push(Verdict::Stale);
             continue;
         };
-        for statement in mail::sort_inbox(number, write) {
+        for statement in sort_inbox(number, write) {
             session.run(&statement)?;
         }
         for letter in &write.letters {
@@ -57,6 +57,17 @@ pub(crate) fn enqueue(
     session.run(&mail::insert_receipt::<Sqlite>(number, letter))?;
     session.run(&mail::insert_letter(number, letter, "$6").bind(now))?;
     Ok(Enqueued::Added)
+}
+
+/// What a write does to the inbox of its own instance, whose number is `number`.
+fn sort_inbox(number: i64, write: &Write) -> impl Iterator<Item = Statement> {
+    let letter = |action: &str, key: &str| {
+        Statement::new(format!("{action} WHERE instance = $1 AND idempotency_key = $2")).bind(number).bind(key)
+    };
+    let recall = || Statement::new("UPDATE @inbox SET deferred = 0 WHERE instance = $1 AND deferred = 1").bind(number);
+    let consume = write.consume.as_ref().map(|key| letter("DELETE FROM @inbox", key));
+    let defer = write.defer.as_ref().map(|key| letter("UPDATE @inbox SET deferred = 1", key));
+    [consume, defer, write.recall.then(recall)].into_iter().flatten()
 }
 
 /// The statements that every write needs, looked up once for a batch.
