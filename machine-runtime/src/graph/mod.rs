@@ -3,6 +3,9 @@
 //! Wildcards, source lists and nesting are already resolved, so each [`Row`] leaves one leaf state. Everything refers
 //! to states, events and actions by name.
 
+#[doc(hidden)]
+pub mod build;
+
 use core::time::Duration;
 
 /// One version of a machine's graph.

@@ -1,0 +1,138 @@
+//! What the engine needs of a durable machine: the `Machine` trait, and its actions with their types erased.
+
+use machine_graph::graph::Action;
+use machine_graph::table::{self, Deadline};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+
+use crate::actions::{parameter_names, parameter_types, signature};
+use crate::choice::guard_name;
+use crate::model::{self, Model, number};
+
+pub fn marker(model: &Model) -> TokenStream {
+    let (visibility, name) = (&model.table.visibility, &model.table.name.ident);
+    if model.table.generics.parameters.is_empty() {
+        quote!(#visibility struct #name;)
+    } else {
+        crate::value::definition(model)
+    }
+}
+
+pub fn implementation(model: &Model) -> TokenStream {
+    let Model { table, state, event, context, actions_trait, runtime, .. } = model;
+    if !table.generics.parameters.is_empty() {
+        return TokenStream::new();
+    }
+    let (name, ctx) = (&table.name.ident, model.ctx());
+    let forwarded = model.actions.iter().map(|action| {
+        let (signature, method, names) = (signature(model, action), &action.name.ident, parameter_names(action));
+        quote!(#signature { <__A as #actions_trait>::#method(self, step, #(#names),*) })
+    });
+    let bound = (!model.actions.is_empty()).then(|| quote!(#actions_trait +));
+    let erased = model.actions.iter().map(|action| erased(model, action));
+    let (guard, arguments) = (model.body(|_| guard(model)), model.body(|_| arguments(model)));
+    let deadlines = table.rows.iter().filter_map(|row| deadline(model, row));
+    quote! {
+        impl<__A: #actions_trait + ?::core::marker::Sized> #actions_trait for ::std::sync::Arc<__A> { #(#forwarded)* }
+
+        impl #name {
+            /// Begins an engine that keeps this machine's instances in `store`, and runs its actions on `actions`.
+            pub fn engine(
+                store: impl #runtime::store::Store,
+                actions: impl #bound ::core::marker::Send + ::core::marker::Sync + 'static,
+            ) -> #runtime::Builder<Self> {
+                __machine::builder::<Self, _>(store, actions, &[#(#erased),*])
+            }
+        }
+
+        impl #runtime::Machine for #name {
+            type State = #state;
+            type Event = #event;
+            type Context = #context;
+
+            const GRAPH: &'static #runtime::graph::Graph = __data::Lazy::GRAPH;
+
+            fn event_name(event: &#event) -> &'static str {
+                event.name()
+            }
+
+            fn guard(code: u32, event: __machine::Option<&#event>, ctx: &#context) -> __machine::Option<&'static str> {
+                #guard
+            }
+
+            fn arguments(code: u32, event: __machine::Option<&#event>)
+                -> __machine::Result<::std::string::String, ::std::string::String>
+            {
+                #arguments
+            }
+
+            fn deadline(code: u32, #ctx: &#context) -> __machine::Deadline {
+                match code { #(#deadlines)* _ => __machine::Deadline::Never }
+            }
+        }
+    }
+}
+
+/// One small boxing function for each action: one async `match` over hundreds would overflow the stack.
+fn erased(model: &Model, action: &Action) -> TokenStream {
+    let (actions_trait, method, name) = (&model.actions_trait, &action.name.ident, &*action.name.text);
+    let values: Vec<_> = (0..action.parameters.len()).map(|index| format_ident!("value{index}")).collect();
+    let types = parameter_types(action);
+    let decode =
+        (!values.is_empty()).then(|| quote!(let (#(#values,)*): (#(#types,)*) = __machine::parameters(json)?;));
+    quote! {
+        (#name, |actions, step, json| {
+            #decode
+            __machine::Ok(::std::boxed::Box::pin(#actions_trait::#method(actions, step, #(#values),*)))
+        })
+    }
+}
+
+fn guard(model: &Model) -> TokenStream {
+    let arms = model.table.rows.iter().filter(|row| !row.conditions().is_empty()).map(|row| {
+        let (code, guard) = (number(row.index), guard_name(row));
+        quote!(#code => Self::#guard(event, ctx),)
+    });
+    quote! {
+        let miss: __machine::Option<__machine::Miss> = match code { #(#arms)* _ => __machine::None };
+        miss.map(|miss| __data::NAMES.condition(miss).unwrap_or("the event has a payload"))
+    }
+}
+
+fn arguments(model: &Model) -> TokenStream {
+    let mut actions = vec![None; model.table.symbols];
+    model.actions.iter().for_each(|action| actions[action.name.symbol] = Some(*action));
+    let of_rows = model.table.rows.iter().flat_map(|row| row.actions.iter().map(move |call| (call, Some(&**row))));
+    let of_states =
+        model.table.states.iter().flat_map(|state| state.entry.iter().chain(&state.exit)).map(|call| (call, None));
+    let arms = of_rows.chain(of_states).filter(|(call, _)| !call.arguments.is_empty()).filter_map(|(call, row)| {
+        let (code, types) = (number(call.index), parameter_types(actions[call.name.symbol]?));
+        let event =
+            row.and_then(|row| model.pattern(row)).map_or(quote!(_), |pattern| quote!(__machine::Some(#pattern)));
+        let values = model::arguments(call, row);
+        Some(quote!((#code, #event) => __machine::arguments::<(#(#types,)*)>(&(#(#values,)*)),))
+    });
+    quote! {
+        match (code, event) {
+            #(#arms)*
+            _ => __machine::Err(::std::string::String::from("the event does not fit the row")),
+        }
+    }
+}
+
+fn deadline(model: &Model, row: &table::Row) -> Option<TokenStream> {
+    let table::Trigger::Timer(timer) = &row.trigger else { return None };
+    let deadline = match &timer.deadline {
+        Deadline::Fixed(wait) => {
+            let millis = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);
+            quote!(__machine::Deadline::After(::core::time::Duration::from_millis(#millis)))
+        }
+        Deadline::After(table::Fragment { tokens, .. }) => quote!(__machine::Deadline::After(#tokens)),
+        Deadline::At(table::Fragment { tokens, location, .. }) => {
+            let (runtime, span) = (&model.runtime, Span::call_site().located_at(location.first));
+            quote_spanned!(span=> #runtime::__private::DeadlineTime::deadline(&(#tokens)))
+        }
+    };
+    let code = number(row.index);
+    Some(quote!(#code => #deadline,))
+}

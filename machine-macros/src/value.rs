@@ -1,0 +1,164 @@
+//! A plain or async machine as a value: the struct and the signatures of its methods.
+
+use machine_graph::graph::Trigger;
+use machine_graph::table::{GenericKind, Kind};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+
+use crate::fire::Steps;
+use crate::generics::angled;
+use crate::model::Model;
+
+pub fn definition(model: &Model) -> TokenStream {
+    let Model { table, state, context, .. } = model;
+    let (visibility, name, bounds) = (&table.visibility, &table.name.ident, &model.scopes.machine.bounds);
+    let parameters = angled(table.generics.parameters.iter().map(|parameter| {
+        let (bare, default) = (&parameter.bare, &parameter.default);
+        quote!(#bare #default)
+    }));
+    let marks = table.generics.parameters.iter().filter_map(|parameter| {
+        let argument = &parameter.argument;
+        match parameter.kind {
+            GenericKind::Lifetime => Some(quote!(&#argument ())),
+            GenericKind::Type => Some(quote!(::core::marker::PhantomData<#argument>)),
+            GenericKind::Constant => None,
+        }
+    });
+    let marker = (!parameters.is_empty()).then(|| quote!(marker: ::core::marker::PhantomData<fn() -> (#(#marks,)*)>));
+    quote!(#visibility struct #name #parameters #bounds { state: #state, ctx: #context, #marker })
+}
+
+pub fn implementation(model: &Model) -> TokenStream {
+    let Model { table, state, context, .. } = model;
+    let (header, bounds) = (model.impl_machine(), &model.scopes.machine.bounds);
+    let marker = (!table.generics.parameters.is_empty()).then(|| quote!(marker: ::core::marker::PhantomData));
+    let must_start = model
+        .graphs
+        .last()
+        .is_some_and(|graph| !graph.start.is_empty() || graph.group(graph.initial, Trigger::Arrival).is_some());
+    // A mistake may hide which of the two the table has.
+    let (has_new, has_start) = (!must_start || table.incomplete, must_start || table.incomplete);
+    let new = has_new.then(|| {
+        let initial = model.body(|graph| model.variant(graph, graph.initial));
+        quote! {
+            /// A machine in its initial state.
+            #[must_use]
+            pub const fn new(ctx: #context) -> Self {
+                Self::restore(#initial, ctx)
+            }
+        }
+    });
+    let running = running(model, has_start);
+    quote! {
+        #header #bounds {
+            #new
+
+            /// A machine in `state`, such as one that was saved. Nothing runs.
+            #[must_use]
+            pub const fn restore(state: #state, ctx: #context) -> Self {
+                Self { state, ctx, #marker }
+            }
+
+            /// The state that it is in.
+            #[must_use]
+            pub const fn state(&self) -> #state {
+                self.state
+            }
+
+            /// The context.
+            #[must_use]
+            pub const fn ctx(&self) -> &#context {
+                &self.ctx
+            }
+
+            /// The context, to change between events.
+            pub const fn ctx_mut(&mut self) -> &mut #context {
+                &mut self.ctx
+            }
+
+            /// Gives the context back.
+            #[must_use]
+            pub fn into_ctx(self) -> #context {
+                self.ctx
+            }
+        }
+
+        #running
+    }
+}
+
+/// The methods that run actions.
+fn running(model: &Model, has_start: bool) -> TokenStream {
+    let Model { table, state, context, actions_trait, runtime, .. } = model;
+    let (header, bounds, event) = (model.impl_machine(), &model.scopes.machine.bounds, model.event_type());
+    let has_actions = (model.sound && !model.actions.is_empty()).then(|| {
+        let at = table.context.as_ref().map_or(table.name.span(), |context| context.value.location.first);
+        let (mut actions_trait, arguments) = (actions_trait.clone(), &model.scopes.actions.arguments);
+        actions_trait.set_span(at);
+        quote_spanned!(Span::call_site().located_at(at)=> #context: #actions_trait #arguments)
+    });
+    let error = table.error.iter().map(|error| &error.value.tokens);
+    let error = quote!(#runtime::FireError<#state #(, #error)*>);
+    let result = quote!(::core::result::Result<#state, #error>);
+    let (function, wait) =
+        if table.kind == Kind::Async { (quote!(async fn), quote!(.await)) } else { (quote!(fn), quote!()) };
+
+    let mut steps = model.graphs.last().filter(|_| model.sound).map(|graph| Steps::new(model, graph, &error, &wait));
+    let mut body = |build: fn(&mut Steps) -> TokenStream| steps.as_mut().map_or(quote!(::core::unreachable!()), build);
+    let fire = body(|steps| steps.fire());
+    let start = has_start.then(|| {
+        let (arrive, initial) = (body(|steps| steps.start()), model.body(|graph| model.variant(graph, graph.initial)));
+        let (doc, output, finish) = match table.error {
+            Some(_) => (
+                "\n# Errors\n\nAs for `fire`.",
+                quote!(::core::result::Result<Self, #error>),
+                quote!(result.map(|_| machine)),
+            ),
+            None => ("", quote!(Self), quote!(machine)),
+        };
+        quote! {
+            /// A machine that has arrived in its initial state: its entries and automatic steps have run.
+            #[doc = #doc]
+            pub #function start(ctx: #context) -> #output {
+                let mut machine = Self::restore(#initial, ctx);
+                let result = machine.__start() #wait;
+                #finish
+            }
+
+            #function __start(&mut self) -> #result { #arrive }
+        }
+    });
+    let has_arrivals =
+        model.graphs.iter().flat_map(|graph| &graph.groups).any(|group| group.trigger == Trigger::Arrival);
+    let resume = has_arrivals.then(|| {
+        let resume = body(|steps| steps.resume());
+        quote! {
+            /// Tries the current state's triggerless rows again, after a chain stopped there. In a state that has none,
+            /// it does nothing.
+            ///
+            /// # Errors
+            ///
+            /// As for `fire`.
+            pub #function resume(&mut self) -> #result { #resume }
+        }
+    });
+    let inline = (table.kind == Kind::Plain).then(|| quote!(#[inline(always)]));
+    let chain = steps.and_then(Steps::chain).map(|chain| {
+        quote!(#inline #function __chain(&mut self, mut step: u32, mut failure: __machine::Option<#error>) -> #result { #chain })
+    });
+    quote! {
+        #header #bounds #has_actions {
+            /// Takes the row for `event` and the automatic steps that follow, and gives the state where they ended.
+            ///
+            /// # Errors
+            ///
+            /// If a step is refused or an action fails. The error tells the state that the machine is then in.
+            #[inline]
+            pub #function fire(&mut self, event: #event) -> #result { #fire }
+
+            #start
+            #resume
+            #chain
+        }
+    }
+}

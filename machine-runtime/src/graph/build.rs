@@ -1,0 +1,115 @@
+//! The constructors from which `state_machine!` builds a `GRAPH`. Their arguments are positional and the commonest
+//! cases have short forms, because rustc's time goes by the token.
+
+use core::time::Duration;
+
+use super::{Action, Call, Event, Failure, Route, Row, State, Timer};
+pub use super::{Backoff, Graph, Trigger};
+
+type Text = &'static str;
+
+#[must_use]
+pub const fn graph(
+    (name, version, older): (Text, u32, &'static [Graph]),
+    (initial, start): (Text, &'static [Call]),
+    states: &'static [State],
+    events: &'static [Event],
+    actions: &'static [Action],
+    timers: &'static [Timer],
+    rows: &'static [Row],
+) -> Graph {
+    Graph { name, version, older, initial, start, states, events, actions, timers, rows }
+}
+
+#[must_use]
+pub const fn millis(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// A state with nothing to say.
+#[must_use]
+pub const fn bare_state(name: Text) -> State {
+    State { name, label: None, parent: None, terminal: false, external: false, timeout: None, defer: &[] }
+}
+
+#[must_use]
+pub const fn state(
+    name: Text,
+    label: Option<Text>,
+    parent: Option<Text>,
+    terminal: bool,
+    external: bool,
+    timeout: Option<Duration>,
+    defer: &'static [Text],
+) -> State {
+    State { name, label, parent, terminal, external, timeout, defer }
+}
+
+#[must_use]
+pub const fn event(name: Text, payload: Text) -> Event {
+    Event { name, payload }
+}
+
+#[must_use]
+pub const fn action(
+    name: Text,
+    undo: Option<Text>,
+    timeout: Option<Duration>,
+    retries: Option<u32>,
+    backoff: Option<Backoff>,
+) -> Action {
+    Action { name, undo, timeout, retries, backoff }
+}
+
+#[must_use]
+pub const fn timer(state: Text, text: Text, follows_context: bool, code: u32) -> Timer {
+    Timer { state, text, follows_context, code }
+}
+
+/// `source + event => target`, with no options.
+#[must_use]
+pub const fn bare_row(source: Text, event: Text, target: Text) -> Row {
+    row(None, (source, Trigger::Event(event), Some(target), None), (&[], false, None, 0), &[], None, [None; 3])
+}
+
+#[must_use]
+pub const fn row(
+    id: Option<Text>,
+    (source, trigger, target, within): (Text, Trigger, Option<Text>, Option<Text>),
+    (guard, otherwise, priority, code): (&'static [Text], bool, Option<u32>, u32),
+    calls: &'static [Call],
+    auto_event: Option<Text>,
+    [on_reject, on_error, on_timeout]: [Option<&'static Failure>; 3],
+) -> Row {
+    Row {
+        id,
+        source,
+        trigger,
+        target,
+        within,
+        guard,
+        otherwise,
+        priority,
+        calls,
+        auto_event,
+        on_reject,
+        on_error,
+        on_timeout,
+        code,
+    }
+}
+
+#[must_use]
+pub const fn call(action: Text, arguments: Text, code: u32) -> Call {
+    Call { action, arguments, code }
+}
+
+#[must_use]
+pub const fn failure(target: Text, auto_event: Option<Text>, routes: &'static [Route]) -> Failure {
+    Failure { target, auto_event, routes }
+}
+
+#[must_use]
+pub const fn route(completed: usize, within: Option<Text>, calls: &'static [Call]) -> Route {
+    Route { completed, within, calls }
+}

@@ -1,0 +1,9 @@
+//! What a table needs without an engine. Nothing here allocates.
+
+mod error;
+mod rejection;
+#[doc(hidden)]
+pub mod support;
+
+pub use error::{FireError, ParseStateError};
+pub use rejection::{Permit, Reason, Rejection, Verdict};
