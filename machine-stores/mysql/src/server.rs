@@ -5,7 +5,9 @@
 
 use std::time::Duration;
 
-use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, Timestamp, Verdict, Write};
+use machine_runtime::store::{
+    Enqueued, InstanceKey, Letter, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
+};
 use machine_sql::records::{JOIN_MAIL, load_columns};
 use machine_sql::server::{Fate, Server};
 use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, Value, mail};
@@ -22,12 +24,26 @@ const SETTINGS: &str = "SELECT CONCAT('SET innodb_lock_wait_timeout = ', @@innod
 
 pub(crate) struct Mysql {
     pub tables: Tables,
+    max_packet: usize,
 }
 
 impl Mysql {
-    /// Runs any number of statements in one round trip.
+    /// Runs any number of statements, in one round trip if they fit.
     pub async fn send(&self, connection: &mut MySqlConnection, sql: &str) -> Result<Answer, Failure> {
-        if sql.is_empty() { Ok(Answer::default()) } else { fetch(connection, self.tables.expand(sql)).await }
+        let (sql, mut answer) = (self.tables.expand(sql), Answer::default());
+        // A packet also holds a few bytes of its own.
+        let fits = |sql: &str| sql.len() + 16 < self.max_packet;
+        let packets = if fits(&sql) { vec![&*sql] } else { sql.split_inclusive(';').collect() };
+        for packet in packets.into_iter().filter(|packet| !packet.is_empty()) {
+            // The server would hang up, which looks like an outage.
+            if !fits(packet) {
+                let (size, limit) = (packet.len(), self.max_packet);
+                let message = format!("a statement of {size} bytes is over the server's max_allowed_packet of {limit}");
+                return Err(StoreError::new(StoreErrorKind::Rejected, message).into());
+            }
+            answer.append(fetch(connection, packet.to_owned()).await?);
+        }
+        Ok(answer)
     }
 
     async fn is_ready(&self, connection: &mut MySqlConnection) -> Result<bool, Failure> {
@@ -70,7 +86,9 @@ impl Server for Mysql {
 
     /// MySQL commits each table as it is made. So every step can be repeated, and the format's row comes last.
     async fn set_up(connection: &mut MySqlConnection, tables: Tables) -> Result<Self, Failure> {
-        let server = Self { tables };
+        let max_packet =
+            fetch(connection, "SELECT CAST(@@max_allowed_packet AS SIGNED)".to_owned()).await?.into_row().take()?;
+        let server = Self { tables, max_packet };
         if !server.is_ready(connection).await? {
             fetch(connection, Self::schema(&server.tables)).await?;
         }

@@ -124,7 +124,7 @@ cells! {
     i64, "an integer": value => if let Value::Int(number) = value { Some(number) } else { None },
     u64, "an integer of 0 or more": value => i64::read(value)?.try_into().ok(),
     u32, "an integer of 32 bits": value => i64::read(value)?.try_into().ok(),
-    usize, "an index": value => i64::read(value)?.try_into().ok(),
+    usize, "a size": value => i64::read(value)?.try_into().ok(),
     bool, "0 or 1": value => i64::read(value)?.try_into().ok(),
     Timestamp, "a time in milliseconds": value => i64::read(value).map(Timestamp::from_millis),
     Vec<u8>, "bytes": value => match value {

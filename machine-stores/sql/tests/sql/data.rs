@@ -94,3 +94,17 @@ async fn a_list_merges_hundreds_of_groups(database: Database) {
     let page = store.list(MACHINE, &Filter::default().status(Status::Running), Some("009"), 200).await.unwrap();
     assert_eq!(page.into_iter().map(|line| line.id).collect::<Vec<_>>(), ids[10..210]);
 }
+
+#[tokio::test]
+#[ignore = "needs MySQL: use scripts/with-servers"]
+async fn a_write_past_the_packet_limit_is_rejected() {
+    let database = Database::new(Kind::Mysql).await;
+    let limit: usize = database.texts("SELECT @@max_allowed_packet").await[0].parse().unwrap();
+    let mut writes = [write("a", 1), write("b", 1)];
+    writes[0].page = vec![0; limit / 2];
+    let store = database.store().await;
+    let verdicts = store.commit(&writes).await.unwrap();
+    let [Verdict::Rejected(error), Verdict::Applied(_)] = &verdicts[..] else { panic!("{verdicts:?}") };
+    assert!(error.to_string().contains("max_allowed_packet"), "{error}");
+    assert_eq!(revision(&store, "a").await, None);
+}

@@ -34,7 +34,8 @@ impl Database {
         }
         let server = std::env::var(format!("MACHINE_TEST_{kind:?}_URL").to_uppercase()).unwrap();
         let mut database = Self { kind, url: server, name, folder };
-        database.execute(&format!("CREATE DATABASE {}", database.name)).await;
+        let encoding = if kind == Kind::Mysql { "CHARACTER SET utf8mb4" } else { "" };
+        database.execute(&format!("CREATE DATABASE {} {encoding}", database.name)).await;
         database.url = format!("{}/{}", database.url.rsplit_once('/').unwrap().0, database.name);
         database
     }
