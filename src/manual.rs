@@ -10,4 +10,5 @@ macro_rules! pages {
 pages! {
     mongodb: "../docs/mongodb.md",
     redis: "../docs/redis.md",
+    stores: "../docs/stores.md",
 }
