@@ -38,7 +38,8 @@ impl<'a> Model<'a> {
         // Those that no graph has come from a mistake, and the user's code may still name them.
         let declared = table.states.iter().filter(|state| !state.is_parent).map(|state| &state.name);
         let strays = declared.chain(table.terminal_names()).filter(|_| !sound);
-        for name in in_graphs.map(|state| &state.name).chain(strays) {
+        let initial = graphs.last().map(|graph| &graph.states[graph.initial]);
+        for name in initial.into_iter().chain(in_graphs).map(|state| &state.name).chain(strays) {
             if positions[name.symbol] == usize::MAX {
                 positions[name.symbol] = leaves.len();
                 leaves.push(name);
