@@ -2,8 +2,8 @@
 
 use machine_graph::graph::Trigger;
 use machine_graph::table::{GenericKind, Kind};
-use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use proc_macro2::TokenStream;
+use quote::quote;
 
 use crate::fire::Steps;
 use crate::generics::angled;
@@ -91,12 +91,10 @@ pub fn implementation(model: &Model) -> TokenStream {
 fn running(model: &Model, has_start: bool) -> TokenStream {
     let Model { table, state, context, actions_trait, runtime, .. } = model;
     let (header, bounds, event) = (model.impl_machine(), &model.scopes.machine.bounds, model.event_type());
-    let has_actions = (model.sound && !model.actions.is_empty()).then(|| {
-        let at = table.context.as_ref().map_or(table.name.span(), |context| context.value.location.first);
-        let (mut actions_trait, arguments) = (actions_trait.clone(), &model.scopes.actions.arguments);
-        actions_trait.set_span(at);
-        quote_spanned!(Span::call_site().located_at(at)=> #context: #actions_trait #arguments)
-    });
+    // The binder puts off the check until a method is called, so `next` and the diagrams need no `impl`.
+    let arguments = &model.scopes.actions.arguments;
+    let has_actions = (model.sound && !model.actions.is_empty())
+        .then(|| quote!(where for<'__any> #context: #actions_trait #arguments));
     let error = table.error.iter().map(|error| &error.value.tokens);
     let error = quote!(#runtime::FireError<#state #(, #error)*>);
     let result = quote!(::core::result::Result<#state, #error>);
@@ -119,13 +117,13 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
         quote! {
             /// A machine that has arrived in its initial state: its entries and automatic steps have run.
             #[doc = #doc]
-            pub #function start(ctx: #context) -> #output {
+            pub #function start(ctx: #context) -> #output #has_actions {
                 let mut machine = Self::restore(#initial, ctx);
                 let result = machine.__start() #wait;
                 #finish
             }
 
-            #function __start(&mut self) -> #result { #arrive }
+            #function __start(&mut self) -> #result #has_actions { #arrive }
         }
     });
     let has_arrivals =
@@ -139,22 +137,22 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
             /// # Errors
             ///
             /// As for `fire`.
-            pub #function resume(&mut self) -> #result { #resume }
+            pub #function resume(&mut self) -> #result #has_actions { #resume }
         }
     });
     let inline = (table.kind == Kind::Plain).then(|| quote!(#[inline(always)]));
     let chain = steps.and_then(Steps::chain).map(|chain| {
-        quote!(#inline #function __chain(&mut self, mut step: u32, mut failure: __machine::Option<#error>) -> #result { #chain })
+        quote!(#inline #function __chain(&mut self, mut step: u32, mut failure: __machine::Option<#error>) -> #result #has_actions { #chain })
     });
     quote! {
-        #header #bounds #has_actions {
+        #header #bounds {
             /// Takes the row for `event` and the automatic steps that follow, and gives the state where they ended.
             ///
             /// # Errors
             ///
             /// If a step is refused or an action fails. The error tells the state that the machine is then in.
             #[inline]
-            pub #function fire(&mut self, event: #event) -> #result { #fire }
+            pub #function fire(&mut self, event: #event) -> #result #has_actions { #fire }
 
             #start
             #resume
