@@ -1,0 +1,161 @@
+//! What an action of a durable machine is given, and what it returns.
+
+use std::error::Error;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::Machine;
+use crate::input::{self, Offer};
+use crate::json::stable_hash;
+use crate::store::InstanceKey;
+
+/// What an action returns.
+pub type ActionResult = Result<(), ActionError>;
+
+/// The failure of one attempt at an action.
+///
+/// `?` makes one from any error or message. Such a failure is retried as the action declares, and leaves the action
+/// *in doubt*: it may have taken effect, so its undo runs if it never completes.
+pub struct ActionError {
+    cause: Box<dyn Error + Send + Sync>,
+    permanent: bool,
+}
+
+impl ActionError {
+    /// A failure that ends the retries, and promises that this attempt did nothing.
+    pub fn permanent(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self { cause: cause.into(), permanent: true }
+    }
+
+    /// Whether it came from [`permanent`](Self::permanent).
+    #[must_use]
+    pub fn is_permanent(&self) -> bool {
+        self.permanent
+    }
+}
+
+// This conversion is why `ActionError` can never implement `Error` itself.
+impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for ActionError {
+    fn from(cause: E) -> Self {
+        Self { cause: cause.into(), permanent: false }
+    }
+}
+
+/// The error, followed by each of its sources.
+impl fmt::Display for ActionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.cause)?;
+        std::iter::successors(self.cause.source(), |&error| error.source()).try_for_each(|error| write!(f, ": {error}"))
+    }
+}
+
+impl fmt::Debug for ActionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ActionError").field("cause", &self.cause).field("permanent", &self.permanent).finish()
+    }
+}
+
+/// An idempotency key for the service that an action calls: at most 53 ASCII letters, digits and hyphens.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StepKey(Arc<str>);
+
+impl StepKey {
+    pub(crate) fn new(instance: &InstanceKey, incarnation: u64, serial: u64) -> Self {
+        let name = stable_hash(&[&instance.machine, &instance.id]);
+        Self(format!("{name:016x}{incarnation:016x}-{serial}").into())
+    }
+
+    /// The key as text.
+    #[must_use]
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Deref for StepKey {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for StepKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// One attempt at one action of one instance.
+pub struct Step<M: Machine> {
+    /// The instance's context. Changes are committed with the action's completion, and dropped if the attempt fails.
+    pub ctx: M::Context,
+    pub(crate) facts: StepFacts,
+    pub(crate) outbox: Vec<(InstanceKey, Offer)>,
+}
+
+/// All of a [`Step`] that does not depend on the machine's types.
+#[derive(Clone, Debug)]
+pub(crate) struct StepFacts {
+    pub id: Arc<str>,
+    pub key: StepKey,
+    pub undoes: Option<StepKey>,
+    pub attempt: u32,
+    pub now: SystemTime,
+    pub max_bytes: usize,
+}
+
+impl<M: Machine> Step<M> {
+    pub(crate) fn new(ctx: M::Context, facts: StepFacts) -> Self {
+        Self { ctx, facts, outbox: Vec::new() }
+    }
+
+    /// The instance's id.
+    pub fn id(&self) -> &str {
+        &self.facts.id
+    }
+
+    /// A key that is the same on each retry and recovery of this action, and new on each visit and for a reused id.
+    ///
+    /// An action runs at least once. Hand this to the service that it calls, and the effect happens once.
+    pub fn key(&self) -> StepKey {
+        self.facts.key.clone()
+    }
+
+    /// In an undo, the [`key`](Self::key) of the action that it undoes. That action may never have landed, or may
+    /// land later.
+    pub fn undoes(&self) -> Option<StepKey> {
+        self.facts.undoes.clone()
+    }
+
+    /// The number of this attempt, from 1. A run after a crash repeats the number.
+    pub fn attempt(&self) -> u32 {
+        self.facts.attempt
+    }
+
+    /// When this attempt began, by the store's clock, which is the one that timers use.
+    pub fn now(&self) -> SystemTime {
+        self.facts.now
+    }
+
+    /// Mails an instance of any machine on the same store, atomically with this action's completion.
+    ///
+    /// The attempt fails if that instance does not exist or its inbox is full.
+    ///
+    /// # Errors
+    /// If the id is not a valid one, or the event cannot be stored.
+    pub fn send<To: Machine>(&mut self, id: impl AsRef<str>, event: To::Event) -> ActionResult {
+        let instance = input::instance(To::GRAPH.name, id.as_ref())?;
+        self.outbox.push((instance, Offer::new::<To>(&event, self.facts.max_bytes)?));
+        Ok(())
+    }
+}
+
+impl<M: Machine<Context: fmt::Debug>> fmt::Debug for Step<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let StepFacts { id, key, .. } = &self.facts;
+        f.debug_struct("Step").field("id", id).field("key", key).field("ctx", &self.ctx).finish_non_exhaustive()
+    }
+}

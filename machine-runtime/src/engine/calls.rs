@@ -1,0 +1,189 @@
+//! The calls that take options before they are awaited.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use super::core::Core;
+use super::request::{Creation, Request};
+use crate::input::{self, Caller, Offer};
+use crate::json::Json;
+use crate::receipt::Claim;
+use crate::step::Command;
+use crate::view::Sent;
+use crate::{Error, Machine, Outcome};
+
+type Reply<M, T> = Result<T, Error<<M as Machine>::State>>;
+
+/// What is common to firing and creating. Errors in the input wait here until the call is awaited.
+#[derive(Debug)]
+pub(super) struct Call {
+    id: String,
+    caller: Caller,
+    wait: Duration,
+    context: Option<Result<Json, Error>>,
+    version: Option<u32>,
+    adopt_at: Option<String>,
+    offer: Option<Result<Offer, Error>>,
+}
+
+impl Call {
+    pub fn new(id: &str) -> Self {
+        let (caller, wait) = (Caller::default(), Duration::ZERO);
+        Self { id: id.into(), caller, wait, context: None, version: None, adopt_at: None, offer: None }
+    }
+
+    pub fn creating<M: Machine>(self, core: &Core, ctx: &M::Context, adopt_at: Option<M::State>) -> Self {
+        let context = input::value("context", ctx, core.settings.max_bytes).map(|(json, _)| json);
+        Self { context: Some(context), adopt_at: adopt_at.map(|state| state.to_string()), ..self }
+    }
+
+    pub fn offering<M: Machine>(self, core: &Core, event: &M::Event) -> Self {
+        Self { offer: Some(Offer::new::<M>(event, core.settings.max_bytes)), ..self }
+    }
+
+    pub fn request(self, core: &Core) -> Result<Request, Error> {
+        let Self { id, caller, context, version, adopt_at, offer, .. } = self;
+        let instance = core.admin.instance(&id)?;
+        caller.check()?;
+        let Caller { key, actor } = caller;
+        let creation =
+            context.transpose()?.map(|context| Creation { context, version, adopt_at, actor: actor.clone() });
+        let mut offer = offer.transpose()?;
+        offer.iter_mut().for_each(|offer| offer.actor.clone_from(&actor));
+        Ok(Request { instance, claim: key.map(|key| Claim::new(key, offer.as_ref())), creation, offer })
+    }
+
+    async fn make<M: Machine>(self, core: &Arc<Core>) -> Reply<M, Outcome<M::State>> {
+        let (id, wait) = (self.id.clone(), self.wait);
+        let request = self.request(core).map_err(Error::typed)?;
+        Box::pin(core.call(request, wait)).await.map_err(Error::typed)?.typed(&id)
+    }
+}
+
+macro_rules! calls {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } -> $output:ty;)*) => {
+        $($(#[$doc])*
+        #[must_use = "nothing happens until it is awaited"]
+        pub struct $name<'a, M: Machine> {
+            pub(super) core: &'a Arc<Core>,
+            pub(super) call: Call,
+            $(pub(super) $field: $type,)*
+            pub(super) machine: PhantomData<M>,
+        }
+
+        impl<M: Machine> $name<'_, M> {
+            /// Names who asks, for the journal.
+            pub fn actor(mut self, actor: impl Into<String>) -> Self {
+                self.call.caller.actor = Some(actor.into());
+                self
+            }
+        }
+
+        impl<'a, M: Machine> IntoFuture for $name<'a, M> {
+            type Output = Result<$output, Error<M::State>>;
+            type IntoFuture = BoxFuture<'a, Self::Output>;
+
+            fn into_future(self) -> Self::IntoFuture {
+                Box::pin(self.run())
+            }
+        }
+
+        impl<M: Machine> std::fmt::Debug for $name<'_, M> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).field("id", &self.call.id).finish_non_exhaustive()
+            }
+        })*
+    };
+}
+
+calls! {
+    /// A call to [`Engine::fire`](super::Engine::fire). Await it.
+    Fire {} -> Outcome<M::State>;
+    /// A call to [`Engine::create`](super::Engine::create) or [`adopt`](super::Engine::adopt). Await it.
+    Create {} -> Outcome<M::State>;
+    /// A call to [`Engine::send`](super::Engine::send). Await it.
+    Post {} -> Sent;
+    /// An operator's retry, skip, move or migration. Await it.
+    Operation { command: Command } -> Outcome<M::State>;
+}
+
+macro_rules! option {
+    (key) => {
+        /// Makes the call idempotent: one that repeats the key gets the first one's result, and runs nothing.
+        ///
+        /// A key belongs to one instance, lasts until that is purged, and is used up only by a commit.
+        pub fn key(mut self, key: impl AsRef<str>) -> Self {
+            self.call.caller.key = Some(key.as_ref().into());
+            self
+        }
+    };
+    (wait) => {
+        /// Waits up to this long for other work on the instance to end, in place of failing with
+        /// [`Error::Conflict`] or [`Error::InProgress`].
+        pub fn wait(mut self, wait: Duration) -> Self {
+            self.call.wait = wait;
+            self
+        }
+    };
+}
+
+impl<M: Machine> Fire<'_, M> {
+    option!(key);
+    option!(wait);
+
+    async fn run(self) -> Reply<M, Outcome<M::State>> {
+        self.call.make::<M>(self.core).await
+    }
+}
+
+impl<M: Machine> Create<'_, M> {
+    option!(key);
+    option!(wait);
+
+    /// Fires this event at the new instance, within the creation's own commit. If the event does not fit, and the
+    /// creation has no actions to run first, nothing is created.
+    pub fn fire(self, event: M::Event) -> Self {
+        Self { call: self.call.offering::<M>(self.core, &event), ..self }
+    }
+
+    /// Creates the instance on this version, which may be a draft, in place of the newest published one.
+    pub fn version(mut self, version: u32) -> Self {
+        self.call.version = Some(version);
+        self
+    }
+
+    async fn run(self) -> Reply<M, Outcome<M::State>> {
+        self.call.make::<M>(self.core).await
+    }
+}
+
+impl<M: Machine> Post<'_, M> {
+    option!(key);
+
+    async fn run(self) -> Reply<M, Sent> {
+        let Call { id, caller, offer, .. } = self.call;
+        let offer = offer.expect("`send` is given an event").map_err(Error::typed)?;
+        let sent = self.core.admin.post(&id, offer, caller).await;
+        self.core.expect_mail();
+        sent.map_err(Error::typed)
+    }
+}
+
+impl<M: Machine> Operation<'_, M> {
+    async fn run(self) -> Reply<M, Outcome<M::State>> {
+        let Self { core, call, command, .. } = self;
+        if let Command::Migrate { version, .. } = command {
+            core.plan_in_table(version).map_err(Error::typed)?;
+        }
+        let mut admin = core.admin.clone();
+        admin.actor.clone_from(&call.caller.actor);
+        admin.command(&call.id, &command).await.map_err(Error::typed)?;
+        let id = call.id.clone();
+        // The scheduler may get to the instance first, and then this waits for it.
+        let caught_up = Call { wait: core.settings.lease, ..call }.make::<M>(core).await;
+        caught_up.map_err(|error| Error::Interrupted { id, reason: error.to_string() })
+    }
+}

@@ -1,0 +1,258 @@
+//! Driving a chain of transitions: commit, run an action, commit, until the instance rests.
+
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::try_join_all;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::Instrument;
+
+use super::core::Core;
+use super::leases::Hold;
+use super::observe::Observer;
+use super::program::Product;
+use super::request::CALLERS;
+use crate::action::{StepFacts, StepKey};
+use crate::gateway::{CommitError, Urgency};
+use crate::input::Offer;
+use crate::journal::Cause;
+use crate::receipt::{Delivery, Report};
+use crate::step::{Draft, Duty, Invocation, Lease, Plan, Stepper, Value};
+use crate::store::{InstanceKey, Letter, StoreError};
+use crate::sync::panic_message;
+use crate::{ActionError, Error};
+
+pub(super) enum End {
+    Reported(Report, Delivery),
+    /// The first commit did not go through.
+    NotStarted(CommitError),
+    /// The rest is left to whoever holds the lease next.
+    Interrupted(String),
+}
+
+pub(super) struct Chain<'a, 'h> {
+    core: &'a Core,
+    hold: &'a mut Hold<'h>,
+    plan: &'a Plan,
+    draft: Draft,
+    ctx: Value,
+    observer: Observer<'a>,
+}
+
+/// An attempt that failed.
+struct Failure {
+    cause: Cause,
+    permanent: bool,
+}
+
+impl Failure {
+    fn in_doubt(action: &str, message: impl Into<String>) -> Self {
+        Self { cause: Cause::action_failed(action, message), permanent: false }
+    }
+}
+
+impl<'a, 'h> Chain<'a, 'h> {
+    /// Gives the draft back if this program cannot run it.
+    pub fn new(core: &'a Core, hold: &'a mut Hold<'h>, draft: Draft) -> Result<Self, (Box<Draft>, Error)> {
+        let id = &draft.instance.id;
+        let decoded = core.program.context(&draft.context).map_err(|reason| Error::undecodable(id, reason));
+        match core.plan(id, draft.listing.version).and_then(|plan| Ok((plan, decoded?))) {
+            Ok((plan, ctx)) => {
+                Ok(Self { observer: Observer::new(core, plan, id.clone()), core, hold, plan, draft, ctx })
+            }
+            Err(error) => Err((Box::new(draft), error)),
+        }
+    }
+
+    fn stepper(&mut self) -> Stepper<'_> {
+        let (code, step_limit) = (self.core.program.as_ref(), self.core.settings.step_limit);
+        Stepper { draft: &mut self.draft, plan: self.plan, code, ctx: &self.ctx, step_limit }
+    }
+
+    /// An event that does not fit commits nothing, and so does not use up its key.
+    pub async fn run_for_caller(mut self) -> End {
+        let next = self.stepper().advance();
+        if let Some(entries) = self.draft.refusal() {
+            self.observer.tell(entries, &self.ctx);
+            return End::Reported(self.draft.report(), Delivery::Uncommitted);
+        }
+        self.run(next).await
+    }
+
+    pub async fn run_duty(mut self, duty: Duty) -> Result<End, String> {
+        self.stepper().take_up(duty)?;
+        let next = self.stepper().advance();
+        Ok(self.run(next).await)
+    }
+
+    async fn run(mut self, mut next: Option<Invocation>) -> End {
+        let mut urgency = Urgency::Optional;
+        let mut just_completed = None::<String>;
+        loop {
+            let pause = self.draft.pause();
+            let backs_off = next.is_some() && pause.is_some_and(|pause| pause > self.core.settings.short_backoff);
+            let attempt = next.filter(|_| !backs_off);
+            let report = attempt.is_none().then(|| self.draft.report());
+            let lease_is_fresh = match (self.commit(attempt.is_some(), urgency).await, just_completed.take()) {
+                (Ok(fresh), _) => fresh,
+                (Err(error), _) if urgency == Urgency::Optional => return End::NotStarted(error),
+                (Err(CommitError::Rejected(error)), Some(action)) => {
+                    if let Err(reason) = self.fail_unstorable(&action, &error).await {
+                        return self.interrupted(reason);
+                    }
+                    next = self.stepper().advance();
+                    continue;
+                }
+                (Err(CommitError::Stale), _) => return self.interrupted(TAKEN_OVER.into()),
+                (Err(CommitError::Rejected(error) | CommitError::Failed(error) | CommitError::Unknown(error)), _) => {
+                    return self.interrupted(store_failed(&error));
+                }
+            };
+            urgency = Urgency::Owed;
+            let Some(attempt) = attempt else {
+                let delivery = if backs_off { Delivery::BackingOff } else { Delivery::Rested };
+                return End::Reported(report.unwrap_or_else(|| self.draft.report()), delivery);
+            };
+            match self.attempt(&attempt, pause, lease_is_fresh).await {
+                Ok(completed) => just_completed = completed.then_some(attempt.action),
+                Err(reason) => return self.interrupted(reason),
+            }
+            next = self.stepper().advance();
+        }
+    }
+
+    fn interrupted(&self, reason: String) -> End {
+        tracing::warn!(
+            machine = self.plan.graph.name,
+            id = &*self.draft.instance.id,
+            reason,
+            "left a chain unfinished"
+        );
+        End::Interrupted(reason)
+    }
+
+    /// Says whether the lease, if one was asked for, is certain to have time left.
+    async fn commit(&mut self, leased: bool, urgency: Urgency) -> Result<bool, CommitError> {
+        let (settings, token) = (&self.core.settings, self.core.admin.dice.token());
+        let write =
+            self.draft.write(token, leased.then_some(Lease { token: self.hold.token, lifetime: settings.lease }));
+        let (wake, recalls_mail, sends_mail) = (write.wake, write.recall, !write.letters.is_empty());
+        let sent = Instant::now();
+        let committed = self.core.admin.gateway.commit(write, token, urgency).await?;
+
+        let horizon = committed.at.after(settings.poll_interval * 2);
+        self.hold.due_soon |= recalls_mail || (!leased && wake.resolve(committed.at).is_some_and(|at| at < horizon));
+        if sends_mail {
+            self.core.expect_mail();
+        }
+        self.observer.tell(&self.draft.committed(committed.at), &self.ctx);
+        Ok(!committed.resent && sent.elapsed() < settings.lease / 2)
+    }
+
+    /// Makes the attempt and puts its result in the draft. Says whether it completed.
+    async fn attempt(
+        &mut self,
+        call: &Invocation,
+        pause: Option<Duration>,
+        lease_is_fresh: bool,
+    ) -> Result<bool, String> {
+        let committed = Instant::now();
+        if let Some(pause) = pause {
+            sleep(pause).await;
+        }
+        if (pause.is_some() || !lease_is_fresh) && !self.hold.confirm().await.map_err(|error| store_failed(&error))? {
+            return Err(TAKEN_OVER.into());
+        }
+        let key = |serial| StepKey::new(&self.draft.instance, self.draft.stamp.incarnation, serial);
+        let facts = StepFacts {
+            id: self.draft.instance.id.clone(),
+            key: key(call.key),
+            undoes: call.undoes.map(key),
+            attempt: call.attempt,
+            now: std::time::SystemTime::from(self.draft.now) + committed.elapsed(),
+            max_bytes: self.core.settings.max_bytes,
+        };
+        let step_key = facts.key.clone();
+        let failure = match self.act(call, facts).await {
+            Ok(Product { context, ctx, outbox }) => match self.undeliverable(&outbox).await? {
+                None => {
+                    let kept = self.draft.complete(context, letters(outbox, &step_key));
+                    self.ctx = if kept { ctx } else { self.core.program.context(&self.draft.context)? };
+                    return Ok(true);
+                }
+                Some(problem) => Failure::in_doubt(&call.action, problem),
+            },
+            Err(failure) => failure,
+        };
+        self.fail(failure).map(|()| false)
+    }
+
+    async fn act(&mut self, call: &Invocation, facts: StepFacts) -> Result<Product, Failure> {
+        let mut callers = CALLERS.try_with(Clone::clone).unwrap_or_default();
+        callers.push(self.draft.instance.clone());
+        // The action may leave the context half changed, so it takes this copy, and a failure decodes another.
+        let ctx = std::mem::replace(&mut self.ctx, Box::new(()));
+        let action = AssertUnwindSafe(self.core.program.act(call, ctx, facts)).catch_unwind();
+        let action = CALLERS.scope(callers, action).instrument(self.observer.action_span(&self.draft, call));
+        let result = match self.plan.action(&call.action).and_then(|action| action.timeout) {
+            Some(limit) => timeout(limit, action).await.map_err(|_| Failure {
+                cause: Cause::ActionTimedOut { action: call.action.clone() },
+                permanent: false,
+            })?,
+            None => action.await,
+        };
+        let result = result.unwrap_or_else(|panic| Err(ActionError::from(panic_message(&*panic))));
+        result.map_err(|error| Failure {
+            permanent: error.is_permanent(),
+            ..Failure::in_doubt(&call.action, error.to_string())
+        })
+    }
+
+    fn fail(&mut self, failure: Failure) -> Result<(), String> {
+        self.ctx = self.core.program.context(&self.draft.context)?;
+        let jitter = self.core.admin.dice.fraction();
+        self.stepper().fail(failure.cause, failure.permanent, jitter);
+        Ok(())
+    }
+
+    /// The store will not take the action's result, so go back to the last commit and fail the attempt.
+    async fn fail_unstorable(&mut self, action: &str, error: &StoreError) -> Result<(), String> {
+        let (gateway, instance) = (&self.core.admin.gateway, self.hold.instance);
+        let loaded = gateway.persist(|| gateway.load(instance, None)).await.map_err(|error| store_failed(&error))?;
+        let record = loaded.record.filter(|record| record.stamp == self.draft.stamp).ok_or(TAKEN_OVER)?;
+        self.draft = Draft::open(instance.clone(), &record, loaded.now)?;
+        self.fail(Failure::in_doubt(action, format!("the store will not take its result: {error}")))
+    }
+
+    /// Why the action's mail cannot be sent, if it cannot.
+    async fn undeliverable(&self, outbox: &[(InstanceKey, Offer)]) -> Result<Option<String>, String> {
+        let (gateway, capacity) = (&self.core.admin.gateway, self.core.settings.inbox_capacity);
+        let mut counts = BTreeMap::<_, u32>::new();
+        for (instance, _) in outbox {
+            *counts.entry(instance).or_default() += 1;
+        }
+        let loads = counts.keys().map(|&instance| gateway.persist(move || gateway.load(instance, None)));
+        let inboxes = try_join_all(loads).await.map_err(|error| store_failed(&error))?;
+        Ok(counts.into_iter().zip(inboxes).find_map(|((InstanceKey { machine, id }, count), loaded)| {
+            let problem = match loaded.record {
+                None => "there is no such instance",
+                Some(_) if loaded.inbox_len.saturating_add(count) > capacity => "its inbox is full",
+                Some(_) => return None,
+            };
+            Some(format!("it cannot send mail to `{machine}` {id:?}: {problem}"))
+        }))
+    }
+}
+
+const TAKEN_OVER: &str = "its lease ran out, and another engine or an operator took it over";
+
+fn store_failed(error: &StoreError) -> String {
+    format!("the store failed: {error}")
+}
+
+fn letters(outbox: Vec<(InstanceKey, Offer)>, key: &StepKey) -> Vec<Letter> {
+    let letter = |(index, (instance, offer)): (usize, (_, Offer))| offer.letter(instance, format!("~{key}.{index}")).0;
+    outbox.into_iter().enumerate().map(letter).collect()
+}

@@ -1,0 +1,76 @@
+//! The engine's metrics. No label holds an id or an error's text, so their number is bounded by the table.
+
+#![cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::journal::{Cause, Entry, EntryKind};
+use crate::store::Status;
+
+/// Calls the `metrics` facade, or nothing without the feature.
+macro_rules! emit {
+    ($kind:ident $name:literal { $($label:ident: $value:expr),* } $($call:tt)*) => {{
+        #[cfg(feature = "metrics")]
+        ::metrics::$kind!($name $(, stringify!($label) => $value)*)$($call)*;
+    }};
+}
+
+pub(super) fn record(machine: &'static str, entry: &Entry, transition_began: Instant, attempt_began: Instant) {
+    let source = || entry.source.clone();
+    let target = || entry.target.clone().unwrap_or_else(source);
+    let event = || entry.event.clone().unwrap_or_default();
+    let action = || entry.action.clone().unwrap_or_default();
+    let transition = |result: &'static str| {
+        let row = || entry.row.clone().unwrap_or_default();
+        emit!(counter "machine_transitions_total"
+            { machine: machine, source: source(), target: target(), event: event(), row: row(), result: result }
+            .increment(1));
+        emit!(histogram "machine_transition_duration_seconds"
+            { machine: machine, source: source(), target: target(), event: event(), result: result }
+            .record(transition_began.elapsed()));
+    };
+    let compensation = |result: &'static str| {
+        emit!(counter "machine_compensations_total" { machine: machine, action: action(), result: result }.increment(1));
+        emit!(histogram "machine_compensation_duration_seconds" { machine: machine, action: action(), result: result }
+            .record(attempt_began.elapsed()));
+    };
+    match (entry.kind, &entry.cause) {
+        (EntryKind::Completed, _) => transition("success"),
+        (EntryKind::Failed, Some(cause)) if cause.is_timeout() => transition("timeout"),
+        (EntryKind::Failed, _) => transition("failure"),
+        (EntryKind::Rejected, Some(Cause::GuardRejected { guard })) => {
+            transition("rejected");
+            emit!(counter "machine_guard_rejections_total"
+                { machine: machine, source: source(), event: event(), guard: guard.clone() }.increment(1));
+        }
+        (EntryKind::Undone, _) => compensation("success"),
+        (EntryKind::UndoFailed, _) => compensation("failure"),
+        (EntryKind::AttemptFailed, _) => {
+            emit!(counter "machine_retries_total" { machine: machine, action: action() }.increment(1));
+        }
+        (EntryKind::TakenOver, _) => {
+            emit!(counter "machine_takeovers_total" { machine: machine, action: action() }.increment(1));
+        }
+        (EntryKind::Dropped, _) => emit!(counter "machine_dropped_mail_total" { machine: machine }.increment(1)),
+        (EntryKind::Parked, _) => parked(machine),
+        _ => {}
+    }
+}
+
+pub(super) fn parked(machine: &str) {
+    emit!(counter "machine_parked_total" { machine: machine.to_owned() }.increment(1));
+}
+
+pub(super) fn conflict(machine: &str) {
+    emit!(counter "machine_conflicts_total" { machine: machine.to_owned() }.increment(1));
+}
+
+pub(super) fn timer_fired(machine: &str, lag: Duration) {
+    emit!(histogram "machine_timer_lag_seconds" { machine: machine.to_owned() }.record(lag));
+}
+
+pub(super) fn parked_now(machine: &str, status: Status, instances: u32) {
+    emit!(gauge "machine_parked_instances" { machine: machine.to_owned(), status: status.as_str() }.set(instances));
+}

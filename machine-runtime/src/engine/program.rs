@@ -1,0 +1,162 @@
+//! The user's code behind one object, with its types erased and its panics caught.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::Builder;
+use crate::action::StepFacts;
+use crate::graph::Graph;
+use crate::input::{self, Offer};
+use crate::journal::{Cause, Entry, EntryKind};
+use crate::json::{self, Json};
+use crate::machine::Deadline;
+use crate::step::{Code, Invocation, Value};
+use crate::store::{InstanceKey, Store};
+use crate::sync::panic_message;
+use crate::{ActionError, ActionResult, Listener, Machine, Step, Transition};
+
+/// A running action.
+pub type ActionFuture<'a> = BoxFuture<'a, ActionResult>;
+/// Starts one action, given its arguments as a JSON tuple.
+pub type ActionFn<M, A> = for<'a> fn(&'a A, &'a mut Step<M>, &str) -> Result<ActionFuture<'a>, String>;
+
+/// What a generated `engine` function calls.
+pub fn builder<M: Machine, A: Send + Sync + 'static>(
+    store: impl Store,
+    actions: A,
+    table: &[(&'static str, ActionFn<M, A>)],
+) -> Builder<M> {
+    Builder::new(Arc::new(store), Box::new(Service { actions, table: table.iter().copied().collect() }))
+}
+
+pub(crate) trait Actions<M: Machine>: Send + Sync {
+    fn start<'a>(&'a self, name: &str, step: &'a mut Step<M>, arguments: &str) -> Result<ActionFuture<'a>, String>;
+}
+
+struct Service<M: Machine, A> {
+    actions: A,
+    table: HashMap<&'static str, ActionFn<M, A>>,
+}
+
+impl<M: Machine, A: Send + Sync> Actions<M> for Service<M, A> {
+    fn start<'a>(&'a self, name: &str, step: &'a mut Step<M>, arguments: &str) -> Result<ActionFuture<'a>, String> {
+        self.table.get(name).ok_or("this program has no such action")?(&self.actions, step, arguments)
+    }
+}
+
+/// What a completed action leaves.
+pub(super) struct Product {
+    pub context: Json,
+    pub ctx: Value,
+    pub outbox: Vec<(InstanceKey, Offer)>,
+}
+
+pub(super) trait Program: Code {
+    fn context(&self, json: &[u8]) -> Result<Value, String>;
+    fn act<'a>(
+        &'a self,
+        call: &'a Invocation,
+        ctx: Value,
+        facts: StepFacts,
+    ) -> BoxFuture<'a, Result<Product, ActionError>>;
+    fn tell(&self, id: &str, graph: &'static Graph, entry: &Entry, ctx: &Value);
+}
+
+pub(super) struct Typed<M: Machine> {
+    pub actions: Box<dyn Actions<M>>,
+    pub listeners: Vec<Box<dyn Listener<M>>>,
+}
+
+/// `what` names the code for the error, as in "a guard".
+fn caught<T>(what: &str, code: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(format!("{what} {}", panic_message(&*panic))))
+}
+
+fn typed<T: 'static>(value: &Value) -> &T {
+    value.downcast_ref().expect("a program is given only the values that it made")
+}
+
+impl<M: Machine> Code for Typed<M> {
+    fn event(&self, json: &Json) -> Result<Value, String> {
+        caught("decoding", || Ok(Box::new(json::decode::<M::Event>("the event", json.as_str().as_bytes())?) as Value))
+    }
+
+    fn guard(&self, code: u32, event: Option<&Value>, ctx: &Value) -> Result<Option<&'static str>, String> {
+        caught("a guard", || Ok(M::guard(code, event.map(typed), typed(ctx))))
+    }
+
+    fn arguments(&self, code: u32, event: Option<&Value>) -> Result<Json, String> {
+        caught("an argument", || M::arguments(code, event.map(typed))?.parse().map_err(|error| format!("{error}")))
+    }
+
+    fn deadline(&self, code: u32, ctx: &Value) -> Result<Deadline, String> {
+        caught("a timer's expression", || Ok(M::deadline(code, typed(ctx))))
+    }
+}
+
+impl<M: Machine> Program for Typed<M> {
+    fn context(&self, json: &[u8]) -> Result<Value, String> {
+        caught("decoding", || Ok(Box::new(json::decode::<M::Context>("its context", json)?) as Value))
+    }
+
+    fn act<'a>(
+        &'a self,
+        call: &'a Invocation,
+        ctx: Value,
+        facts: StepFacts,
+    ) -> BoxFuture<'a, Result<Product, ActionError>> {
+        Box::pin(async move {
+            let mut step = Step::new(*ctx.downcast().expect("a program is given only the values that it made"), facts);
+            let arguments = call.arguments.as_ref().map_or("null", Json::as_str);
+            self.actions.start(&call.action, &mut step, arguments).map_err(ActionError::permanent)?.await?;
+            let (context, ctx) = input::value("context", &step.ctx, step.facts.max_bytes)?;
+            Ok(Product { context, ctx: Box::new(ctx), outbox: step.outbox })
+        })
+    }
+
+    fn tell(&self, id: &str, graph: &'static Graph, entry: &Entry, ctx: &Value) {
+        if self.listeners.is_empty() {
+            return;
+        }
+        let Ok(source) = entry.source.parse() else { return };
+        let unit_event = || entry.event.as_deref().map(Json::string);
+        let event = entry.payload.clone().or_else(unit_event).and_then(|json| self.event(&json).ok());
+        let transition = Transition {
+            id,
+            version: graph.version,
+            source,
+            target: entry.target.as_ref().and_then(|name| name.parse().ok()).unwrap_or(source),
+            trigger: entry.event.as_deref(),
+            event: event.as_ref().map(typed),
+            ctx: typed(ctx),
+            row: entry.row_index.and_then(|index| graph.rows.get(index)),
+        };
+        for listener in &self.listeners {
+            let told = caught("a listener", || {
+                notify(listener.as_ref(), &transition, entry);
+                Ok(())
+            });
+            if let Err(panic) = told {
+                tracing::error!(machine = graph.name, id, "{panic}");
+            }
+        }
+    }
+}
+
+fn notify<M: Machine>(listener: &dyn Listener<M>, transition: &Transition<'_, M>, entry: &Entry) {
+    let action = entry.action.as_deref().unwrap_or_default();
+    match (entry.kind, &entry.cause) {
+        (EntryKind::Started, _) => listener.on_start(transition),
+        (EntryKind::Completed, _) => listener.on_success(transition),
+        (EntryKind::Failed, Some(cause)) => listener.on_failure(transition, cause),
+        (EntryKind::Rejected, Some(Cause::GuardRejected { guard })) => listener.on_guard_rejected(transition, guard),
+        (EntryKind::Undone, _) => listener.on_compensation(transition, action, Ok(())),
+        (EntryKind::UndoFailed, Some(cause)) => listener.on_compensation(transition, action, Err(cause)),
+        (EntryKind::Diverted, Some(cause)) => listener.on_failure_state(transition, cause),
+        (EntryKind::Parked, Some(cause)) => listener.on_parked(transition.id, transition.source, cause),
+        _ => {}
+    }
+}

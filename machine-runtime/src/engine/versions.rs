@@ -1,0 +1,134 @@
+//! Publishing the table's versions at start, and refusing to start where that would strand instances.
+
+use std::collections::BTreeMap;
+
+use super::builder::Settings;
+use crate::admin::{Admin, MAX_RACES};
+use crate::definition::Difference;
+use crate::json;
+use crate::step::Plan;
+use crate::store::{Filter, Status, StoreError, StoreErrorKind, StoredDefinition, VersionStatus};
+
+/// Why an engine did not start. No instance was touched.
+#[derive(Clone, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's text and message cover its fields")]
+pub enum StartError {
+    /// The structure of a published version differs from the table's.
+    #[error(
+        "version {version} of `{machine}` is published, and the table has changed it:\n{difference}\
+         Keep version {version} as it was and put the change in a new one, with `versions:` in the header and on the \
+         rows. In development, `.replace_definitions(true)` on the builder overwrites it."
+    )]
+    #[non_exhaustive]
+    Changed { machine: String, version: u32, difference: Difference },
+
+    /// The table no longer has a version that unfinished instances run on.
+    #[error(
+        "the table of `{machine}` has dropped version {version}, which unfinished instances such as {example:?} run \
+         on. Keep it in `versions:` until they have finished, or `migrate` them."
+    )]
+    #[non_exhaustive]
+    Dropped { machine: String, version: u32, example: String },
+
+    /// A setting of the builder is out of range.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    Setting { problem: String },
+
+    /// The store failed.
+    #[error("the store failed: {error}")]
+    #[non_exhaustive]
+    Store { error: StoreError },
+}
+
+/// This error most often ends `main`, which prints it with `Debug`.
+impl std::fmt::Debug for StartError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}
+
+impl From<StoreError> for StartError {
+    fn from(error: StoreError) -> Self {
+        Self::Store { error }
+    }
+}
+
+pub(super) type Statuses = BTreeMap<u32, VersionStatus>;
+
+pub(super) fn statuses(stored: &[StoredDefinition]) -> Statuses {
+    stored.iter().map(|stored| (stored.version, stored.status)).collect()
+}
+
+pub(super) async fn publish(
+    admin: &Admin,
+    plans: &BTreeMap<u32, Plan>,
+    settings: &Settings,
+) -> Result<Statuses, StartError> {
+    if let Some(version) = settings.drafts.iter().find(|version| !plans.contains_key(version)) {
+        return Err(StartError::Setting { problem: format!("`draft({version})` names no version of the table") });
+    }
+    // Each lost race is another engine's progress, of one version at least.
+    'race: for _ in 0..MAX_RACES + plans.len() {
+        let stored = admin.stored_definitions().await?;
+        if !settings.replace_definitions {
+            refuse_dropped(admin, plans, &stored).await?;
+        }
+        let changes: Vec<_> = plans.values().map(|plan| change(plan, &stored, settings)).collect::<Result<_, _>>()?;
+        let mut statuses = statuses(&stored);
+        for change in changes.into_iter().flatten() {
+            if !admin.gateway.bounded(admin.gateway.store.define(&change)).await? {
+                continue 'race;
+            }
+            statuses.insert(change.version, change.status);
+        }
+        return Ok(statuses);
+    }
+    Err(StoreError::new(StoreErrorKind::Unavailable, "other programs keep rewriting the definitions").into())
+}
+
+/// Versions newer than the table's belong to a newer program, and are left to it.
+async fn refuse_dropped(
+    admin: &Admin,
+    plans: &BTreeMap<u32, Plan>,
+    stored: &[StoredDefinition],
+) -> Result<(), StartError> {
+    let is_dropped = |version: &u32| plans.first_key_value().is_some_and(|(oldest, _)| version < oldest);
+    for version in stored.iter().map(|stored| stored.version).filter(is_dropped) {
+        for status in [Status::Running, Status::Failed, Status::TimedOut] {
+            let filter = Filter::default().version(version).status(status);
+            if let Some(listed) =
+                admin.gateway.bounded(admin.gateway.store.list(&admin.machine, &filter, None, 1)).await?.pop()
+            {
+                return Err(StartError::Dropped { machine: admin.machine.to_string(), version, example: listed.id });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What to write so that the store has this version as the table does.
+fn change(
+    plan: &Plan,
+    stored: &[StoredDefinition],
+    settings: &Settings,
+) -> Result<Option<StoredDefinition>, StartError> {
+    let (machine, version, body) = (plan.graph.name.to_owned(), plan.graph.version, json::encode(&plan.definition));
+    let status = if settings.drafts.contains(&version) { VersionStatus::Draft } else { VersionStatus::Published };
+    let Some(old) = stored.iter().find(|stored| stored.version == version) else {
+        return Ok(Some(StoredDefinition { machine, version, revision: 1, status, body }));
+    };
+    if old.body != body {
+        let difference = old.decode()?.difference(&plan.definition);
+        if old.status != VersionStatus::Draft && !difference.is_empty() {
+            if !difference.structure.is_empty() && !settings.replace_definitions {
+                return Err(StartError::Changed { machine, version, difference });
+            }
+            tracing::warn!(machine, version, "a published version has changed:\n{difference}");
+        }
+    }
+    let status = if old.status == VersionStatus::Draft { status } else { old.status };
+    let changed = old.body != body || old.status != status;
+    Ok(changed.then(|| StoredDefinition { machine, version, revision: old.revision.saturating_add(1), status, body }))
+}

@@ -1,0 +1,134 @@
+//! Group commit: requests that wait while a batch is under way go together in the next, with no delay added.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use crate::store::InstanceKey;
+use crate::sync::locked;
+
+const MAX_BATCH: usize = 256;
+const MAX_BATCH_BYTES: usize = 4 << 20;
+const MAX_LANES: usize = 4;
+/// A batch that takes this long may be stuck behind a lock, and should not hold up all the others.
+const SLOW: Duration = Duration::from_millis(100);
+
+/// A store operation that takes many requests at once.
+pub(super) trait Operation: Send + Sync + 'static {
+    type Request: Send + Sync;
+    type Answer: Send;
+    /// Whether a batch may name an instance only once.
+    const EXCLUSIVE: bool;
+
+    fn instance(request: &Self::Request) -> &InstanceKey;
+    fn bytes(request: &Self::Request) -> usize;
+    /// One answer a request. The requests are sorted by instance.
+    fn run(&self, requests: Vec<Self::Request>) -> impl Future<Output = Vec<Self::Answer>> + Send;
+}
+
+type Waiting<O> = (<O as Operation>::Request, oneshot::Sender<<O as Operation>::Answer>);
+
+pub(super) struct Batcher<O: Operation> {
+    operation: O,
+    queue: Mutex<Queue<O>>,
+}
+
+struct Queue<O: Operation> {
+    waiting: VecDeque<Waiting<O>>,
+    /// The tasks that are sending batches.
+    lanes: usize,
+    last_sent: Instant,
+}
+
+impl<O: Operation> Batcher<O> {
+    pub fn new(operation: O) -> Arc<Self> {
+        let queue = Mutex::new(Queue { waiting: VecDeque::new(), lanes: 0, last_sent: Instant::now() });
+        Arc::new(Self { operation, queue })
+    }
+
+    /// `None` if the runtime is shutting down.
+    pub async fn submit(self: &Arc<Self>, request: O::Request) -> Option<O::Answer> {
+        let (sender, answer) = oneshot::channel();
+        let opens_lane = {
+            let mut queue = locked(&self.queue);
+            queue.waiting.push_back((request, sender));
+            let backed_up = || queue.waiting.len() >= MAX_BATCH * queue.lanes || queue.last_sent.elapsed() > SLOW;
+            let opens_lane = queue.lanes == 0 || (queue.lanes < MAX_LANES && backed_up());
+            if opens_lane {
+                queue.lanes += 1;
+                queue.last_sent = Instant::now();
+            }
+            opens_lane
+        };
+        if opens_lane {
+            tokio::spawn(Lane { batcher: self.clone(), open: true }.run());
+        }
+        answer.await.ok()
+    }
+}
+
+struct Lane<O: Operation> {
+    batcher: Arc<Batcher<O>>,
+    open: bool,
+}
+
+impl<O: Operation> Lane<O> {
+    async fn run(mut self) {
+        while let Some(batch) = self.next_batch() {
+            let (requests, senders): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+            let answers = self.batcher.operation.run(requests).await;
+            let crowded = senders.len() > 1;
+            for (sender, answer) in senders.into_iter().zip(answers) {
+                // A caller that has gone no longer wants its answer.
+                let _ = sender.send(answer);
+            }
+            if crowded {
+                // Those just answered are about to ask again. Without this they would miss the next batch.
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    fn next_batch(&mut self) -> Option<Vec<Waiting<O>>> {
+        let mut queue = locked(&self.batcher.queue);
+        if queue.waiting.is_empty() {
+            queue.lanes -= 1;
+            self.open = false;
+            return None;
+        }
+        queue.last_sent = Instant::now();
+        let mut bytes = 0;
+        let fits = |(request, _): &&Waiting<O>| {
+            let room = bytes < MAX_BATCH_BYTES;
+            bytes += O::bytes(request);
+            room
+        };
+        let count = queue.waiting.iter().take(MAX_BATCH).take_while(fits).count();
+        let mut taken: Vec<_> = queue.waiting.drain(..count).collect();
+        taken.sort_by(|(left, _), (right, _)| O::instance(left).cmp(O::instance(right)));
+
+        let mut batch = Vec::<Waiting<O>>::with_capacity(count);
+        for waiting in taken {
+            if O::EXCLUSIVE && batch.last().is_some_and(|(last, _)| O::instance(last) == O::instance(&waiting.0)) {
+                queue.waiting.push_back(waiting);
+            } else {
+                batch.push(waiting);
+            }
+        }
+        Some(batch)
+    }
+}
+
+/// A lane dies with the runtime that it was spawned on, which an engine shared between runtimes outlives.
+impl<O: Operation> Drop for Lane<O> {
+    fn drop(&mut self) {
+        if self.open {
+            let mut queue = locked(&self.batcher.queue);
+            queue.lanes -= 1;
+            queue.waiting.clear();
+        }
+    }
+}

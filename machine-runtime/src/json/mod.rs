@@ -1,0 +1,172 @@
+//! JSON as it is stored: users' values, checked to come back, and the engine's own numbered formats.
+
+mod finite;
+
+use std::fmt;
+use std::hash::Hasher;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+/// The number of the format of bodies, journal pages, receipts, letters and definitions.
+const FORMAT: u32 = 1;
+
+/// A context or an event, as the JSON text that the store keeps.
+#[derive(Clone)]
+pub struct Json(Arc<RawValue>);
+
+impl Json {
+    /// The text.
+    #[must_use]
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+
+    /// The value that the text stands for.
+    ///
+    /// # Errors
+    /// If the text does not fit `T`.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        serde_json::from_str(self.as_str())
+    }
+
+    pub(crate) fn string(text: &str) -> Self {
+        Self(serde_json::value::to_raw_value(text).unwrap_or_default().into())
+    }
+
+    /// The value's text, and the value read back from it. Going on with that copy makes a live instance behave as a
+    /// recovered one would.
+    pub(crate) fn round_trip<T: Serialize + DeserializeOwned>(value: &T) -> Result<(Self, T), String> {
+        let json = Self(serde_json::value::to_raw_value(value).map_err(|error| error.to_string())?.into());
+        // JSON writes NaN as null, which an `Option` would read back as `None` without complaint.
+        if json.as_str().contains("null") {
+            finite::check(value).map_err(|error| error.to_string())?;
+        }
+        let copy = json.decode().map_err(|error| format!("its JSON cannot be read back: {error}"))?;
+        Ok((json, copy))
+    }
+
+    /// A hash that ignores the order of keys, which a `HashMap` does not keep from one call to the next.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        match self.decode::<serde_json::Value>() {
+            Ok(mut value) => {
+                value.sort_all_objects();
+                stable_hash(&[&value.to_string()])
+            }
+            Err(_) => stable_hash(&[self.as_str()]),
+        }
+    }
+}
+
+impl FromStr for Json {
+    type Err = serde_json::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        serde_json::from_str(text)
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Json {}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(deserializer).map(|raw| Self(raw.into()))
+    }
+}
+
+/// Encodes a call's arguments for generated code.
+///
+/// # Errors
+/// If they would not come back as they are.
+pub fn arguments<T: Serialize + DeserializeOwned>(tuple: &T) -> Result<String, String> {
+    Json::round_trip(tuple).map(|(json, _)| json.to_string())
+}
+
+/// Decodes what [`arguments`] wrote.
+///
+/// # Errors
+/// If the action's parameters have changed since.
+pub fn parameters<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    serde_json::from_str(json).map_err(|error| format!("its stored arguments do not fit its parameters: {error}"))
+}
+
+/// FNV-1a, which is stored and so must be the same on every platform and in every release.
+pub(crate) fn stable_hash(parts: &[&str]) -> u64 {
+    let mut hasher = fnv::FnvHasher::default();
+    for part in parts {
+        hasher.write(part.as_bytes());
+        hasher.write(&[0]);
+    }
+    hasher.finish()
+}
+
+/// The `format` field of everything that the engine stores. It reads only this release's number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Format;
+
+impl Serialize for Format {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        FORMAT.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Format {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match u32::deserialize(deserializer)? {
+            FORMAT => Ok(Self),
+            other => Err(serde::de::Error::custom(format_args!("this release reads format {FORMAT}, not {other}"))),
+        }
+    }
+}
+
+/// Whether a later release wrote these bytes, as opposed to their being damaged.
+pub(crate) fn is_newer(bytes: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Numbered {
+        format: u32,
+    }
+    serde_json::from_slice(bytes).is_ok_and(|Numbered { format }| format > FORMAT)
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("the engine's own types have string keys and no fallible field")
+}
+
+/// `what` names the thing for the error, as in "its record".
+pub(crate) fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(bytes).map_err(|error| {
+        let verdict = if is_newer(bytes) { "was written by a newer release" } else { "cannot be read" };
+        format!("{what} {verdict}: {error}")
+    })
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

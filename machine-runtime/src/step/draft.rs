@@ -1,0 +1,264 @@
+//! An instance, with the changes that its next commit will make.
+
+use std::mem::take;
+use std::time::Duration;
+
+use super::body::{Body, Chain, Next, Trigger, Work};
+use crate::input::Offer;
+use crate::journal::{Cause, Entry, EntryKind, PageBody, PageContext};
+use crate::json::{self, Format, Json};
+use crate::receipt::{Claim, Report, Setback, Stage};
+use crate::store::{InstanceKey, Letter, Listing, Receipt, Record, Stamp, Status, Timestamp, Wake, Write};
+use crate::view::{Activity, Instance};
+
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub instance: InstanceKey,
+    /// The last commit; revision 0 before the first.
+    pub stamp: Stamp,
+    pub listing: Listing,
+    pub context: Vec<u8>,
+    /// The latest reading of the store's clock.
+    pub now: Timestamp,
+    pub(super) body: Body,
+    /// Whether the record, as loaded, has a lease, and when that or its backoff ends.
+    pub(super) leased: bool,
+    pub(super) wake_at: Option<Timestamp>,
+    pub(super) changes: Changes,
+}
+
+#[derive(Default)]
+pub(super) struct Changes {
+    pub context: Option<Json>,
+    pub entries: Vec<Entry>,
+    pub receipts: Vec<Receipt>,
+    pub letters: Vec<Letter>,
+    pub consume: Option<String>,
+    pub defer: Option<String>,
+    pub recall: bool,
+    /// How long to wait before the next attempt.
+    pub pause: Option<Duration>,
+    /// The result of the chain that ended.
+    pub report: Option<Report>,
+    /// Whether the caller's event did not fit, so that a `fire` need commit nothing.
+    pub refused: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Lease {
+    pub token: u64,
+    pub lifetime: Duration,
+}
+
+impl Draft {
+    /// A new instance, about to arrive in `state` as its initial one, or adopted there.
+    pub fn create(instance: InstanceKey, incarnation: u64, listing: Listing, context: Json, origin: Origin) -> Self {
+        let mut draft = Self { instance, stamp: Stamp::new(incarnation, 0), listing, ..Self::default() };
+        draft.set_context(context);
+        let (kind, next) = if origin.adopted {
+            (EntryKind::Adopted, Next::Resume)
+        } else {
+            (EntryKind::Created, Next::Fire(Trigger::Creation.into()))
+        };
+        draft.body.next = Some(next);
+        let version = draft.listing.version;
+        let entry = draft.note(kind);
+        (entry.version, entry.actor) = (Some(version), origin.actor);
+        draft
+    }
+
+    pub fn open(instance: InstanceKey, record: &Record, now: Timestamp) -> Result<Self, String> {
+        let mut draft = Self { body: json::decode("its record", &record.body)?, ..Self::bare(instance, record, now) };
+        draft.fix_deadlines(record.updated_at);
+        Ok(draft)
+    }
+
+    fn bare(instance: InstanceKey, record: &Record, now: Timestamp) -> Self {
+        let (stamp, listing, context) = (record.stamp, record.listing.clone(), record.context.clone());
+        let (leased, wake_at) = (record.lease.is_some(), record.wake_at);
+        Self { instance, stamp, listing, context, now, leased, wake_at, ..Self::default() }
+    }
+
+    /// Parks a record whose body is damaged, and keeps its bytes for whoever will repair them.
+    pub fn park_damaged(instance: InstanceKey, record: &Record, reason: String, token: u64) -> Write {
+        let mut draft = Self::bare(instance, record, record.updated_at);
+        draft.park(Cause::fault(reason));
+        Write { body: record.body.clone(), ..draft.write(token, None) }
+    }
+
+    pub(super) fn set_context(&mut self, context: Json) {
+        if context.as_str().as_bytes() != self.context {
+            self.context = context.as_str().into();
+            self.body.context_as_of = self.stamp.revision.saturating_add(1);
+            self.changes.context = Some(context);
+        }
+    }
+
+    pub(super) fn note(&mut self, kind: EntryKind) -> &mut Entry {
+        self.changes.entries.push_mut(Entry::new(kind, &self.listing.state))
+    }
+
+    pub(super) fn note_work(&mut self, kind: EntryKind, work: &Work) -> &mut Entry {
+        self.changes.entries.push_mut(work.entry(kind, &self.listing.state))
+    }
+
+    pub(super) fn note_offer(&mut self, kind: EntryKind, offer: &Offer) -> &mut Entry {
+        let entry = self.note(kind);
+        (entry.event, entry.payload, entry.actor) = (Some(offer.name.clone()), offer.payload(), offer.actor.clone());
+        entry
+    }
+
+    /// Starts the chain of a call or a letter. Its key is used up if this draft is committed.
+    pub fn open_chain(&mut self, claim: Option<Claim>, offer: Option<Offer>) {
+        self.changes.receipts.extend(claim.as_ref().map(|claim| claim.receipt(Stage::Started)));
+        self.body.chain = Some(Chain { claim, offer, ..Chain::default() });
+    }
+
+    pub(super) fn chain(&mut self) -> &mut Chain {
+        self.body.chain.get_or_insert_default()
+    }
+
+    /// Only the first setback is the caller's result; later ones are its consequences.
+    pub(super) fn set_back(&mut self, event: Option<String>, cause: &Cause) {
+        self.chain().setback.get_or_insert_with(|| Setback { event, cause: cause.clone() });
+    }
+
+    pub(super) fn close_chain(&mut self) {
+        let report = self.report();
+        let Chain { claim, offer, setback, .. } = self.body.chain.take().unwrap_or_default();
+        if let Some(offer) = offer {
+            self.note_offer(EntryKind::Dropped, &offer).cause = setback.map(|setback| setback.cause);
+        }
+        if let Some(claim) = claim {
+            self.changes.receipts.retain(|receipt| receipt.key != claim.key);
+            self.changes.receipts.push(claim.receipt(Stage::Ended(report.clone())));
+        }
+        self.changes.report = Some(report);
+    }
+
+    /// The result of the chain that has just ended, or of the open one so far.
+    pub fn report(&self) -> Report {
+        self.changes.report.clone().unwrap_or_else(|| Report {
+            state: self.listing.state.clone(),
+            status: self.listing.status,
+            setback: self.body.chain.as_ref().and_then(|chain| chain.setback.clone()),
+        })
+    }
+
+    pub(super) fn park(&mut self, cause: Cause) {
+        self.listing.status = if cause.is_timeout() { Status::TimedOut } else { Status::Failed };
+        self.set_back(None, &cause);
+        self.note(EntryKind::Parked).cause = Some(cause.clone());
+        self.body.parked = Some(cause);
+    }
+
+    pub fn parked(&self) -> Option<&Cause> {
+        self.body.parked.as_ref()
+    }
+
+    pub(super) fn work(&self) -> Option<&Work> {
+        if let Some(Next::Work(work)) = &self.body.next { Some(work) } else { None }
+    }
+
+    pub fn pause(&self) -> Option<Duration> {
+        self.changes.pause
+    }
+
+    /// The entries of a guard's rejection, if the caller's event did not fit and there is nothing to commit.
+    pub fn refusal(&self) -> Option<&[Entry]> {
+        let entries = self.changes.refused.then_some(self.changes.entries.as_slice())?;
+        Some(match entries {
+            [.., _, rejected, _] if rejected.kind == EntryKind::Rejected => &entries[entries.len() - 3..][..2],
+            _ => &[],
+        })
+    }
+
+    /// The write of these changes. With a lease, the writer goes on to run the next action.
+    pub fn write(&mut self, token: u64, lease: Option<Lease>) -> Write {
+        let pending = self.body.next.is_some().then_some(Duration::ZERO);
+        let delay = lease.map(|lease| lease.lifetime).or(self.changes.pause).or(pending);
+        let parked = self.body.parked.is_some();
+        // Timers and mail are held while work is in flight.
+        let wake = match delay {
+            _ if parked => Wake::default(),
+            Some(delay) => Wake { at: None, after: Some(delay) },
+            None => self.timer_wake(),
+        };
+        Write {
+            instance: self.instance.clone(),
+            stamp: Stamp::new(self.stamp.incarnation, self.stamp.revision.saturating_add(1)),
+            listing: self.listing.clone(),
+            context: self.changes.context.is_some().then(|| self.context.clone()),
+            body: json::encode(&self.body),
+            lease: lease.map(|lease| lease.token),
+            wake,
+            takes_mail: !parked && delay.is_none(),
+            page: json::encode(&self.page(token)),
+            receipts: take(&mut self.changes.receipts),
+            consume: self.changes.consume.take(),
+            defer: self.changes.defer.take(),
+            recall: self.changes.recall,
+            letters: take(&mut self.changes.letters),
+        }
+    }
+
+    fn page(&self, token: u64) -> PageBody {
+        use EntryKind::{Completed, Dropped, Failed, Rejected, Started};
+        let all = &self.changes.entries;
+        let stored = |(index, entry): (usize, &Entry)| {
+            // A transition that ends in the commit that starts it needs one entry.
+            let ends_here = all.get(index + 1).is_some_and(|next| matches!(next.kind, Completed | Rejected));
+            let has_payload = matches!(entry.kind, Started | Completed | Rejected | Failed | Dropped);
+            let payload = entry.payload.clone().filter(|_| has_payload);
+            (entry.kind != Started || !ends_here).then(|| Entry { payload, ..entry.clone() })
+        };
+        let Listing { version, state, entering, status } = self.listing.clone();
+        let context = self.changes.context.clone().map_or(PageContext::AsOf(self.body.context_as_of), PageContext::Is);
+        let entries = all.iter().enumerate().filter_map(stored).collect();
+        PageBody { format: Format, token, version, state, entering, status, context, entries }
+    }
+
+    /// Takes note that the write was applied at this time, and gives up its entries.
+    pub fn committed(&mut self, at: Timestamp) -> Vec<Entry> {
+        self.stamp.revision = self.stamp.revision.saturating_add(1);
+        self.now = at;
+        self.fix_deadlines(at);
+        take(&mut self.changes).entries
+    }
+
+    pub fn view(&self, record: &Record, inbox_len: u32) -> Instance<String, Json> {
+        let Listing { version, state, entering, status } = self.listing.clone();
+        let wake_at = self.wake_at.map(Into::into);
+        let activity = self.work().and_then(|work| work.attempt.as_ref()).map(|attempt| Activity {
+            action: attempt.action.clone(),
+            failures: attempt.failures,
+            takeovers: attempt.takeovers,
+            leased_until: wake_at.filter(|_| self.leased),
+            retry_at: wake_at.filter(|_| !self.leased),
+        });
+        // An operator must be able to look at an instance whose context is not even JSON.
+        let damaged = |_| Json::string(&String::from_utf8_lossy(&self.context));
+        Instance {
+            id: self.instance.id.to_string(),
+            state,
+            entering,
+            status,
+            cause: self.body.parked.clone(),
+            ctx: serde_json::from_slice(&self.context).unwrap_or_else(damaged),
+            version,
+            step: self.stamp.revision,
+            created_at: record.created_at.into(),
+            updated_at: record.updated_at.into(),
+            activity,
+            timers: self.pending_timers(),
+            effects: self.body.effects.iter().map(|effect| effect.action.clone()).collect(),
+            inbox_len,
+        }
+    }
+}
+
+/// How an instance comes to be.
+pub(crate) struct Origin {
+    pub adopted: bool,
+    pub actor: Option<String>,
+}

@@ -1,0 +1,128 @@
+//! What a loaded instance needs before it can take a new event.
+
+use std::time::Duration;
+
+use super::body::Next;
+use super::{Draft, Stepper};
+use crate::input::Offer;
+use crate::journal::{Cause, EntryKind};
+use crate::json;
+use crate::receipt::{Claim, Stage};
+use crate::store::Mail;
+
+/// Another program may be able to decode a context during a deployment, so one failure does not park.
+const MAX_UNREADABLE: u32 = 5;
+
+pub(crate) enum Duty {
+    /// Go on with work that was left. If it was left in mid-attempt, that is a takeover.
+    Continue {
+        takeover: bool,
+    },
+    Timer {
+        key: String,
+        lag: Duration,
+    },
+    Mail {
+        mail: Mail,
+        receipt: Option<Vec<u8>>,
+    },
+}
+
+impl Draft {
+    /// Whether an engine holds a live lease on the record as it was loaded.
+    pub fn is_leased(&self) -> bool {
+        self.leased && self.is_busy()
+    }
+
+    /// Whether an action is running or waits out a backoff.
+    pub fn is_busy(&self) -> bool {
+        self.work().is_some() && self.wake_at.is_some_and(|time| time > self.now)
+    }
+
+    pub fn duty(&self, mail: Option<Mail>, receipt: Option<Vec<u8>>) -> Option<Duty> {
+        if self.parked().is_some() || self.is_busy() {
+            return None;
+        }
+        if self.body.next.is_some() {
+            return Some(Duty::Continue { takeover: self.leased });
+        }
+        match (self.due_timer(), mail) {
+            // An answer that came in time wins over the deadline, however late an engine gets to the two.
+            (timer, Some(mail)) if timer.is_none_or(|(due, _)| mail.sent_at < due) => {
+                Some(Duty::Mail { mail, receipt })
+            }
+            (timer, _) => timer.map(|(due, key)| Duty::Timer { key: key.into(), lag: due.until(self.now) }),
+        }
+    }
+
+    /// This program cannot decode the context. Leaves the duty to another for `pause`, or parks the instance.
+    /// Says whether there is anything to commit: visits within the pause do not count.
+    pub fn leave_unreadable(&mut self, reason: String, pause: Duration) -> bool {
+        if self.body.unreadable > 0 && self.wake_at.is_some_and(|time| time > self.now) {
+            return false;
+        }
+        self.doubt_lapsed_attempt();
+        self.body.unreadable = self.body.unreadable.saturating_add(1);
+        if self.body.unreadable < MAX_UNREADABLE {
+            self.changes.pause = Some(pause);
+        } else {
+            self.park(Cause::fault(reason));
+            self.close_chain();
+        }
+        true
+    }
+
+    /// A write without a lease erases the sign that an attempt was cut short.
+    pub(super) fn doubt_lapsed_attempt(&mut self) {
+        if let Some(Next::Work(work)) = &mut self.body.next
+            && let Some(attempt) = &mut work.attempt
+        {
+            attempt.in_doubt |= self.leased;
+        }
+    }
+}
+
+impl Stepper<'_> {
+    /// `Err` leaves the duty to a newer release.
+    pub fn take_up(&mut self, duty: Duty) -> Result<(), String> {
+        match duty {
+            Duty::Continue { takeover: true } => self.draft.take_over(),
+            Duty::Continue { takeover: false } => {}
+            Duty::Timer { key, .. } => self.fire_timer(&key),
+            Duty::Mail { mail, receipt } => return self.read(mail, receipt.as_deref()),
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, mail: Mail, receipt: Option<&[u8]>) -> Result<(), String> {
+        let offer: Offer = match json::decode("a letter", &mail.body) {
+            Ok(offer) => offer,
+            Err(reason) if json::is_newer(&mail.body) => return Err(reason),
+            Err(reason) => {
+                let entry = self.draft.note(EntryKind::Dropped);
+                entry.payload = Some(json::Json::string(&String::from_utf8_lossy(&mail.body)));
+                entry.cause = Some(Cause::fault(reason));
+                self.draft.changes.consume = Some(mail.key);
+                return Ok(());
+            }
+        };
+        let claim = Claim::new(mail.key.clone(), Some(&offer));
+        // A `fire` with the same key can commit between a `send` and this reading.
+        let stage = receipt.map(|receipt| claim.recognise(&self.draft.instance.id, receipt));
+        match stage.transpose() {
+            Ok(None | Some(Stage::Queued)) if self.node().is_ok_and(|node| node.defers(&offer.name)) => {
+                self.draft.note_offer(EntryKind::Deferred, &offer);
+                self.draft.body.deferred = true;
+                self.draft.changes.defer = Some(mail.key);
+                return Ok(());
+            }
+            Ok(None | Some(Stage::Queued)) => self.draft.open_chain(Some(claim), Some(offer)),
+            Ok(Some(_)) => {}
+            Err(error) => {
+                self.draft.note_offer(EntryKind::Dropped, &offer).cause = Some(Cause::fault(error.to_string()))
+            }
+        }
+        self.draft.changes.consume = Some(mail.key);
+        Ok(())
+    }
+}

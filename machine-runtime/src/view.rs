@@ -1,0 +1,186 @@
+//! What callers are shown of an instance.
+
+use std::str::FromStr;
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+use crate::error::parse_state;
+use crate::journal::Cause;
+use crate::json::Json;
+use crate::store::Status;
+
+/// Where a call left an instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome<S> {
+    /// The state in which the chain of transitions came to rest.
+    pub state: S,
+    /// Whether the instance is alive, done or parked.
+    pub status: Status,
+    /// Whether this is the recorded result of an earlier call with the same key. Nothing ran.
+    pub duplicate: bool,
+    /// Whether an action waits out a long backoff. The chain then goes on from `state` in the background.
+    pub backing_off: bool,
+}
+
+/// What `send` did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sent {
+    /// Whether the key had been used for this event before, so that nothing was added.
+    pub duplicate: bool,
+}
+
+/// An instance as it is now.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Instance<S, C> {
+    /// Its id.
+    pub id: String,
+    /// The state that it is in. During a transition, this is still the source.
+    pub state: S,
+    /// The target of the transition under way.
+    pub entering: Option<S>,
+    /// Whether it is alive, done or parked.
+    pub status: Status,
+    /// Why it is parked.
+    pub cause: Option<Cause>,
+    /// Its context.
+    pub ctx: C,
+    /// The version of the graph that it runs on.
+    pub version: u32,
+    /// The number of its last commit.
+    pub step: u64,
+    /// When it was created.
+    pub created_at: SystemTime,
+    /// When it last changed.
+    pub updated_at: SystemTime,
+    /// The action or undo that is running, waiting to be retried, or parked.
+    pub activity: Option<Activity>,
+    /// The timers that have yet to fire, soonest first.
+    pub timers: Vec<PendingTimer>,
+    /// The actions that `rollback` would undo, oldest first.
+    pub effects: Vec<String>,
+    /// How many letters wait in its inbox.
+    pub inbox_len: u32,
+}
+
+/// The action that an instance is at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Activity {
+    /// The action or undo.
+    pub action: String,
+    /// How many attempts have failed.
+    pub failures: u32,
+    /// How often an engine has taken it over from a dead one.
+    pub takeovers: u32,
+    /// When the lease of the engine that runs it ends, unless that engine renews it.
+    pub leased_until: Option<SystemTime>,
+    /// When the next attempt is due, during a long backoff.
+    pub retry_at: Option<SystemTime>,
+}
+
+/// A timer that has yet to fire.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PendingTimer {
+    /// The state, leaf or parent, that it belongs to.
+    pub state: String,
+    /// The trigger as written, or `timeout` for the state's own.
+    pub trigger: String,
+    /// When it is due.
+    pub due: SystemTime,
+}
+
+/// An instance as a past commit left it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Snapshot<S, C> {
+    /// The number of that commit.
+    pub step: u64,
+    /// Its time.
+    pub at: SystemTime,
+    /// The state that the instance was in.
+    pub state: S,
+    /// The target of the transition that was under way.
+    pub entering: Option<S>,
+    /// Whether it was alive, done or parked.
+    pub status: Status,
+    /// The version that it ran on.
+    pub version: u32,
+    /// Its context.
+    pub ctx: C,
+}
+
+/// One line of a list. States are names here, since a list may hold instances of versions that this program lacks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The instance's id.
+    pub id: String,
+    /// The state that it is in.
+    pub state: String,
+    /// The target of the transition under way.
+    pub entering: Option<String>,
+    /// Whether it is alive, done or parked.
+    pub status: Status,
+    /// The version of the graph that it runs on.
+    pub version: u32,
+    /// When it was created.
+    pub created_at: SystemTime,
+    /// When it last changed.
+    pub updated_at: SystemTime,
+}
+
+fn parse_view<S: FromStr, C: DeserializeOwned>(
+    id: &str,
+    state: &str,
+    entering: Option<&str>,
+    ctx: &Json,
+) -> Result<(S, Option<S>, C), Error<S>> {
+    let ctx = crate::json::decode("its context", ctx.as_str().as_bytes());
+    let ctx = ctx.map_err(|reason| Error::undecodable(id, reason))?;
+    Ok((parse_state(id, state)?, entering.map(|name| parse_state(id, name)).transpose()?, ctx))
+}
+
+impl Outcome<String> {
+    pub(crate) fn typed<S: FromStr>(self, id: &str) -> Result<Outcome<S>, Error<S>> {
+        let Self { state, status, duplicate, backing_off } = self;
+        Ok(Outcome { state: parse_state(id, &state)?, status, duplicate, backing_off })
+    }
+}
+
+impl Instance<String, Json> {
+    pub(crate) fn typed<S: FromStr, C: DeserializeOwned>(self) -> Result<Instance<S, C>, Error<S>> {
+        let (state, entering, ctx) = parse_view(&self.id, &self.state, self.entering.as_deref(), &self.ctx)?;
+        let Self {
+            id, status, cause, version, step, created_at, updated_at, activity, timers, effects, inbox_len, ..
+        } = self;
+        Ok(Instance {
+            id,
+            state,
+            entering,
+            status,
+            cause,
+            ctx,
+            version,
+            step,
+            created_at,
+            updated_at,
+            activity,
+            timers,
+            effects,
+            inbox_len,
+        })
+    }
+}
+
+impl Snapshot<String, Json> {
+    pub(crate) fn typed<S: FromStr, C: DeserializeOwned>(self, id: &str) -> Result<Snapshot<S, C>, Error<S>> {
+        let (state, entering, ctx) = parse_view(id, &self.state, self.entering.as_deref(), &self.ctx)?;
+        Ok(Snapshot { step: self.step, at: self.at, state, entering, status: self.status, version: self.version, ctx })
+    }
+}
