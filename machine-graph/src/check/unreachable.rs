@@ -21,8 +21,9 @@ impl<'a> Unreached<'a> {
     pub fn find(table: &'a Table, graphs: &[Graph], graph: &Graph, moves: &Moves) -> Self {
         let mut reached: Vec<_> = graph.states.iter().map(|state| !state.is_leaf()).collect();
         spread(&moves.next, moves.roots.iter().copied(), &mut reached);
-        let origins =
+        let mut origins =
             if reached.contains(&false) { origins(&moves.next, &moves.previous(), &reached) } else { Vec::new() };
+        origins.sort_by_cached_key(|set| set.iter().map(|&state| &graph.states[state].name.text).min());
         let is_missing = table.terminal_names().iter().any(|name| moves.ids[name.symbol].is_none());
         Self { reached, origins, unnamed: if is_missing { unnamed_terminals(table, graphs) } else { Vec::new() } }
     }

@@ -1,7 +1,11 @@
 //! The proofs, on tables given as text.
 
 mod guards;
+mod manual;
 mod mistakes;
+mod random_graphs;
+mod random_guards;
+mod random_rules;
 
 use machine_graph::{Analysis, analyze};
 
@@ -18,4 +22,19 @@ fn tags(analysis: &Analysis) -> String {
 
 fn messages(analysis: &Analysis) -> String {
     analysis.errors.iter().map(|error| format!("error: {error}\n")).collect()
+}
+
+/// Analyzes `head` with `rows`, and checks that another order of them has the same `outcome`.
+fn in_any_order(
+    rng: &mut fastrand::Rng,
+    head: &str,
+    rows: &[String],
+    outcome: fn(&Analysis) -> String,
+) -> (String, Analysis) {
+    let table = |rows: &[String]| format!("{head}\ntransitions {{\n{}\n}}", rows.join(",\n"));
+    let mut shuffled = rows.to_vec();
+    rng.shuffle(&mut shuffled);
+    let (text, analysis) = (table(rows), analyzed(&table(rows)));
+    assert_eq!(outcome(&analysis), outcome(&analyzed(&table(&shuffled))), "{text}\n{}", table(&shuffled));
+    (text, analysis)
 }

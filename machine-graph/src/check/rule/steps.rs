@@ -153,6 +153,8 @@ impl<'a> Steps<'a> {
                 };
                 match &row.on_error {
                     Some(failure) => self.divert(step, failure, source),
+                    // An undo that gives up parks a durable machine, whoever asked.
+                    None if self.table.kind == Kind::Durable && is_undo(graph, call) => self.list.push(step),
                     None => self.list.push(Step { is_saga: true, to: stays, ..step }),
                 }
                 if let Some(failure) = row.on_timeout.as_ref().filter(|_| can_time_out(graph, call)) {
@@ -186,5 +188,13 @@ impl<'a> Steps<'a> {
     fn node(&self, source: StateId, target: Option<StateId>, auto_event: Option<EventId>) -> Node {
         let group = next_group(self.graph, source, target, auto_event);
         group.map_or(target.unwrap_or(source), |group| self.graph.states.len() + group)
+    }
+}
+
+fn is_undo(graph: &Graph, call: &Call) -> bool {
+    match call.callee {
+        Callee::Action(action) => graph.actions[action].is_undo,
+        Callee::Rollback => true,
+        Callee::Settle => false,
     }
 }
