@@ -45,6 +45,7 @@ macro_rules! claims {
             assume!($message, optional: Optional, "this is neither an `Option` nor a `Result`",
                 "help: write one guard as the other with `!`, or as `guard: else`");
 
+            /// Of any two values, one is less than, equal to or greater than the other.
             #[diagnostic::on_unimplemented(
                 message = $message,
                 label = "this may be neither less, equal nor greater, as NaN is",
@@ -54,6 +55,7 @@ macro_rules! claims {
             #[diagnostic::do_not_recommend]
             impl<T: Ord + ?Sized, Other: Ord + ?Sized> Ordered<Other> for T {}
 
+            /// Compiles only if the two are totally ordered.
             pub fn ordered<T: Ordered<Other> + ?Sized, Other: ?Sized>(_: &T, _: &Other) {}
         }
     )*};
@@ -61,11 +63,13 @@ macro_rules! claims {
 
 macro_rules! assume {
     ($message:literal, $function:ident: $kind:ident, $label:literal, $help:literal) => {
+        /// A kind of type that the proof relies on.
         #[diagnostic::on_unimplemented(message = $message, label = $label, note = $help)]
         pub trait $kind {}
         #[diagnostic::do_not_recommend]
         impl<T: super::kind::$kind + ?Sized> $kind for T {}
 
+        /// Compiles only if the value is of that kind.
         pub fn $function<T: $kind + ?Sized>(_: &T) {}
     };
 }
