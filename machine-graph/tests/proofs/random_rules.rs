@@ -96,6 +96,13 @@ impl Table {
         Self { durable, rows, entries, exits, external: (rng.u8(..6) == 0).then_some(2), rule }
     }
 
+    /// A quick test that spares the macro most tables that it would refuse before it came to their rule.
+    fn uses_every_name(&self) -> bool {
+        let runs = |action| self.rows.iter().any(|row| row.actions.contains(action));
+        let enters = |state| self.rows.iter().any(|row| row.source < state && row.target == Some(state));
+        CALLS[..4].iter().all(runs) && (1..=END).all(enters)
+    }
+
     fn head(&self) -> String {
         let (kind, error, timeout) = if self.durable { ("durable", "", "timeout: 5s") } else { ("", "error: E", "") };
         let option = |key: &str, call: Option<&str>| call.map(|call| format!("{key}: {call},")).unwrap_or_default();
@@ -282,8 +289,8 @@ fn printed_path(analysis: &Analysis) -> String {
 #[test]
 fn a_rule_is_reported_exactly_when_a_path_breaks_it() {
     let (mut rng, mut seen) = (Rng::with_seed(3), [0; 2]);
-    for _ in 0..2_000 {
-        let table = Table::random(&mut rng);
+    let mut draws = rng.fork();
+    for table in std::iter::repeat_with(|| Table::random(&mut draws)).filter(Table::uses_every_name).take(1_500) {
         let (text, analysis) = in_any_order(&mut rng, &table.head(), &table.row_texts(), printed_path);
         if analysis.errors.iter().any(|error| matches!(error.tag, Tag::UnknownName | Tag::Unused | Tag::Unreachable)) {
             continue;
@@ -296,5 +303,5 @@ fn a_rule_is_reported_exactly_when_a_path_breaks_it() {
         assert_eq!(table.shortest_breach(heads.len(), |step, head| heads[step - 1] == head), length, "{}", report());
         seen[usize::from(length.is_some())] += 1;
     }
-    assert!(seen.iter().all(|&count| count > 100), "some outcome is rarely drawn: {seen:?}");
+    assert!(seen.iter().all(|&count| count > 300), "some outcome is rarely drawn: {seen:?}");
 }
