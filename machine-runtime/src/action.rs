@@ -20,26 +20,37 @@ pub type ActionResult = Result<(), ActionError>;
 /// *in doubt*: it may have taken effect, so its undo runs if it never completes.
 pub struct ActionError {
     cause: Box<dyn Error + Send + Sync>,
-    permanent: bool,
+    pub(crate) kind: FailureKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FailureKind {
+    Ordinary,
+    Permanent,
+    TimedOut,
 }
 
 impl ActionError {
     /// A failure that ends the retries, and promises that this attempt did nothing.
     pub fn permanent(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self { cause: cause.into(), permanent: true }
+        Self { cause: cause.into(), kind: FailureKind::Permanent }
+    }
+
+    pub(crate) fn timed_out() -> Self {
+        Self { cause: "it timed out".into(), kind: FailureKind::TimedOut }
     }
 
     /// Whether it came from [`permanent`](Self::permanent).
     #[must_use]
     pub fn is_permanent(&self) -> bool {
-        self.permanent
+        self.kind == FailureKind::Permanent
     }
 }
 
 // This conversion is why `ActionError` can never implement `Error` itself.
 impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for ActionError {
     fn from(cause: E) -> Self {
-        Self { cause: cause.into(), permanent: false }
+        Self { cause: cause.into(), kind: FailureKind::Ordinary }
     }
 }
 
@@ -53,7 +64,7 @@ impl fmt::Display for ActionError {
 
 impl fmt::Debug for ActionError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ActionError").field("cause", &self.cause).field("permanent", &self.permanent).finish()
+        f.debug_struct("ActionError").field("cause", &self.cause).field("kind", &self.kind).finish()
     }
 }
 

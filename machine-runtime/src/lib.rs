@@ -19,6 +19,8 @@ pub mod graph;
 mod macros;
 mod plain;
 mod proof;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use plain::{FireError, ParseStateError, Permit, Reason, Rejection, Verdict};
 

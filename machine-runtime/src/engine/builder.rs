@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::core::Core;
 use super::program::{Actions, Typed};
-use super::{Engine, StartError};
+use super::{Engine, Rig, StartError};
 use crate::admin::{Admin, DEFAULT_INBOX_CAPACITY};
 use crate::gateway::{DEFAULT_STORE_TIMEOUT, Gateway};
 use crate::input::DEFAULT_MAX_BYTES;
@@ -17,7 +17,7 @@ use crate::{Listener, Machine};
 /// Sets up an [`Engine`]. A durable machine's `engine` function returns one.
 #[must_use = "an engine does nothing until `start`"]
 pub struct Builder<M: Machine> {
-    pub(crate) store: Arc<dyn Store>,
+    store: Arc<dyn Store>,
     pub(crate) actions: Box<dyn Actions<M>>,
     pub(crate) settings: Settings,
     listeners: Vec<Box<dyn Listener<M>>>,
@@ -39,6 +39,7 @@ pub(crate) struct Settings {
     pub drafts: Vec<u32>,
     pub replace_definitions: bool,
     pub seed: Option<u64>,
+    pub rig: Option<Arc<Rig>>,
 }
 
 impl Settings {
@@ -77,6 +78,7 @@ impl<M: Machine> Builder<M> {
             drafts: Vec::new(),
             replace_definitions: false,
             seed: None,
+            rig: None,
         };
         Self { store, actions, settings, listeners: Vec::new(), lock: Arc::new(MemoryLock::default()) }
     }

@@ -59,7 +59,11 @@ impl Call {
     async fn make<M: Machine>(self, core: &Arc<Core>) -> Reply<M, Outcome<M::State>> {
         let (id, wait) = (self.id.clone(), self.wait);
         let request = self.request(core).map_err(Error::typed)?;
-        Box::pin(core.call(request, wait)).await.map_err(Error::typed)?.typed(&id)
+        let reply = match core.settings.rig.as_ref().and_then(|rig| rig.crash_at) {
+            None => Box::pin(core.call(&Arc::new(request), wait)).await,
+            Some(_) => Box::pin(core.call_through_crash(request, wait)).await,
+        };
+        reply.map_err(Error::typed)?.typed(&id)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
@@ -14,7 +14,7 @@ use super::leases::Hold;
 use super::observe::Observer;
 use super::program::Product;
 use super::request::CALLERS;
-use crate::action::{StepFacts, StepKey};
+use crate::action::{FailureKind, StepFacts, StepKey};
 use crate::gateway::{CommitError, Urgency};
 use crate::input::Offer;
 use crate::journal::Cause;
@@ -22,7 +22,7 @@ use crate::receipt::{Delivery, Report};
 use crate::step::{Draft, Duty, Invocation, Lease, Plan, Stepper, Value};
 use crate::store::{InstanceKey, Letter, StoreError};
 use crate::sync::panic_message;
-use crate::{ActionError, Error};
+use crate::{ActionError, Clock, Error};
 
 pub(super) enum End {
     Reported(Report, Delivery),
@@ -140,7 +140,9 @@ impl<'a, 'h> Chain<'a, 'h> {
             self.draft.write(token, leased.then_some(Lease { token: self.hold.token, lifetime: settings.lease }));
         let (wake, recalls_mail, sends_mail) = (write.wake, write.recall, !write.letters.is_empty());
         let sent = Instant::now();
+        self.core.crash_point(self.hold).await?;
         let committed = self.core.admin.gateway.commit(write, token, urgency).await?;
+        self.core.crash_point(self.hold).await?;
 
         let horizon = committed.at.after(settings.poll_interval * 2);
         self.hold.due_soon |= recalls_mail || (!leased && wake.resolve(committed.at).is_some_and(|at| at < horizon));
@@ -158,9 +160,11 @@ impl<'a, 'h> Chain<'a, 'h> {
         pause: Option<Duration>,
         lease_is_fresh: bool,
     ) -> Result<bool, String> {
-        let committed = Instant::now();
-        if let Some(pause) = pause {
-            sleep(pause).await;
+        let (committed, test_clock) = (Instant::now(), self.core.settings.rig.as_ref().map(|rig| &rig.clock));
+        match (pause, test_clock) {
+            (None, _) => {}
+            (Some(pause), None) => sleep(pause).await,
+            (Some(pause), Some(clock)) => clock.advance(pause),
         }
         if (pause.is_some() || !lease_is_fresh) && !self.hold.confirm().await.map_err(|error| store_failed(&error))? {
             return Err(TAKEN_OVER.into());
@@ -171,7 +175,7 @@ impl<'a, 'h> Chain<'a, 'h> {
             key: key(call.key),
             undoes: call.undoes.map(key),
             attempt: call.attempt,
-            now: std::time::SystemTime::from(self.draft.now) + committed.elapsed(),
+            now: test_clock.map_or_else(|| SystemTime::from(self.draft.now) + committed.elapsed(), Clock::now),
             max_bytes: self.core.settings.max_bytes,
         };
         let step_key = facts.key.clone();
@@ -197,16 +201,16 @@ impl<'a, 'h> Chain<'a, 'h> {
         let action = AssertUnwindSafe(self.core.program.act(call, ctx, facts)).catch_unwind();
         let action = CALLERS.scope(callers, action).instrument(self.observer.action_span(&self.draft, call));
         let result = match self.plan.action(&call.action).and_then(|action| action.timeout) {
-            Some(limit) => timeout(limit, action).await.map_err(|_| Failure {
-                cause: Cause::ActionTimedOut { action: call.action.clone() },
-                permanent: false,
-            })?,
+            Some(limit) => timeout(limit, action).await.unwrap_or_else(|_| Ok(Err(ActionError::timed_out()))),
             None => action.await,
         };
         let result = result.unwrap_or_else(|panic| Err(ActionError::from(panic_message(&*panic))));
-        result.map_err(|error| Failure {
-            permanent: error.is_permanent(),
-            ..Failure::in_doubt(&call.action, error.to_string())
+        result.map_err(|error| {
+            let cause = match error.kind {
+                FailureKind::TimedOut => Cause::ActionTimedOut { action: call.action.clone() },
+                _ => Cause::action_failed(&call.action, error.to_string()),
+            };
+            Failure { cause, permanent: error.is_permanent() }
         })
     }
 

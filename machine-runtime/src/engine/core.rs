@@ -73,7 +73,9 @@ impl Core {
             tasks: TaskTracker::new(),
             settings,
         });
-        core.spawn(scheduler::run(core.clone()));
+        if core.settings.rig.is_none() {
+            core.spawn(scheduler::run(core.clone()));
+        }
         // These two must outlast the chains that a shutdown waits for.
         tokio::spawn(core.clone().until_drained(|core| core.keep_leases()));
         tokio::spawn(core.clone().until_drained(|core| core.do_upkeep()));

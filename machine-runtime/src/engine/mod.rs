@@ -9,6 +9,7 @@ mod metrics;
 mod observe;
 pub(crate) mod program;
 mod request;
+mod rig;
 mod scheduler;
 mod staged;
 mod upkeep;
@@ -23,7 +24,9 @@ pub use builder::Builder;
 pub use calls::{Create, Fire, Operation, Post};
 pub use versions::StartError;
 
-use self::core::Core;
+pub(crate) use self::core::Core;
+pub(crate) use rig::Rig;
+
 use crate::admin::{Admin, History};
 use crate::step::Command;
 use crate::store::{Filter, Status};
@@ -58,7 +61,7 @@ impl<M: Machine> Engine<M> {
         Self { handle: Arc::new(Handle(core)), machine: PhantomData }
     }
 
-    fn core(&self) -> &Arc<Core> {
+    pub(crate) fn core(&self) -> &Arc<Core> {
         &self.handle.0
     }
 

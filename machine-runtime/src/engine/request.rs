@@ -71,15 +71,15 @@ fn is_busy(reply: &Reply) -> bool {
 }
 
 impl Core {
-    pub(super) async fn call(self: &Arc<Self>, request: Request, wait: Duration) -> Reply {
-        let (request, began) = (Arc::new(request), Instant::now());
+    pub(super) async fn call(self: &Arc<Self>, request: &Arc<Request>, wait: Duration) -> Reply {
+        let began = Instant::now();
         let left = || wait.saturating_sub(began.elapsed());
-        let mut reply = self.try_call(&request).await;
+        let mut reply = self.try_call(request).await;
         if is_busy(&reply) && !wait.is_zero() {
             let _turn = timeout(left(), self.lines.join(&request.instance.id).lock_owned()).await;
             let mut pause = Duration::from_millis(1);
             loop {
-                reply = self.try_call(&request).await;
+                reply = self.try_call(request).await;
                 if !is_busy(&reply) || left().is_zero() {
                     break;
                 }

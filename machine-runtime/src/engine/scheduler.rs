@@ -120,7 +120,7 @@ impl Core {
     }
 
     /// Says whether it got anything done.
-    async fn visit_due(&self, instance: &InstanceKey) -> bool {
+    pub(super) async fn visit_due(&self, instance: &InstanceKey) -> bool {
         let Some(mut hold) = self.hold(instance).await else { return false };
         let mut helped = false;
         for _ in 0..MAX_LETTERS_A_VISIT {

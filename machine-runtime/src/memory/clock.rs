@@ -17,12 +17,14 @@ pub struct Clock(Arc<Mutex<Setting>>);
 #[derive(Debug)]
 struct Setting {
     since_epoch: Duration,
-    at: Instant,
+    /// `None` for a clock that stands still.
+    at: Option<Instant>,
 }
 
 impl Setting {
     fn reading(&self, at: Instant) -> Duration {
-        self.since_epoch.saturating_add(at - self.at).min(Timestamp::default().until(Timestamp::MAX))
+        let elapsed = self.at.map_or(Duration::ZERO, |set| at - set);
+        self.since_epoch.saturating_add(elapsed).min(Timestamp::default().until(Timestamp::MAX))
     }
 }
 
@@ -37,7 +39,14 @@ impl Clock {
     #[must_use]
     pub fn starting_at(time: SystemTime) -> Self {
         let since_epoch = time.duration_since(UNIX_EPOCH).unwrap_or_default();
-        Self(Arc::new(Mutex::new(Setting { since_epoch, at: Instant::now() })))
+        Self(Arc::new(Mutex::new(Setting { since_epoch, at: Some(Instant::now()) })))
+    }
+
+    #[cfg(feature = "testing")]
+    pub(crate) fn stopped_at(time: SystemTime) -> Self {
+        let clock = Self::starting_at(time);
+        locked(&clock.0).at = None;
+        clock
     }
 
     /// The time that it shows.
@@ -59,7 +68,7 @@ impl Clock {
     fn set(&self, change: impl FnOnce(Duration) -> Duration) {
         let mut setting = locked(&self.0);
         let at = Instant::now();
-        *setting = Setting { since_epoch: change(setting.reading(at)), at };
+        *setting = Setting { since_epoch: change(setting.reading(at)), at: setting.at.and(Some(at)) };
     }
 }
 

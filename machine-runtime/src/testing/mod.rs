@@ -1,0 +1,194 @@
+//! Testing durable machines with no database, no waiting and no luck.
+//!
+//! A [`TestKit`] runs the real engine on a [`MemoryStore`] whose clock stands still. Timers, mail and retries wait
+//! until the test says [`advance`](TestKit::advance) or [`run_until_idle`](TestKit::run_until_idle). To start in any
+//! state, use [`Engine::adopt`]. To test one action alone, use [`Step::for_test`](crate::Step::for_test).
+
+mod faults;
+mod step;
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use futures_util::FutureExt;
+
+pub use faults::Fault;
+use faults::{Saboteur, Script};
+
+use crate::engine::{Core, Rig};
+use crate::store::Timestamp;
+use crate::sync::locked;
+use crate::{Builder, Clock, Engine, Machine, MemoryStore, StartError};
+
+/// Instances that mail each other for ever should fail a test, not hang it.
+const MAX_ROUNDS: usize = 100_000;
+
+/// A store, a clock and the engines of one test.
+pub struct TestKit {
+    store: MemoryStore,
+    rig: Arc<Rig>,
+    script: Arc<Mutex<Script>>,
+    engines: Mutex<Vec<Running>>,
+}
+
+struct Running {
+    core: Arc<Core>,
+    /// An engine stops when its last clone is dropped, and a test may keep none.
+    _engine: Box<dyn Any + Send + Sync>,
+}
+
+impl TestKit {
+    /// An empty store, whose clock shows the present and stands still.
+    #[must_use]
+    pub fn new() -> Self {
+        Self::crashing_at(None)
+    }
+
+    fn crashing_at(crash_at: Option<u64>) -> Self {
+        let clock = Clock::stopped_at(Timestamp::from(SystemTime::now()).into());
+        let rig = Arc::new(Rig { clock: clock.clone(), points: AtomicU64::new(0), crash_at });
+        Self { store: MemoryStore::with_clock(clock), rig, script: Arc::default(), engines: Mutex::default() }
+    }
+
+    /// Starts the engine that `engine` sets up on the kit's store, as in `|store| Order::engine(store, shop)`.
+    ///
+    /// Start several for machines that mail each other, or for one program that follows another.
+    ///
+    /// # Errors
+    /// Those of [`Builder::start`].
+    pub async fn start<M: Machine>(
+        &self,
+        engine: impl FnOnce(MemoryStore) -> Builder<M>,
+    ) -> Result<Engine<M>, StartError> {
+        let mut builder = engine(self.store.clone());
+        locked(&self.script).learn(M::GRAPH);
+        builder.actions = Box::new(Saboteur { actions: builder.actions, script: self.script.clone() });
+        builder.settings.rig = Some(self.rig.clone());
+        let engine = builder.start().await?;
+        locked(&self.engines).push(Running { core: engine.core().clone(), _engine: Box::new(engine.clone()) });
+        Ok(engine)
+    }
+
+    /// The time by the kit's clock. A backoff that `fire` would sleep through moves it, and takes no real time.
+    #[must_use]
+    pub fn now(&self) -> SystemTime {
+        self.rig.clock.now()
+    }
+
+    /// Delivers mail, and does whatever else is due, until nothing is. The clock is not moved to reach a timer.
+    ///
+    /// # Panics
+    /// If the instances keep each other busy for 100,000 rounds.
+    pub async fn run_until_idle(&self) {
+        self.settle().await;
+    }
+
+    /// Moves the clock, and stops at each timer and retry on the way to run until idle.
+    ///
+    /// # Panics
+    /// As [`run_until_idle`](Self::run_until_idle) does.
+    pub async fn advance(&self, by: Duration) {
+        let (clock, end) = (&self.rig.clock, Timestamp::from(self.now()).after(by));
+        loop {
+            let next = self.settle().await.map_or(end, |next| next.min(end));
+            let now = Timestamp::from(clock.now());
+            if now >= end {
+                return;
+            }
+            clock.advance(now.until(next));
+        }
+    }
+
+    /// Says when the next thing is due.
+    async fn settle(&self) -> Option<Timestamp> {
+        let cores: Vec<_> = locked(&self.engines).iter().map(|running| running.core.clone()).collect();
+        for _ in 0..MAX_ROUNDS {
+            let (before, mut next) = (self.points(), None);
+            for core in &cores {
+                next = core.serve_due().await.into_iter().chain(next).min();
+            }
+            if self.points() == before {
+                return next;
+            }
+        }
+        panic!("the instances are not idle after {MAX_ROUNDS} rounds of mail and timers");
+    }
+
+    fn points(&self) -> u64 {
+        self.rig.points.load(Ordering::Relaxed)
+    }
+
+    /// Fails every attempt at this action or undo, until [`mend`](Self::mend).
+    ///
+    /// # Panics
+    /// If no machine that the kit has started has the action.
+    #[track_caller]
+    pub fn fail(&self, action: &str, fault: Fault) {
+        self.fail_next(action, fault, u32::MAX);
+    }
+
+    /// Fails this many attempts at the action or undo, and lets those after them run.
+    ///
+    /// # Panics
+    /// If no machine that the kit has started has the action.
+    #[track_caller]
+    pub fn fail_next(&self, action: &str, fault: Fault, attempts: u32) {
+        if let Err(mistake) = locked(&self.script).plan(action, fault, attempts) {
+            panic!("{mistake}");
+        }
+    }
+
+    /// Lets the action run again.
+    ///
+    /// # Panics
+    /// If no machine that the kit has started has the action.
+    #[track_caller]
+    pub fn mend(&self, action: &str) {
+        self.fail_next(action, Fault::Error, 0);
+    }
+
+    /// The action or undo of each attempt since the last call, in order. Those that were made to fail are among them.
+    pub fn take_attempts(&self) -> Vec<&'static str> {
+        std::mem::take(&mut locked(&self.script).attempts)
+    }
+
+    /// Runs the scenario once undisturbed, then once for a crash just before, and just after, each of its commits.
+    /// Returns the number of crashes.
+    ///
+    /// Each run has a new kit. After the crash the engine takes over its own work, so an action may run twice, and the
+    /// call that was cut off is repeated under its key, so it may be answered as a duplicate. The scenario makes its
+    /// own services, and asserts what must hold of them regardless.
+    ///
+    /// # Panics
+    /// If the scenario does, after saying on stderr where the crash was. Also if it commits nothing.
+    pub async fn crash_at_each_commit(scenario: impl AsyncFn(&Self)) -> u64 {
+        let undisturbed = Self::new();
+        scenario(&undisturbed).await;
+        let points = undisturbed.points();
+        assert!(points > 0, "the scenario made no commit on an engine that the kit started");
+        for point in 0..points {
+            let kit = Self::crashing_at(Some(point));
+            if let Err(panic) = AssertUnwindSafe(scenario(&kit)).catch_unwind().await {
+                let side = if point % 2 == 0 { "before" } else { "after" };
+                eprintln!("the scenario fails with a crash just {side} commit {} of {}", point / 2 + 1, points / 2);
+                resume_unwind(panic);
+            }
+        }
+        points
+    }
+}
+
+impl Default for TestKit {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl std::fmt::Debug for TestKit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TestKit").field("now", &self.now()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,47 @@
+//! A [`Step`] with no engine behind it.
+
+use std::time::SystemTime;
+
+use crate::action::StepFacts;
+use crate::input::DEFAULT_MAX_BYTES;
+use crate::store::InstanceKey;
+use crate::sync::Dice;
+use crate::{Machine, Step, StepKey};
+
+/// With the `testing` feature.
+impl<M: Machine> Step<M> {
+    /// A first attempt with a new key, for calling one action directly. Call it twice with the same step to see what a
+    /// recovery does.
+    pub fn for_test(id: &str, ctx: M::Context) -> Self {
+        let instance = InstanceKey::new(M::GRAPH.name, id);
+        let (key, now) = (StepKey::new(&instance, Dice::new(None).token(), 1), SystemTime::now());
+        Self::new(ctx, StepFacts { id: instance.id, key, undoes: None, attempt: 1, now, max_bytes: DEFAULT_MAX_BYTES })
+    }
+
+    /// Sets what [`undoes`](Self::undoes) returns.
+    #[must_use]
+    pub fn with_undoes(mut self, key: StepKey) -> Self {
+        self.facts.undoes = Some(key);
+        self
+    }
+
+    /// Sets what [`attempt`](Self::attempt) returns.
+    #[must_use]
+    pub fn with_attempt(mut self, attempt: u32) -> Self {
+        self.facts.attempt = attempt;
+        self
+    }
+
+    /// Sets what [`now`](Self::now) returns.
+    #[must_use]
+    pub fn with_now(mut self, now: SystemTime) -> Self {
+        self.facts.now = now;
+        self
+    }
+
+    /// The id and event of each letter that the action has [sent](Self::send) to the machine `To`.
+    pub fn sent<To: Machine>(&self) -> Vec<(String, To::Event)> {
+        let addressed = self.outbox.iter().filter(|(to, _)| *to.machine == *To::GRAPH.name);
+        addressed.filter_map(|(to, offer)| Some((to.id.to_string(), offer.event.decode().ok()?))).collect()
+    }
+}
