@@ -1,0 +1,8 @@
+//! Machines whose diagrams the browser tests look at.
+
+pub mod awkward;
+pub mod claim;
+pub mod order;
+pub mod parcel;
+pub mod protocols;
+pub mod subscription;
