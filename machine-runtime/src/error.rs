@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use crate::journal::Cause;
-use crate::store::{Status, StoreError};
+use crate::store::{Status, StoreError, StoreErrorKind};
 
 /// Why a call failed. `S` is the machine's state enum.
 ///
@@ -170,6 +170,24 @@ impl<S> Error<S> {
             | Self::GuardRejected { committed, .. }
             | Self::Parked { committed, .. }
             | Self::Fault { committed, .. } => *committed,
+            _ => false,
+        }
+    }
+
+    /// Whether the trouble is with the moment and not the call, so that it is worth repeating, with the same key.
+    ///
+    /// A consumer of messages would have such a one redelivered, and acknowledge any other.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Conflict { .. }
+            | Self::InProgress { .. }
+            | Self::InboxFull { .. }
+            | Self::WaitTimedOut { .. }
+            | Self::UnknownVersion { .. }
+            | Self::Interrupted { .. }
+            | Self::OutcomeUnknown { .. }
+            | Self::ShutDown { .. } => true,
+            Self::Store { error } => error.kind() == StoreErrorKind::Unavailable,
             _ => false,
         }
     }

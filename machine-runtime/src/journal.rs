@@ -90,6 +90,21 @@ impl Entry {
     }
 }
 
+/// One line for people, as in `ActionCompleted Booked + Pay => Paid: charge`. It leaves out the payload.
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {}", self.kind, self.source)?;
+        self.event.iter().try_for_each(|event| write!(f, " + {event}"))?;
+        self.target.iter().try_for_each(|target| write!(f, " => {target}"))?;
+        match (&self.cause, &self.action) {
+            (Some(cause), _) => write!(f, ": {cause}")?,
+            (None, Some(action)) => write!(f, ": {action}")?,
+            (None, None) => {}
+        }
+        self.actor.iter().try_for_each(|actor| write!(f, " (by {actor})"))
+    }
+}
+
 /// What an [`Entry`] records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
