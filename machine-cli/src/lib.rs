@@ -1,0 +1,58 @@
+//! The `machine` command. `machine --help` lists what it does; this library has no API of its own.
+
+#[allow(dead_code)]
+mod commands;
+#[allow(dead_code)]
+mod database;
+#[allow(dead_code)]
+mod outline;
+mod secret;
+#[allow(dead_code)]
+mod source;
+#[allow(dead_code)]
+mod terminal;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+
+#[doc(hidden)]
+pub use crate::source::graph_of;
+
+/// Check and draw state machine tables, and find and mend stuck instances.
+#[derive(Parser)]
+#[command(name = "machine", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// The command could not do what it was asked. Status 1 is kept for a fault that it was asked to look for.
+const TROUBLE: u8 = 2;
+/// What a shell reports of any program whose reader has gone.
+const CLOSED_PIPE: u8 = 141;
+
+#[doc(hidden)]
+#[must_use]
+pub fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // clap's own printing would repeat a misplaced URL, password and all.
+        Err(error) if error.use_stderr() => {
+            terminal::remark(&error.to_string());
+            return TROUBLE.into();
+        }
+        Err(help) => help.exit(),
+    };
+    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
+    runtime.and_then(|runtime| runtime.block_on(arguments.command.run())).unwrap_or_else(|error| {
+        if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == ErrorKind::BrokenPipe) {
+            return CLOSED_PIPE.into();
+        }
+        terminal::remark(&format!("error: {error:#}"));
+        TROUBLE.into()
+    })
+}

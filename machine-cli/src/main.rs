@@ -1,0 +1,5 @@
+//! The `machine` command.
+
+fn main() -> std::process::ExitCode {
+    machine_cli::main()
+}
