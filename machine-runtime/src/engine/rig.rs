@@ -58,11 +58,12 @@ impl Core {
             return None;
         }
         let versions: Vec<_> = self.plans.keys().copied().collect();
-        let mut due = self.admin.gateway.store.due(&self.admin.machine, &versions, usize::MAX).await.ok()?;
-        due.ids.sort();
-        for id in due.ids {
+        let due = |limit| self.admin.gateway.store.due(&self.admin.machine, &versions, limit);
+        let mut ids = due(usize::MAX).await.ok()?.ids;
+        ids.sort();
+        for id in ids {
             Box::pin(self.visit_due(&InstanceKey::new(self.admin.machine.clone(), id))).await;
         }
-        due.next
+        due(1).await.ok()?.next
     }
 }
