@@ -9,7 +9,7 @@
 //! | `engine` (default) | Durable machines |
 //! | `metrics` (default) | The engine's counters and histograms, through the `metrics` facade |
 //! | `testing` | The test kit for flows, and the conformance suite for stores and locks |
-//! | `std` | Test paths and coverage, without the engine |
+//! | `std` | Paths for testers, without the engine |
 
 #![cfg_attr(not(feature = "std"), no_std)]
 
@@ -17,6 +17,8 @@
 pub mod conformance;
 pub mod graph;
 mod macros;
+#[cfg(feature = "std")]
+pub mod paths;
 mod plain;
 mod proof;
 #[cfg(feature = "testing")]

@@ -1,0 +1,63 @@
+//! Every path that repeats nothing.
+
+use std::collections::HashSet;
+
+use super::Path;
+use super::map::{Map, Place, Position};
+use crate::graph::Graph;
+
+/// Every path of at most `max_steps` that never comes back to where it has been, and goes as far as that allows.
+///
+/// Their number can be exponential, so they are found one at a time, each in time that is linear in the graph's size:
+/// `take` as many as you can use.
+pub fn simple(graph: &Graph, max_steps: usize) -> impl Iterator<Item = Path> + use<> {
+    Search { map: Map::new(graph), max_steps, roots_begun: 0, forks: Vec::new(), visited: HashSet::new() }
+}
+
+struct Search {
+    map: Map,
+    max_steps: usize,
+    roots_begun: usize,
+    /// The path so far.
+    forks: Vec<Fork>,
+    visited: HashSet<Place>,
+}
+
+struct Fork {
+    /// The edge that led here, unless this is the start.
+    edge: Option<usize>,
+    place: Place,
+    untried: std::vec::IntoIter<(usize, Position)>,
+}
+
+impl Iterator for Search {
+    type Item = Path;
+
+    fn next(&mut self) -> Option<Path> {
+        loop {
+            let (edge, position) = match self.forks.last_mut() {
+                None => {
+                    let root = self.map.roots.get(self.roots_begun)?;
+                    self.roots_begun += 1;
+                    (None, root.position.clone())
+                }
+                Some(fork) => {
+                    let Some((edge, position)) = fork.untried.next() else {
+                        self.visited.remove(&fork.place);
+                        self.forks.pop();
+                        continue;
+                    };
+                    (Some(edge), position)
+                }
+            };
+            self.visited.insert(position.place);
+            let mut moves = if self.forks.len() < self.max_steps { self.map.moves(&position) } else { Vec::new() };
+            moves.retain(|(_, next)| !self.visited.contains(&next.place));
+            let is_end = moves.is_empty();
+            self.forks.push(Fork { edge, place: position.place, untried: moves.into_iter() });
+            if is_end {
+                return Some(self.map.path(self.roots_begun - 1, self.forks.iter().filter_map(|fork| fork.edge)));
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! What the proofs promise, seen from a user's crate.
+
+#![cfg(feature = "engine")]
+
+mod coverage;
+mod paths;
