@@ -8,7 +8,9 @@ macro_rules! pages {
 }
 
 pages! {
+    diagrams: "../docs/diagrams.md",
     mongodb: "../docs/mongodb.md",
+    paths: "../docs/paths.md",
     redis: "../docs/redis.md",
     stores: "../docs/stores.md",
 }
