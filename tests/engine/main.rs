@@ -1,0 +1,16 @@
+//! The engine as its users see it.
+
+mod bad_input;
+mod compensation;
+mod concurrency;
+mod history;
+mod keys;
+mod kit;
+mod listeners;
+mod mail;
+mod operators;
+mod recovery;
+mod retries;
+mod support;
+mod timers;
+mod versions;
