@@ -2,6 +2,8 @@
 //!
 //! `cargo test` builds them first. Before `cargo test --test examples` alone, run `cargo build --examples`.
 
+mod flows;
+mod loans;
 mod order;
 
 use std::process::Command;

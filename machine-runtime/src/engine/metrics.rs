@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::graph::Graph;
 use crate::journal::{Cause, Entry, EntryKind};
 use crate::store::Status;
 
@@ -15,6 +16,53 @@ macro_rules! emit {
         #[cfg(feature = "metrics")]
         ::metrics::$kind!($name $(, stringify!($label) => $value)*)$($call)*;
     }};
+}
+
+#[cfg(feature = "metrics")]
+fn describe() {
+    use ::metrics::Unit::{Count, Seconds};
+    use ::metrics::{describe_counter, describe_gauge, describe_histogram};
+
+    for (name, description) in [
+        ("machine_transitions_total", "Transitions, by result: success, failure, timeout or rejected."),
+        ("machine_guard_rejections_total", "Rejected transitions, by the first guard that did not hold."),
+        ("machine_compensations_total", "Undos that completed (success) or gave up (failure)."),
+        ("machine_retries_total", "Failed attempts at an action or undo that another attempt follows."),
+        ("machine_takeovers_total", "Actions taken over from an engine whose lease ran out."),
+        ("machine_conflicts_total", "Calls turned away because their instance was busy."),
+        ("machine_dropped_mail_total", "Letters that did not fit their instance's state."),
+        ("machine_parked_total", "Times that an instance was parked."),
+    ] {
+        describe_counter!(name, Count, description);
+    }
+    for (name, description) in [
+        ("machine_transition_duration_seconds", "Time that a transition took in this process, with its commits."),
+        ("machine_compensation_duration_seconds", "Time that the last attempt at an undo took, with its commit."),
+        ("machine_timer_lag_seconds", "Time from a timer's deadline until an engine took it up."),
+    ] {
+        describe_histogram!(name, Seconds, description);
+    }
+    describe_gauge!("machine_parked_instances", Count, "Parked instances in the whole store, up to 1,000 a status.");
+}
+
+/// Describes the metrics, and starts the counters of rare events at zero. A series that is born at 1 shows no
+/// increase, so an alert would miss the first failure, which may be the only one.
+pub(super) fn register(graph: &'static Graph) {
+    #[cfg(feature = "metrics")]
+    describe();
+    let machine = graph.name;
+    emit!(counter "machine_conflicts_total" { machine: machine }.increment(0));
+    emit!(counter "machine_dropped_mail_total" { machine: machine }.increment(0));
+    emit!(counter "machine_parked_total" { machine: machine }.increment(0));
+    for action in graph.actions {
+        emit!(counter "machine_retries_total" { machine: machine, action: action.name }.increment(0));
+        emit!(counter "machine_takeovers_total" { machine: machine, action: action.name }.increment(0));
+    }
+    for undo in graph.actions.iter().filter_map(|action| action.undo) {
+        for result in ["success", "failure"] {
+            emit!(counter "machine_compensations_total" { machine: machine, action: undo, result: result }.increment(0));
+        }
+    }
 }
 
 pub(super) fn record(machine: &'static str, entry: &Entry, transition_began: Instant, attempt_began: Instant) {

@@ -14,6 +14,7 @@ const MAX_PARKED_COUNTED: usize = 1000;
 
 impl Core {
     pub(super) async fn do_upkeep(self: Arc<Self>) {
+        self.plans.values().for_each(|plan| metrics::register(plan.graph));
         loop {
             if let Err(error) = self.count_parked().await {
                 tracing::debug!(machine = &*self.admin.machine, %error, "could not count parked instances");
