@@ -33,21 +33,21 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
             /// If the state has no row for the event, or no guard holds.
             #[inline]
             pub fn next(state: #state, event: &#event, ctx: &#context) -> ::core::result::Result<#state, #runtime::Rejection> {
-                let index = event.__index();
-                Self::__choose(state, index, __machine::Some(event), ctx)
-                    .map_err(|miss| __data::NAMES.rejection(state as usize, index, miss))
+                let __index = event.__index();
+                Self::__choose(state, __index, __machine::Some(event), ctx)
+                    .map_err(|__miss| __data::NAMES.rejection(state as usize, __index, __miss))
             }
 
             /// For each event, whether a row would take it in `state`.
             #[must_use]
             pub fn permitted(state: #state, ctx: &#context) -> [#runtime::Permit; #events] {
-                ::core::array::from_fn(|index| {
-                    __data::NAMES.permit(state as usize, index, &Self::__choose(state, index, __machine::None, ctx))
+                ::core::array::from_fn(|__index| {
+                    __data::NAMES.permit(state as usize, __index, &Self::__choose(state, __index, __machine::None, ctx))
                 })
             }
 
             #[inline]
-            fn __choose(state: #state, index: usize, event: __machine::Option<&#event>, ctx: &#context)
+            fn __choose(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context)
                 -> __machine::Result<#state, __machine::Miss>
             {
                 #choose
@@ -84,8 +84,8 @@ fn guards(model: &Model, assertions: &[Assertion]) -> TokenStream {
             let (tokens, index) = (&condition.tokens, number(index));
             let ty = quote_spanned!(Span::call_site().located_at(condition.location.first)=> bool);
             body.extend(quote! {
-                let holds: #ty = #tokens;
-                if !holds { return __machine::Some(__machine::Miss(#index)); }
+                let __holds: #ty = #tokens;
+                if !__holds { return __machine::Some(__machine::Miss(#index)); }
             });
         }
         let assumed = &assumed[row.index];
@@ -155,7 +155,7 @@ pub fn try_rows(
             break;
         }
         let guard = guard_name(&row.written);
-        tokens.extend(quote!(if miss.holds(Self::#guard(#inputs)) { #body }));
+        tokens.extend(quote!(if __miss.holds(Self::#guard(#inputs)) { #body }));
     }
     tokens
 }
@@ -175,7 +175,7 @@ pub fn dispatch(model: &Model, graph: &Graph, mut arm: impl FnMut(&Group) -> Opt
         }
         if !events.is_empty() {
             let variant = model.variant(graph, state);
-            states.extend(quote!(#variant => match index { #(#events)* _ => {} }));
+            states.extend(quote!(#variant => match __index { #(#events)* _ => {} }));
         }
     }
     if states.is_empty() { states } else { quote!(match state { #states _ => {} }) }
@@ -192,12 +192,12 @@ fn choose(model: &Model, graph: &Graph) -> TokenStream {
         })
     });
     let rest = if has_table {
-        quote!(#state::__TARGETS[state as usize][index].ok_or(miss))
+        quote!(#state::__TARGETS[state as usize][__index].ok_or(__miss))
     } else {
-        quote!(__machine::Err(miss))
+        quote!(__machine::Err(__miss))
     };
     quote! {
-        let mut miss = __machine::Miss::NO_ROW;
+        let mut __miss = __machine::Miss::NO_ROW;
         #groups
         #rest
     }

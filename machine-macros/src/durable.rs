@@ -56,18 +56,18 @@ pub fn implementation(model: &Model) -> TokenStream {
                 event.name()
             }
 
-            fn guard(code: u32, event: __machine::Option<&#event>, ctx: &#context) -> __machine::Option<&'static str> {
+            fn guard(__code: u32, event: __machine::Option<&#event>, ctx: &#context) -> __machine::Option<&'static str> {
                 #guard
             }
 
-            fn arguments(code: u32, event: __machine::Option<&#event>)
+            fn arguments(__code: u32, event: __machine::Option<&#event>)
                 -> __machine::Result<::std::string::String, ::std::string::String>
             {
                 #arguments
             }
 
-            fn deadline(code: u32, #ctx: &#context) -> __machine::Deadline {
-                match code { #(#deadlines)* _ => __machine::Deadline::Never }
+            fn deadline(__code: u32, #ctx: &#context) -> __machine::Deadline {
+                match __code { #(#deadlines)* _ => __machine::Deadline::Never }
             }
         }
     }
@@ -79,11 +79,11 @@ fn erased(model: &Model, action: &Action) -> TokenStream {
     let values: Vec<_> = (0..action.parameters.len()).map(|index| format_ident!("value{index}")).collect();
     let types = parameter_types(action);
     let decode =
-        (!values.is_empty()).then(|| quote!(let (#(#values,)*): (#(#types,)*) = __machine::parameters(json)?;));
+        (!values.is_empty()).then(|| quote!(let (#(#values,)*): (#(#types,)*) = __machine::parameters(__json)?;));
     quote! {
-        (#name, |actions, step, json| {
+        (#name, |__actions, __step, __json| {
             #decode
-            __machine::Ok(::std::boxed::Box::pin(#actions_trait::#method(actions, step, #(#values),*)))
+            __machine::Ok(::std::boxed::Box::pin(#actions_trait::#method(__actions, __step, #(#values),*)))
         })
     }
 }
@@ -94,8 +94,8 @@ fn guard(model: &Model) -> TokenStream {
         quote!(#code => Self::#guard(event, ctx),)
     });
     quote! {
-        let miss: __machine::Option<__machine::Miss> = match code { #(#arms)* _ => __machine::None };
-        miss.map(|miss| __data::NAMES.condition(miss).unwrap_or("the event has a payload"))
+        let __miss: __machine::Option<__machine::Miss> = match __code { #(#arms)* _ => __machine::None };
+        __miss.map(|__miss| __data::NAMES.condition(__miss).unwrap_or("the event has a payload"))
     }
 }
 
@@ -113,7 +113,7 @@ fn arguments(model: &Model) -> TokenStream {
         Some(quote!((#code, #event) => __machine::arguments::<(#(#types,)*)>(&(#(#values,)*)),))
     });
     quote! {
-        match (code, event) {
+        match (__code, event) {
             #(#arms)*
             _ => __machine::Err(::std::string::String::from("the event does not fit the row")),
         }

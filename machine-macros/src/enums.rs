@@ -136,8 +136,8 @@ pub fn implementations(model: &Model) -> TokenStream {
         impl ::core::str::FromStr for #state {
             type Err = #runtime::ParseStateError;
 
-            fn from_str(text: &str) -> __machine::Result<Self, #runtime::ParseStateError> {
-                __data::NAMES.parse(&Self::ALL, text)
+            fn from_str(__text: &str) -> __machine::Result<Self, #runtime::ParseStateError> {
+                __data::NAMES.parse(&Self::ALL, __text)
             }
         }
 
@@ -194,15 +194,15 @@ fn serde(model: &Model) -> TokenStream {
     let state = &model.state;
     quote! {
         impl __machine::serde::Serialize for #state {
-            fn serialize<__S: __machine::serde::Serializer>(&self, to: __S) -> __machine::Result<__S::Ok, __S::Error> {
-                to.serialize_str(self.name())
+            fn serialize<__S: __machine::serde::Serializer>(&self, __to: __S) -> __machine::Result<__S::Ok, __S::Error> {
+                __to.serialize_str(self.name())
             }
         }
 
         impl<'de> __machine::serde::Deserialize<'de> for #state {
-            fn deserialize<__D: __machine::serde::Deserializer<'de>>(from: __D) -> __machine::Result<Self, __D::Error> {
-                let name: ::std::string::String = __machine::serde::Deserialize::deserialize(from)?;
-                name.parse().map_err(|error| __machine::serde::de::Error::custom(::core::format_args!("{name:?} is {error}")))
+            fn deserialize<__D: __machine::serde::Deserializer<'de>>(__from: __D) -> __machine::Result<Self, __D::Error> {
+                let __name: ::std::string::String = __machine::serde::Deserialize::deserialize(__from)?;
+                __name.parse().map_err(|__error| __machine::serde::de::Error::custom(::core::format_args!("{__name:?} is {__error}")))
             }
         }
     }

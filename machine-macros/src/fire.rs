@@ -55,17 +55,17 @@ impl<'a> Steps<'a> {
         });
         let lookup = by_table.then(|| {
             quote! {
-                if let __machine::Some(target) = #state::__TARGETS[state as usize][index] {
-                    self.state = target;
-                    return __machine::Ok(target);
+                if let __machine::Some(__target) = #state::__TARGETS[state as usize][__index] {
+                    self.state = __target;
+                    return __machine::Ok(__target);
                 }
             }
         });
         self.first_step(&quote! {
-            let (state, index, mut miss) = (self.state, event.__index(), __machine::Miss::NO_ROW);
+            let (state, __index, mut __miss) = (self.state, event.__index(), __machine::Miss::NO_ROW);
             #groups
             #lookup
-            return __machine::Err(__machine::rejected(state, __data::NAMES.rejection(state as usize, index, miss)));
+            return __machine::Err(__machine::rejected(state, __data::NAMES.rejection(state as usize, __index, __miss)));
         })
     }
 
@@ -92,13 +92,13 @@ impl<'a> Steps<'a> {
         while let Some(&group) = self.automatic.get(arms.len()) {
             let (step, body, refusal) = (self.number(group), self.group(group, &inputs), self.refusal(group));
             arms.push(
-                quote!(#step => { let mut miss = __machine::Miss::NO_ROW; #body return __machine::Err(#refusal); }),
+                quote!(#step => { let mut __miss = __machine::Miss::NO_ROW; #body return __machine::Err(#refusal); }),
             );
         }
         (!arms.is_empty()).then(|| {
             quote! {
                 for _ in 0..__machine::STEP_LIMIT {
-                    step = 'step: { match step { #(#arms)* _ => ::core::unreachable!() } };
+                    __step = 'step: { match __step { #(#arms)* _ => ::core::unreachable!() } };
                 }
                 __machine::Err(__machine::step_limit(self.state))
             }
@@ -108,14 +108,14 @@ impl<'a> Steps<'a> {
     /// Wraps code that returns, or breaks with the number of the group that follows.
     fn first_step(&self, body: &TokenStream) -> TokenStream {
         let (error, wait) = (self.error, self.wait);
-        let failure = quote!(let mut failure: __machine::Option<#error> = __machine::None;);
+        let failure = quote!(let mut __failure: __machine::Option<#error> = __machine::None;);
         if self.automatic.is_empty() {
             return quote!(#failure #body);
         }
         quote! {
             #failure
-            let step: u32 = 'step: { #body };
-            self.__chain(step, failure) #wait
+            let __step: u32 = 'step: { #body };
+            self.__chain(__step, __failure) #wait
         }
     }
 
@@ -139,7 +139,7 @@ impl<'a> Steps<'a> {
         let enter = target.map(|_| quote!(self.state = #state;));
         match self.follower(source, target, event).map(|group| self.number(group)) {
             Some(step) => quote!(#enter break 'step #step;),
-            None => quote!(#enter return __machine::rested(#state, failure);),
+            None => quote!(#enter return __machine::rested(#state, __failure);),
         }
     }
 
@@ -156,7 +156,7 @@ impl<'a> Steps<'a> {
     fn refusal(&self, group: &Group) -> TokenStream {
         let state = self.model.variant(self.graph, group.source);
         let event = number(if let Trigger::Event(event) = group.trigger { event } else { self.graph.events.len() });
-        quote!(__machine::rejected(#state, __data::NAMES.rejection(#state as usize, #event, miss)))
+        quote!(__machine::rejected(#state, __data::NAMES.rejection(#state as usize, #event, __miss)))
     }
 
     fn row(&mut self, row: &Row) -> TokenStream {
@@ -164,7 +164,7 @@ impl<'a> Steps<'a> {
         let pattern = self.model.pattern(&row.written).filter(|_| has_arguments);
         let bind = pattern.map(|pattern| quote!(let #pattern = &event else { ::core::unreachable!() };));
         let arrive = self.arrive(row.source, row.target, row.auto_event);
-        let cause = quote!(__machine::action_failed(self.state, action, error));
+        let cause = quote!(__machine::action_failed(self.state, __action, __error));
         let on_error = row.on_error.as_ref().map(|failure| self.fail(row.source, failure, &cause));
         let run = self.run(&row.calls, Some(&row.written), &arrive, on_error);
         quote!(#bind #run)
@@ -184,11 +184,11 @@ impl<'a> Steps<'a> {
         }
         let attempts = invocations.zip(calls).enumerate().map(|(completed, (invocation, call))| {
             let name = &*call.written.name.text;
-            quote!(if let __machine::Err(error) = #invocation { break 'calls (#completed, #name, error); })
+            quote!(if let __machine::Err(__error) = #invocation { break 'calls (#completed, #name, __error); })
         });
         let on_error = on_error.unwrap_or_else(|| self.undo(&calls[..calls.len() - 1], row));
         quote! {
-            let (completed, action, error) = 'calls: { #(#attempts)* #arrive };
+            let (__completed, __action, __error) = 'calls: { #(#attempts)* #arrive };
             #on_error
         }
     }
@@ -199,14 +199,14 @@ impl<'a> Steps<'a> {
             let undo = &self.graph.actions[self.graph.actions[action].undo?].name;
             let (invocation, name) = (self.invoke(undo, call, row), &*undo.text);
             Some(quote! {
-                if completed > #index {
-                    if let __machine::Err(undo_error) = #invocation {
-                        return __machine::Err(__machine::undo_failed(self.state, action, error, #name, undo_error));
+                if __completed > #index {
+                    if let __machine::Err(__undo_error) = #invocation {
+                        return __machine::Err(__machine::undo_failed(self.state, __action, __error, #name, __undo_error));
                     }
                 }
             })
         });
-        quote!(#(#undos)* return __machine::Err(__machine::action_failed(self.state, action, error));)
+        quote!(#(#undos)* return __machine::Err(__machine::action_failed(self.state, __action, __error));)
     }
 
     /// Goes to a failure state. The chain's first `cause` is the one that `fire` returns.
@@ -219,8 +219,8 @@ impl<'a> Steps<'a> {
                     return quote!(#invocation;);
                 }
                 quote! {
-                    if let __machine::Err(error) = #invocation {
-                        return __machine::Err(__machine::action_failed(self.state, #name, error));
+                    if let __machine::Err(__error) = #invocation {
+                        return __machine::Err(__machine::action_failed(self.state, #name, __error));
                     }
                 }
             });
@@ -228,13 +228,13 @@ impl<'a> Steps<'a> {
             routes.extend(if from == 0 {
                 quote!({ #(#calls)* })
             } else {
-                quote!(if completed >= #from { #(#calls)* } else)
+                quote!(if __completed >= #from { #(#calls)* } else)
             });
         }
         let arrive = self.arrive(source, Some(failure.target), failure.auto_event);
         quote! {
             #routes
-            if failure.is_none() { failure = __machine::Some(#cause); }
+            if __failure.is_none() { __failure = __machine::Some(#cause); }
             #arrive
         }
     }

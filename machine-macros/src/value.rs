@@ -110,16 +110,16 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
             Some(_) => (
                 "\n# Errors\n\nAs for `fire`.",
                 quote!(::core::result::Result<Self, #error>),
-                quote!(result.map(|_| machine)),
+                quote!(__result.map(|_| __started)),
             ),
-            None => ("", quote!(Self), quote!(machine)),
+            None => ("", quote!(Self), quote!(__started)),
         };
         quote! {
             /// A machine that has arrived in its initial state: its entries and automatic steps have run.
             #[doc = #doc]
             pub #function start(ctx: #context) -> #output #has_actions {
-                let mut machine = Self::restore(#initial, ctx);
-                let result = machine.__start() #wait;
+                let mut __started = Self::restore(#initial, ctx);
+                let __result = __started.__start() #wait;
                 #finish
             }
 
@@ -142,7 +142,7 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
     });
     let inline = (table.kind == Kind::Plain).then(|| quote!(#[inline(always)]));
     let chain = steps.and_then(Steps::chain).map(|chain| {
-        quote!(#inline #function __chain(&mut self, mut step: u32, mut failure: __machine::Option<#error>) -> #result #has_actions { #chain })
+        quote!(#inline #function __chain(&mut self, mut __step: u32, mut __failure: __machine::Option<#error>) -> #result #has_actions { #chain })
     });
     quote! {
         #header #bounds {

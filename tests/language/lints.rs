@@ -1,0 +1,46 @@
+//! Public machines of each kind under strict lints. The test is that this compiles, and that clippy passes.
+
+#![deny(warnings, missing_docs, unreachable_pub, unused_qualifications, unused_results, clippy::pedantic)]
+
+use machine_runtime::state_machine;
+
+/// A context.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Data {
+    ratio: f64,
+    due: Option<std::time::SystemTime>,
+}
+
+state_machine! {
+    pub machine Plain { context: Data, initial: Outer, terminal: [Done, Failed], error: String }
+    events { Go { amount: u32, note: String }, Stop }
+    states { Outer { initial: Inner, entry: greet, states { Inner, Checking } } }
+    actions { take(amount: u32, note: String) { undo: give } }
+    transitions {
+        Inner + Go { amount, note } => Checking { guard: *amount > 0, action: [take(amount, note), greet] }
+        #[allow(clippy::float_cmp)]
+        Checking => Done { guard: ctx.ratio == 0.5, action: greet, fail_state: Failed }
+        Outer + Stop => Done,
+    }
+}
+
+state_machine! {
+    pub async machine Waiting { initial: A, terminal: [B] }
+    transitions { A + Go => B }
+}
+
+state_machine! {
+    pub async machine Acting<'a, T> { context: &'a T, initial: A, terminal: [C], error: String }
+    transitions { A + Go => B { action: greet } B => C { action: greet } }
+}
+
+state_machine! {
+    pub durable machine Durable { context: Data, initial: A, terminal: [B] }
+    events { Go(u32, String) }
+    actions { take(amount: u32, note: String) { undo: give } }
+    transitions {
+        A + Go(amount, note) => B { guard: *amount > 0 && !note.is_empty(), action: take(amount, note) }
+        A + at(ctx.due) => B,
+        A + after(30d) => B,
+    }
+}
