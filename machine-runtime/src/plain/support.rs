@@ -85,6 +85,8 @@ pub const fn targets<S: Copy, const STATES: usize, const EVENTS: usize>(
 
 #[inline]
 pub fn rejected<S, E>(state: S, rejection: Rejection) -> FireError<S, E> {
+    // Otherwise each row that is taken first prepares the reason for which it might not be.
+    core::hint::cold_path();
     FireError::Rejected { state, rejection }
 }
 
