@@ -114,7 +114,7 @@ pub fn report_checks() -> Result {
         }
     }
     // The first round also builds the dependencies.
-    let costs = best(&cases.iter().map(|(_, user)| user).collect::<Vec<_>>(), 4, User::check)?;
+    let costs = best(&cases.iter().map(|(_, user)| user).collect::<Vec<_>>(), 3, User::check)?;
     let seconds = |library, column| Some(costs[cases.iter().position(|(case, _)| *case == (library, column))?].cpu);
 
     report::heading("`cargo check`, three rows a state, CPU seconds", &["100 states", "1,000 states", "with guards"]);
