@@ -23,7 +23,9 @@ pub fn module(model: &Model) -> TokenStream {
         list(model.events, |event| word(&event.name.text)),
         list(table.rows.iter().flat_map(|row| row.conditions()), |condition| text(&condition.text)),
     );
-    let graph = newest.map_or("unreachable!()".into(), |newest| {
+    // A table with a mistake gets an empty graph, since a constant that panics would be one more error.
+    let empty = r#"&graph(("", 0, &[]), ("", &[]), &[], &[], &[], &[], &[])"#;
+    let graph = newest.map_or(empty.into(), |newest| {
         let older = list(&model.graphs[..model.graphs.len() - 1], |graph| Writer { model, graph }.graph("&[]"));
         format!("&{}", Writer { model, graph: newest }.graph(&older))
     });

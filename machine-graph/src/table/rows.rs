@@ -76,11 +76,21 @@ impl Parser<'_> {
             self.errors.push(Error::new(Tag::Syntax, input.location_from(first), "a row's arrow is `=>`").help(HELP));
             return Ok(());
         }
-        Err(input.expected("`=>`", if input.is_punct(0, '|') { "write a row for each event" } else { HELP }))
+        let help = if input.is_punct(0, '|') {
+            "write a row for each event"
+        } else if input.is_word("if") {
+            "put the condition after the target, as in `=> To { guard: ctx.ready }`"
+        } else {
+            HELP
+        };
+        Err(input.expected("`=>`", help))
     }
 
     fn source(&mut self, input: &mut Cursor) -> Parsed<Source> {
         let span = input.span();
+        if input.is_punct(0, '*') {
+            return Err(input.expected("a state", "write `_` for every state; the first state is the header's `initial`"));
+        }
         if !input.eat_word("_") {
             return Ok(Source::States(self.alternatives(input)?));
         }
@@ -225,6 +235,8 @@ impl Parser<'_> {
         let conditions = self.list(input, |parser, input| {
             if input.is_word("else") {
                 Err(input.expected("a condition", HELP))
+            } else if input.is_punct(0, '|') {
+                Err(input.expected("a condition", "leave out the closure: `ctx` and the bindings are in scope"))
             } else {
                 parser.expression(input, HELP)
             }

@@ -38,6 +38,8 @@ fn disjoint_guards_assert_only_what_they_rely_on() {
         (&["ctx.risk > 80", "ctx.risk < 81"], "integer"),
         (&["ctx.n == 1_000", "ctx.n == 0x10", "ctx.n == -1", "ctx.n == b'a'"], "integer"),
         (&["matches!(ctx.c, 'a'..='z' | '_')", "ctx.c == '0'"], "integer"),
+        (&["(0..10).contains(&ctx.n)", "(10..=20).contains(&ctx.n)", "ctx.n > 20"], "integer"),
+        (&["(LOW..HIGH).contains(&ctx.n)", "ctx.n >= HIGH"], ""),
         (&["ctx.n < 1", "ctx.n != 0"], "unsigned"),
         (&["ctx.score >= 0.8", "ctx.score < 0.5", "else"], "float"),
         (&["ctx.name == \"a\"", "ctx.name == r\"b\""], "text"),
@@ -73,6 +75,8 @@ fn overlaps_have_a_witness() {
     for (guards, witness) in [
         (["ctx.risk > 80", "ctx.risk < 90"], "both hold when ctx.risk = 81\n"),
         (["ctx.n < 0", "ctx.n < 5"], "ctx.n = -1\n"),
+        (["(0..=10).contains(&ctx.n)", "ctx.n >= 10"], "ctx.n = 10\n"),
+        (["ctx.yes > QUORUM", "ctx.no > QUORUM"], "ctx.yes > QUORUM and ctx.no > QUORUM\n"),
         (["ctx.x > 1.0", "ctx.x < 2.0"], "ctx.x = 1.5\n"),
         (["!(ctx.x > 1.0)", "!(ctx.x <= 1.0)"], "ctx.x = NaN\n"),
         (["ctx.x == 0.0", "ctx.x == -0.0"], "ctx.x = "),
@@ -164,4 +168,19 @@ fn long_chains_do_not_overflow_the_stack() {
     assert_eq!(facts(&group("", &[&negations, "ctx.a"])), "");
     let long = (0..5_000).map(|field| format!("ctx.f{field}")).collect::<Vec<_>>().join(" && ");
     assert_eq!(facts(&group("", &[&long, &format!("!({long})")])), "");
+}
+
+#[test]
+fn arithmetic_is_the_same_on_a_binding_and_on_its_value() {
+    let with = |first: &str, second: &str| {
+        analyzed(&format!(
+            "machine M {{ initial: A, terminal: [Z] }} events {{ E(u32) }}
+             transitions {{ A + E(n) => Z {{ guard: {first} < ctx.max }} A + E(m) => _ {{ guard: {second} == ctx.max }} }}"
+        ))
+    };
+    assert_eq!(facts(&with("ctx.sum + n", "ctx.sum + *m")), "");
+    assert_eq!(facts(&with("*n * 2", "m * 2")), "");
+    for (first, second) in [("size(n)", "size(*m)"), ("1 + *n.next()", "1 + m.next()"), ("2 * n", "2 - m")] {
+        assert_eq!(tags(&with(first, second)), "nondeterministic", "{first}");
+    }
 }

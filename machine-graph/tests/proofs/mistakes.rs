@@ -162,7 +162,7 @@ fn rules_follow_the_engine() {
             DONE,
             &with("Start + Pay => _ { action: charge } Start + Go => Done { action: refund }", "clean(Done)"),
             "rule",
-            "3. Start + Pay => _: runs charge\nnote: 4. Start + Go => Done: runs refund",
+            "3. Start + Pay => _: runs charge\nnote: 4. Start + Go => Done: runs refund\nnote: `refund` undoes only the newest",
         ),
         (
             DONE,

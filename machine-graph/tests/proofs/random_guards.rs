@@ -21,7 +21,7 @@ struct World {
 
 enum Guard {
     Number(&'static str, i32),
-    Range(i32, i32),
+    Range(i32, i32, bool),
     Pair(&'static str, bool),
     Flag(usize),
     Kind(usize, bool),
@@ -45,7 +45,7 @@ impl Guard {
         let part = |rng: &mut Rng| Self::random(rng, subjects, depth - 1);
         match if depth > 0 && rng.bool() { rng.u8(5..8) } else { subjects[rng.usize(..subjects.len())] } {
             0 => Self::Number(OPERATORS[rng.usize(..6)], rng.i32(-1..=2)),
-            1 => Self::Range(rng.i32(-1..=1), rng.i32(1..=2)),
+            1 => Self::Range(rng.i32(-1..=1), rng.i32(1..=2), rng.bool()),
             2 => Self::Pair(OPERATORS[rng.usize(..6)], rng.bool()),
             3 => Self::Flag(rng.usize(..2)),
             4 => Self::Kind(rng.usize(..2), rng.bool()),
@@ -58,7 +58,8 @@ impl Guard {
     fn text(&self) -> String {
         match self {
             Self::Number(operator, value) => format!("ctx.n {operator} {value}"),
-            Self::Range(low, high) => format!("matches!(ctx.n, {low}..={high})"),
+            Self::Range(low, high, false) => format!("matches!(ctx.n, {low}..={high})"),
+            Self::Range(low, high, true) => format!("({low}..={high}).contains(&ctx.n)"),
             Self::Pair(operator, false) => format!("ctx.x {operator} ctx.y"),
             Self::Pair(operator, true) => format!("ctx.y {operator} ctx.x"),
             Self::Flag(flag) => format!("ctx.flag{flag}"),
@@ -73,7 +74,7 @@ impl Guard {
     fn holds(&self, world: &World) -> bool {
         match self {
             Self::Number(operator, value) => compares(world.n.partial_cmp(&f64::from(*value)), operator),
-            Self::Range(low, high) => (f64::from(*low)..=f64::from(*high)).contains(&world.n),
+            Self::Range(low, high, _) => (f64::from(*low)..=f64::from(*high)).contains(&world.n),
             Self::Pair(operator, flipped) => {
                 compares(world.pair.map(|pair| if *flipped { pair.reverse() } else { pair }), operator)
             }

@@ -98,7 +98,8 @@ pub(super) fn assertion(fact: Fact, atoms: &[Atom], index: usize, bindings: &[Bi
     let confirm = |function: &str, other: Option<TokenStream>| {
         let span = span(atom.subject.tokens);
         let (claim, function) = (Ident::new(claim, Span::call_site()), Ident::new(function, span));
-        let arguments = [subject.clone()].into_iter().chain(other).map(|value| quote_spanned!(span=> &#value));
+        let start = Span::call_site().located_at(span);
+        let arguments = [subject.clone()].into_iter().chain(other).map(|value| quote_spanned!(start=> &#value));
         quote!(__machine::#claim::#function(#(#arguments),*);)
     };
     match (fact.0, &atom.claim) {
@@ -131,8 +132,8 @@ fn place(term: Term, bindings: &[Binding]) -> TokenStream {
     match term.tokens {
         [name] if term::field(name, bindings).is_some() => quote_spanned!(span(term.tokens)=> *#tokens),
         _ => {
-            // Parentheses from the macro raise no lint, and these still show where the term stands.
-            let span = Span::call_site().located_at(span(term.tokens));
+            // Parentheses from the macro raise no lint, and these show where the term ends.
+            let span = Span::call_site().located_at(span(&term.tokens[term.tokens.len().saturating_sub(1)..]));
             quote_spanned!(span=> (#tokens))
         }
     }

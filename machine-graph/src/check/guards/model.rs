@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::facts::{self, Facts, Kind};
 use super::formula::{Assignment, Formula, Test};
 use super::read::{Atom, Claim};
-use super::term::{Constant, Term};
+use super::term::{self, Constant, Term};
 
 const LESS: usize = 0;
 const EQUAL: usize = 1;
@@ -167,6 +167,10 @@ impl<'a> Model<'a> {
             (Sort::Matches(_), _) => format!("{subject} is {}{}", ["not ", ""][value], name(first)),
             (Sort::Pair(_), _) if value == UNORDERED && self.is_ordered(variable) => {
                 format!("{subject} and {} are unordered", name(first))
+            }
+            // A named constant reads better on the right.
+            (Sort::Pair(_), _) if term::is_path(first.subject.tokens) => {
+                format!("{} {} {subject}", name(first), [">", "==", "<", "!="][value])
             }
             (Sort::Pair(_), _) => format!("{subject} {} {}", ["<", "==", ">", "!="][value], name(first)),
             (Sort::OneOf(_), _) => {

@@ -92,6 +92,10 @@ impl<'a> Reader<'a> {
                 let is_plain = !is_loose(subject) && !term::may_change(subject);
                 (is_plain && !pattern.iter().any(|token| token.is("if"))).then(|| self.pattern(subject, pattern))
             }
+            [range, dot, method, call] if range.is("(") && dot.is(".") && method.is("contains") && call.is("(") => {
+                let ends = ends(&range.inner).filter(|ends| ends.iter().all(|(_, end)| !is_loose(end)))?;
+                (!is_loose(&call.inner)).then(|| self.between(&call.inner, ends))
+            }
             [receiver @ .., dot, method, call] if dot.is(".") && call.is("(") && call.inner.is_empty() => {
                 let name = match &*method.text {
                     "is_some" => "Some",
@@ -127,6 +131,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn between(&mut self, subject: &'a [Token], ends: Ends<'a>) -> Condition {
+        Formula::all(ends.into_iter().map(|(operator, end)| self.comparison(subject, operator, end)).collect())
+    }
+
     fn pattern(&mut self, subject: &'a [Token], pattern: &'a [Token]) -> Condition {
         let alternatives = unwrapped(pattern).split(|token| token.is("|")).filter(|part| !part.is_empty());
         Formula::any(alternatives.map(|alternative| self.alternative(subject, alternative)).collect())
@@ -134,15 +142,8 @@ impl<'a> Reader<'a> {
 
     fn alternative(&mut self, subject: &'a [Token], pattern: &'a [Token]) -> Condition {
         let is_literal = |tokens| term::constant(tokens).is_some_and(|constant| constant != Constant::Variant);
-        if let Some(at) = pattern.iter().position(|token| token.is("..") || token.is("..=")) {
-            let below = if pattern[at].is("..") { "<" } else { "<=" };
-            let mut ends = vec![(">=", &pattern[..at]), (below, &pattern[at + 1..])];
-            ends.retain(|(_, end)| !end.is_empty());
-            if ends.iter().all(|(_, end)| is_literal(end)) {
-                return Formula::all(
-                    ends.into_iter().map(|(operator, end)| self.comparison(subject, operator, end)).collect(),
-                );
-            }
+        if let Some(ends) = ends(pattern).filter(|ends| ends.iter().all(|(_, end)| is_literal(end))) {
+            return self.between(subject, ends);
         }
         match (unwrapped(subject), pattern) {
             (_, [wildcard]) if wildcard.is("_") => Formula::Constant(true),
@@ -202,4 +203,13 @@ impl<'a> Reader<'a> {
         let next = self.ids.len();
         *self.ids.entry(key).or_insert(next)
     }
+}
+
+/// The ends that a range has, each with how a value inside compares with it.
+type Ends<'a> = Vec<(&'static str, &'a [Token])>;
+
+fn ends(range: &[Token]) -> Option<Ends<'_>> {
+    let at = range.iter().position(|token| token.is("..") || token.is("..="))?;
+    let below = if range[at].is("..") { "<" } else { "<=" };
+    Some([(">=", &range[..at]), (below, &range[at + 1..])].into_iter().filter(|(_, end)| !end.is_empty()).collect())
 }

@@ -142,8 +142,22 @@ pub(super) fn field<'a>(token: &Token, bindings: &'a [Binding]) -> Option<&'a st
     bindings.iter().find(|binding| *binding.name.text == *name).map(|binding| &*binding.field)
 }
 
+/// Whether `tokens[index]` is the `*` of `total + *amount`, which arithmetic does not need.
+fn derefs_operand(tokens: &[Token], index: usize, bindings: &[Binding]) -> bool {
+    let is_arithmetic = |token: &Token| ["+", "-", "*", "/", "%"].iter().any(|operator| token.is_infix(operator));
+    let (before, after) = (tokens[..index].last(), tokens.get(index + 2));
+    tokens[index].kind == Kind::Prefix
+        && tokens[index].is("*")
+        && tokens.get(index + 1).is_some_and(|name| field(name, bindings).is_some())
+        && before.or(after).is_some()
+        && before.into_iter().chain(after).all(is_arithmetic)
+}
+
 fn write_key(tokens: &[Token], bindings: &[Binding], key: &mut String) {
     for (index, token) in tokens.iter().enumerate() {
+        if derefs_operand(tokens, index, bindings) {
+            continue;
+        }
         let is_member = || index > 0 && matches!(&*tokens[index - 1].text, "." | "::");
         let is_owner = || tokens.get(index + 1).is_some_and(|next| next.is("::") || next.is_infix("!"));
         match field(token, bindings) {

@@ -105,6 +105,12 @@ fn describe(
         let stop = breach.call.filter(|_| index + 1 == path.len());
         error = error.note(format!("{}. {}", index + 1, describe_step(graph, step, stop)));
     }
+    if let Some((action, undo)) = watched.zip(undo).filter(|_| matches!(rule.kind, RuleKind::Clean(_))) {
+        let mut completed = path.iter().flat_map(|step| step.done.iter().chain(step.route)).map(Call::name);
+        if completed.rfind(|name| [&action.name, undo].contains(name)) == Some(undo) {
+            error = error.note(format!("`{undo}` undoes only the newest effect, and an earlier one remains"));
+        }
+    }
     if path.iter().filter_map(|step| step.row).any(|row| !row.written.conditions().is_empty()) {
         error = error.note("a rule must hold whichever way the guards go");
     }
