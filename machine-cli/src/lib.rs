@@ -1,15 +1,12 @@
 //! The `machine` command. `machine --help` lists what it does; this library has no API of its own.
 
-#[allow(dead_code)]
 mod commands;
-#[allow(dead_code)]
 mod database;
-#[allow(dead_code)]
+mod import;
+mod json;
 mod outline;
 mod secret;
-#[allow(dead_code)]
 mod source;
-#[allow(dead_code)]
 mod terminal;
 
 use std::io::{self, ErrorKind};
@@ -20,7 +17,10 @@ use clap::Parser;
 use crate::commands::Command;
 
 #[doc(hidden)]
-pub use crate::source::graph_of;
+pub use crate::{
+    import::{Imported, import},
+    source::graph_of,
+};
 
 /// Check and draw state machine tables, and find and mend stuck instances.
 #[derive(Parser)]
@@ -28,6 +28,9 @@ pub use crate::source::graph_of;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Lets `--db` stand before the command too.
+    #[arg(id = "db", long = "db", global = true, hide = true)]
+    _db: Option<String>,
 }
 
 /// The command could not do what it was asked. Status 1 is kept for a fault that it was asked to look for.

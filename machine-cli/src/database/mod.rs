@@ -1,12 +1,27 @@
 //! The commands that work on a database, from its stored definitions.
 
+pub mod definitions;
+pub mod history;
+pub mod list;
+pub mod send;
+pub mod show;
+pub mod steer;
+pub mod sweep;
+
+mod operator;
+mod time;
+
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
+use machine_runtime::admin::{self, Admin};
+use machine_runtime::definition::Definition;
 use machine_runtime::store::Store;
+use machine_runtime::{Error, Instance, Json};
 
 use crate::secret;
+use crate::terminal::choices;
 
 /// The environment variable that stands in for `--db`.
 pub const VARIABLE: &str = "MACHINE_DB";
@@ -28,4 +43,102 @@ impl Database {
 pub async fn open(url: &str) -> Result<Arc<dyn Store>> {
     let store = machine_any::connect_existing(url).await;
     store.map_err(|error| anyhow!("cannot open the database: {}", secret::hide_of(url, &error.to_string())))
+}
+
+/// What every command on a database takes.
+#[derive(Args)]
+#[command(next_help_heading = "Database")]
+struct Scope {
+    #[command(flatten)]
+    database: Database,
+    /// Which machine, by the name that the store has for it
+    #[arg(long, short, value_name = "NAME", global = true)]
+    machine: Option<String>,
+    /// Print each result as a line of JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+/// One machine of the store.
+#[derive(Clone)]
+struct Machine {
+    name: String,
+    admin: Admin,
+}
+
+/// An instance as it was when it was looked up.
+struct Found {
+    machine: Machine,
+    instance: Instance<String, Json>,
+}
+
+impl Scope {
+    /// The machine that was named, or else all. Never none.
+    async fn machines(&self) -> Result<Vec<Machine>> {
+        let store = self.database.open().await?;
+        let mut names = admin::machines(&store).await?;
+        ensure!(!names.is_empty(), "no engine has ever started on this database; is it the right one?");
+        if let Some(name) = &self.machine {
+            let known: Vec<_> = names.iter().map(String::as_str).collect();
+            ensure!(names.contains(name), "the database has no machine `{name}`; {}", choices(name, &known));
+            names.retain(|each| each == name);
+        }
+        Ok(names.into_iter().map(|name| Machine { admin: Admin::new(store.clone(), &name), name }).collect())
+    }
+}
+
+fn names<'a>(machines: impl IntoIterator<Item = &'a Machine>) -> String {
+    machines.into_iter().map(|machine| &*machine.name).collect::<Vec<_>>().join(", ")
+}
+
+fn only(machines: &[Machine]) -> Result<&Machine> {
+    let [only] = machines else { bail!("choose a machine with --machine: {}", names(machines)) };
+    Ok(only)
+}
+
+/// The machine that has an instance of this id, even one that cannot be read.
+async fn owner<'a>(machines: &'a [Machine], id: &str) -> Result<&'a Machine> {
+    let mut owners = Vec::new();
+    for machine in machines {
+        match machine.admin.get(id).await {
+            Ok(_) | Err(Error::Undecodable { .. }) => owners.push(machine),
+            Err(Error::NotFound { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    match *owners {
+        [only] => Ok(only),
+        [] => bail!("there is no instance {id:?} of {}", names(machines)),
+        _ => bail!("several machines have an instance {id:?}; choose one with --machine: {}", names(owners)),
+    }
+}
+
+impl Found {
+    async fn among(machines: &[Machine], id: &str) -> Result<Self> {
+        let machine = owner(machines, id).await?.clone();
+        Ok(Self { instance: machine.admin.get(id).await?, machine })
+    }
+
+    /// `Order "o-1"`
+    fn title(&self) -> String {
+        self.machine.title(&self.instance.id)
+    }
+
+    async fn definition(&self) -> Result<Definition> {
+        let (versions, version) = (self.machine.admin.versions().await?, self.instance.version);
+        let definition = versions.into_iter().map(|stored| stored.definition).find(|each| each.version == version);
+        definition.with_context(|| format!("the database has no version {version} of `{}`", self.machine.name))
+    }
+}
+
+impl Machine {
+    fn title(&self, id: &str) -> String {
+        format!("{} {id:?}", self.name)
+    }
+}
+
+/// The states that an instance can be in.
+fn leaves(definition: &Definition) -> impl Iterator<Item = &str> {
+    let is_parent = |name: &str| definition.states.iter().any(|state| state.parent.as_deref() == Some(name));
+    definition.states.iter().map(|state| state.name.as_str()).filter(move |name| !is_parent(name))
 }

@@ -1,0 +1,207 @@
+//! `machine list`
+
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use machine_runtime::{Filter, Status, Summary};
+use serde_json::json;
+
+use super::time::{self, Time};
+use super::{Machine, Scope, leaves, only};
+use crate::terminal::{self, choices};
+
+/// How many instances are read, and aligned, at a time.
+const PAGE: usize = 1000;
+
+#[derive(Args)]
+pub struct List {
+    /// Only those that wait for an operator: the failed and the timed out
+    #[arg(long, conflicts_with = "status")]
+    parked: bool,
+    /// Only those with this status
+    #[arg(long, ignore_case = true)]
+    status: Option<StatusName>,
+    /// Only those in this state
+    #[arg(long)]
+    state: Option<String>,
+    /// Only those on this version
+    #[arg(long, value_name = "N")]
+    version: Option<u32>,
+    /// Only those that have not changed for this long, such as 2h
+    #[arg(long, value_name = "AGE", value_parser = time::ago)]
+    idle: Option<SystemTime>,
+    /// Start after this id
+    #[arg(long, value_name = "ID")]
+    after: Option<String>,
+    /// How many of each machine [default: 50, or all with --json]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// No limit
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+    /// Count them by version, state and status instead
+    #[arg(long, conflicts_with_all = ["idle", "after", "limit"])]
+    count: bool,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum StatusName {
+    Running,
+    Finished,
+    Failed,
+    TimedOut,
+    Parked,
+}
+
+pub(super) const PARKED: &[Status] = &[Status::Failed, Status::TimedOut];
+
+impl List {
+    pub async fn run(self) -> Result<ExitCode> {
+        let machines = self.scope.machines().await?;
+        check_state(&machines, self.state.as_deref()).await?;
+        if self.after.is_some() {
+            only(&machines)?;
+        }
+        let mut any = false;
+        for machine in &machines {
+            any |= if self.count { self.count(machine, any).await? } else { self.list(machine, any).await? };
+        }
+        if !any && !self.scope.json {
+            terminal::remark("no instance matches");
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Empty for any status.
+    fn statuses(&self) -> &'static [Status] {
+        match if self.parked { Some(StatusName::Parked) } else { self.status } {
+            None => &[],
+            Some(StatusName::Running) => &[Status::Running],
+            Some(StatusName::Finished) => &[Status::Finished],
+            Some(StatusName::Failed) => &[Status::Failed],
+            Some(StatusName::TimedOut) => &[Status::TimedOut],
+            Some(StatusName::Parked) => PARKED,
+        }
+    }
+
+    /// Says whether it printed anything.
+    async fn list(&self, machine: &Machine, is_later: bool) -> Result<bool> {
+        let mut filter = Filter::default();
+        (filter.state, filter.version) = (self.state.clone(), self.version);
+        filter.updated_before = self.idle.map(Into::into);
+        let mut pages = Pages { after: self.after.clone(), ..Pages::new(machine, &filter, self.statuses()) };
+        // A script that got only some would not notice.
+        let limit = self.limit.unwrap_or(if self.all || self.scope.json { usize::MAX } else { 50 });
+        let mut shown = 0;
+        while let Some(page) = pages.next(limit - shown).await? {
+            self.print(machine, &page, is_later || shown > 0)?;
+            shown += page.len();
+        }
+        if shown == limit && !self.scope.json && pages.next(1).await?.is_some() {
+            terminal::remark(&format!("these are the first {limit} of {}; --all lists the rest", machine.name));
+        }
+        Ok(shown > 0)
+    }
+
+    fn print(&self, machine: &Machine, page: &[Summary], is_later: bool) -> std::io::Result<()> {
+        if self.scope.json {
+            return page.iter().try_for_each(|each| {
+                terminal::json(&json!({
+                    "machine": machine.name,
+                    "id": each.id,
+                    "state": each.state,
+                    "entering": each.entering,
+                    "status": each.status,
+                    "version": each.version,
+                    "created_at": Time(each.created_at),
+                    "updated_at": Time(each.updated_at),
+                }))
+            });
+        }
+        let row = |each: &Summary| {
+            let state = each.entering.as_ref().map_or(each.state.clone(), |next| format!("{} => {next}", each.state));
+            let (status, version) = (each.status.to_string(), each.version.to_string());
+            [machine.name.clone(), each.id.clone(), state, status, version, time::relative(each.updated_at)]
+        };
+        gap(is_later)?;
+        terminal::table(["MACHINE", "ID", "STATE", "STATUS", "VERSION", "CHANGED"], &Vec::from_iter(page.iter().map(row)))
+    }
+
+    async fn count(&self, machine: &Machine, is_later: bool) -> Result<bool> {
+        let (mut counts, statuses) = (machine.admin.counts().await?, self.statuses());
+        counts.retain(|count| {
+            count.instances > 0
+                && (statuses.is_empty() || statuses.contains(&count.status))
+                && self.state.as_ref().is_none_or(|state| *state == count.state)
+                && self.version.is_none_or(|version| version == count.version)
+        });
+        let mut rows = Vec::new();
+        for count in &counts {
+            let (name, version, state, status) = (&machine.name, count.version, &count.state, count.status);
+            if self.scope.json {
+                terminal::json(&json!({
+                    "machine": name, "version": version, "state": state, "status": status, "instances": count.instances,
+                }))?;
+            } else {
+                let instances = count.instances.to_string();
+                rows.push([name.clone(), version.to_string(), state.clone(), status.to_string(), instances]);
+            }
+        }
+        if !rows.is_empty() {
+            gap(is_later)?;
+            terminal::table(["MACHINE", "VERSION", "STATE", "STATUS", "INSTANCES"], &rows)?;
+        }
+        Ok(!counts.is_empty())
+    }
+}
+
+fn gap(is_wanted: bool) -> std::io::Result<()> {
+    if is_wanted { terminal::line("") } else { Ok(()) }
+}
+
+/// A mistyped state must not pass for one that is empty.
+pub(super) async fn check_state(machines: &[Machine], state: Option<&str>) -> Result<()> {
+    let Some(state) = state else { return Ok(()) };
+    let mut known = Vec::new();
+    for machine in machines {
+        let versions = machine.admin.versions().await?;
+        known.extend(versions.iter().flat_map(|version| leaves(&version.definition)).map(String::from));
+    }
+    let mut known: Vec<_> = known.iter().map(String::as_str).collect();
+    known.sort_unstable();
+    known.dedup();
+    ensure!(known.contains(&state), "no instance can be in `{state}`; {}", choices(state, &known));
+    Ok(())
+}
+
+/// The instances that match, by ascending id.
+pub(super) struct Pages<'a> {
+    machine: &'a Machine,
+    filters: Vec<Filter>,
+    after: Option<String>,
+}
+
+impl<'a> Pages<'a> {
+    pub fn new(machine: &'a Machine, filter: &Filter, statuses: &[Status]) -> Self {
+        let each = statuses.iter().map(|&status| filter.clone().status(status));
+        Self { machine, filters: if statuses.is_empty() { vec![filter.clone()] } else { each.collect() }, after: None }
+    }
+
+    pub async fn next(&mut self, limit: usize) -> Result<Option<Vec<Summary>>> {
+        let (mut page, limit) = (Vec::new(), limit.min(PAGE));
+        for filter in self.filters.iter().filter(|_| limit > 0) {
+            page.extend(self.machine.admin.list(filter, self.after.as_deref(), limit).await?);
+        }
+        page.sort_by(|first, second| first.id.cmp(&second.id));
+        page.dedup_by(|first, second| first.id == second.id);
+        page.truncate(limit);
+        let Some(last) = page.last() else { return Ok(None) };
+        self.after = Some(last.id.clone());
+        Ok(Some(page))
+    }
+}
