@@ -118,6 +118,7 @@ impl Stepper<'_> {
             }
             Ok(None | Some(Stage::Queued)) => self.draft.open_chain(Some(claim), Some(offer)),
             Ok(Some(_)) => {}
+            Err(crate::Error::Undecodable { reason, .. }) if receipt.is_some_and(json::is_newer) => return Err(reason),
             Err(error) => {
                 self.draft.note_offer(EntryKind::Dropped, &offer).cause = Some(Cause::fault(error.to_string()))
             }
