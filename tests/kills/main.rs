@@ -1,0 +1,48 @@
+//! Worker processes move money while they, their database, their lock and their disk fail for real.
+//!
+//! The test's own process is the bank, which hands out orders and keeps the ledger. It never fails, so it knows what was
+//! acknowledged and what took effect, and the audit holds the store to that.
+
+#![cfg(target_os = "linux")]
+
+mod audit;
+mod bank;
+#[path = "../databases/mod.rs"]
+mod databases;
+mod flow;
+#[cfg(feature = "servers")]
+mod outages;
+mod site;
+mod worker;
+mod workers_fail;
+
+use databases::{Database, on_servers};
+
+on_servers!([postgres, pgbouncer, mysql, mongodb] [
+    workers_fail::killed_workers_lose_and_double_nothing,
+    workers_fail::frozen_workers_are_taken_over_and_then_change_nothing,
+    outages::a_crash_of_the_database_loses_and_doubles_nothing,
+]);
+
+mod sqlite {
+    use super::{Database, worker, workers_fail};
+
+    /// Every worker is this test, run again.
+    #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+    async fn killed_workers_lose_and_double_nothing() {
+        match worker::Brief::of_this_process() {
+            Some(brief) => worker::run(brief).await,
+            None => workers_fail::killed_workers_lose_and_double_nothing(Database::sqlite()).await,
+        }
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn frozen_workers_are_taken_over_and_then_change_nothing() {
+        workers_fail::frozen_workers_are_taken_over_and_then_change_nothing(Database::sqlite()).await;
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_full_disk_is_an_error_and_loses_nothing() {
+        workers_fail::a_full_disk_is_an_error_and_loses_nothing(Database::sqlite()).await;
+    }
+}

@@ -1,0 +1,116 @@
+//! A worker process, written as a user would: it takes orders from a queue, and its actions call the bank.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use machine_runtime::{ActionError, ActionResult, Builder, Engine, Error, Machine, Step};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+
+use crate::bank::{self, Effect, Order, Posting, Request};
+use crate::flow::{BRANCHES, Branch, BranchEvent, Payment, Transfer, TransferActions, TransferEvent};
+
+pub const BRIEF: &str = "MACHINE_TEST_WORKER";
+const CALLERS: usize = 6;
+const SIGXFSZ: i32 = 25;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Brief {
+    pub store: String,
+    pub redis: Option<String>,
+    pub bank: PathBuf,
+}
+
+impl Brief {
+    pub fn of_this_process() -> Option<Self> {
+        std::env::var(BRIEF).ok().map(|brief| serde_json::from_str(&brief).unwrap())
+    }
+
+    /// A worker must not outlive its test.
+    async fn ask<T: DeserializeOwned>(&self, request: Request) -> T {
+        bank::call(&self.bank, &request).await.unwrap_or_else(|error| die(&format!("the bank is gone: {error}")))
+    }
+
+    async fn post(&self, step: &mut Step<Transfer>, effect: Effect) -> ActionResult {
+        let (key, undoes) = (step.key().to_string(), step.undoes().map(|key| key.to_string()));
+        step.ctx.keys.push(key.clone());
+        let accepted = self.ask(Request::Post(Posting { transfer: step.ctx.number, effect, key, undoes })).await;
+        if accepted { Ok(()) } else { Err(ActionError::permanent("the account is closed")) }
+    }
+
+    async fn start<M: Machine>(&self, builder: Builder<M>) -> Engine<M> {
+        #[cfg(feature = "servers")]
+        let builder = match &self.redis {
+            Some(url) => builder.lock(machine_redis::RedisLock::connect(url).await.unwrap()),
+            None => builder,
+        };
+        let brisk = builder.lease(Duration::from_secs(1)).store_timeout(Duration::from_secs(5));
+        brisk.inbox_capacity(1_000_000).start().await.unwrap()
+    }
+}
+
+impl TransferActions for Brief {
+    async fn debit(&self, step: &mut Step<Transfer>) -> ActionResult {
+        self.post(step, Effect::Debit).await
+    }
+
+    async fn credit(&self, step: &mut Step<Transfer>) -> ActionResult {
+        self.post(step, Effect::Credit).await
+    }
+
+    async fn refund(&self, step: &mut Step<Transfer>) -> ActionResult {
+        self.post(step, Effect::Refund).await
+    }
+
+    async fn report(&self, step: &mut Step<Transfer>) -> ActionResult {
+        let number = step.ctx.number;
+        step.send::<Branch>((number % BRANCHES).to_string(), BranchEvent::Report(number))?;
+        self.post(step, Effect::Report).await
+    }
+}
+
+pub async fn run(brief: Brief) {
+    // A panic that the engine or tokio would catch must fail the test too.
+    std::panic::set_hook(Box::new(|panic| die(&panic.to_string())));
+    // With a handler, a write past the limit on a file's size fails instead of ending the process.
+    let _handler = signal(SignalKind::from_raw(SIGXFSZ)).unwrap();
+
+    let store = machine_any::connect(&brief.store).await.unwrap();
+    let branches = brief.start(Branch::engine(store.clone(), ())).await;
+    let transfers = brief.start(Transfer::engine(store, brief.clone())).await;
+    let callers: JoinSet<_> = (0..CALLERS).map(|_| take_orders(brief.clone(), transfers.clone())).collect();
+    callers.join_all().await;
+    transfers.shutdown().await;
+    branches.shutdown().await;
+}
+
+async fn take_orders(brief: Brief, transfers: Engine<Transfer>) {
+    while let Some(order) = brief.ask(Request::NextOrder).await {
+        let result = match order {
+            Order::Begin(number) => {
+                let create = transfers.create(number.to_string(), Payment::numbered(number));
+                create.fire(TransferEvent::Begin).key("begin").await.map(drop)
+            }
+            Order::Confirm(number) => {
+                transfers.send(number.to_string(), TransferEvent::Confirm).key("confirm").await.map(drop)
+            }
+        };
+        match result {
+            Ok(()) => brief.ask(Request::Acknowledge(order)).await,
+            Err(error) if error.committed() => brief.ask(Request::Acknowledge(order)).await,
+            Err(Error::Conflict { .. }) => {}
+            Err(error @ (Error::Store { .. } | Error::OutcomeUnknown { .. })) => {
+                brief.ask::<()>(Request::StoreFailed(error.to_string())).await;
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            Err(error) => panic!("{order:?}: {error}"),
+        }
+    }
+}
+
+fn die(reason: &str) -> ! {
+    eprintln!("a worker failed: {reason}");
+    std::process::exit(1)
+}
