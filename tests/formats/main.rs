@@ -1,0 +1,44 @@
+//! Databases that a release wrote stay readable and runnable, and those of a later release are refused untouched.
+//!
+//! `fixtures/N` holds a database of each kind in format N. Once a format is released, its fixtures never change.
+
+#[path = "../databases/mod.rs"]
+mod databases;
+mod dump;
+mod flow;
+mod newer;
+mod reader;
+mod writer;
+
+use std::path::{Path, PathBuf};
+
+use databases::{Database, on_servers};
+
+on_servers!([postgres, mysql, mongodb] [
+    reader::the_fixture_is_read_and_finished,
+    writer::what_this_release_writes_is_read_and_finished,
+    newer::a_newer_store_is_refused_untouched,
+]);
+
+mod sqlite {
+    use super::{Database, newer, reader, writer};
+
+    #[tokio::test]
+    async fn the_fixture_is_read_and_finished() {
+        reader::the_fixture_is_read_and_finished(Database::sqlite()).await;
+    }
+
+    #[tokio::test]
+    async fn what_this_release_writes_is_read_and_finished() {
+        writer::what_this_release_writes_is_read_and_finished(Database::sqlite()).await;
+    }
+
+    #[tokio::test]
+    async fn a_newer_store_is_refused_untouched() {
+        newer::a_newer_store_is_refused_untouched(Database::sqlite()).await;
+    }
+}
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/fixtures/1").join(name)
+}
