@@ -61,10 +61,16 @@ pub(crate) async fn database(url: &str) -> Result<Database, Failure> {
 fn bad_url(url: &str) -> StoreError {
     let options = url.rsplit('@').next().and_then(|rest| rest.split_once('?')).map_or("", |(_, options)| options);
     match ConnectionString::parse(format!("mongodb://user:password@host/?{options}")) {
+        Err(_) if ["password", "authmechanismproperties"].iter().any(|name| options.to_lowercase().contains(name)) => {
+            misconfigured(
+                "the URL's options are not valid, and are not quoted because they hold a secret. The user's password \
+                 goes before the host, as in mongodb://USER:PASSWORD@HOST/DATABASE",
+            )
+        }
         Err(cause) => misconfigured(&format!("the URL's options are not valid: {}", cause.kind)),
         Ok(_) => misconfigured(
-            "the URL is not of the form mongodb://USER:PASSWORD@HOST:PORT/DATABASE (any of @ : / ? # % in the user or \
-             password must be percent-encoded)",
+            "the URL is not of the form mongodb://USER:PASSWORD@HOST:PORT/DATABASE (any of @ : / ? # [ ] % in the user \
+             or password must be percent-encoded)",
         ),
     }
 }
@@ -75,7 +81,7 @@ pub(crate) async fn prepare(database: &Database, prefix: &str) -> Result<Server,
         return Err(misconfigured(&format!("the prefix {prefix:?} must be up to 40 of a-z, 0-9 and _")).into());
     }
     let server = Server::new(database, prefix);
-    let hello = server.hello().await?.0;
+    let hello = server.hello().await.map_err(|failure| with_advice(failure.into()))?.0;
     if !hello.contains_key("setName") && hello.get_str("msg").ok() != Some("isdbgrid") {
         return Err(misconfigured(
             "this is a standalone server, which has no transactions. Restart mongod with `--replSet rs0` and run \
@@ -88,6 +94,7 @@ pub(crate) async fn prepare(database: &Database, prefix: &str) -> Result<Server,
     }
     let collections = [&server.instances, &server.definitions, &server.traffic, &server.format];
     for collection in collections {
+        refuse_unfit(&server, collection.name()).await?;
         // Another process may have finished the set-up and begun to write since the format was looked for.
         if collection.find_one(doc! {}).await?.is_some() && !has_format(&server).await? {
             let name = collection.name();
@@ -105,6 +112,33 @@ pub(crate) async fn prepare(database: &Database, prefix: &str) -> Result<Server,
     let format = doc! { "$setOnInsert": { "format": FORMAT } };
     server.format.update_one(doc! { "_id": "machine" }, format).upsert(true).await?;
     Ok(server)
+}
+
+/// The driver's words for the two commonest mistakes in a URL name neither.
+fn with_advice(cause: StoreError) -> StoreError {
+    let advice = match cause.to_string() {
+        text if text.contains("Server selection") => {
+            "If the server is up, check that it runs with `--replSet` under the URL's `replicaSet` name, that \
+             `rs.initiate()` has run, and that the members' own host names can be reached from here"
+        }
+        text if text.contains("password is wrong") => {
+            "The user is looked for in the URL's database, unless `authSource=admin` names another"
+        }
+        _ => return cause,
+    };
+    StoreError::new(cause.kind(), format!("{cause}\n{advice}"))
+}
+
+/// A collation would make one id of "a" and "A", and a capped collection or a view would lose or refuse writes.
+async fn refuse_unfit(server: &Server, name: &str) -> Result<(), Failure> {
+    for option in ["collation", "capped", "timeseries", "viewOn"] {
+        let filter = doc! { "name": name, format!("options.{option}"): { "$exists": true } };
+        if !server.database.list_collection_names().filter(filter).await?.is_empty() {
+            let message = format!("{name} was created with the option `{option}`: drop it, or choose another prefix");
+            return Err(error(StoreErrorKind::Incompatible, message).into());
+        }
+    }
+    Ok(())
 }
 
 async fn has_format(server: &Server) -> Result<bool, Failure> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use machine_runtime::store::{StoreError, StoreErrorKind};
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ErrorKind, RedisError};
+use redis::io::tcp::TcpSettings;
+use redis::{AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ErrorKind, IntoConnectionInfo, RedisError};
 
 use crate::script::Claim;
 
@@ -35,7 +36,10 @@ pub(crate) struct Connection {
 
 impl Link {
     pub(crate) async fn connect(url: &str) -> Result<Arc<Self>, StoreError> {
-        let client = Client::open(url).map_err(|cause| {
+        // By default the driver lets TCP hold a command back until the one before is acknowledged.
+        let prompt = TcpSettings::default().set_nodelay(true);
+        let client = url.into_connection_info().and_then(|info| Client::open(info.set_tcp_settings(prompt)));
+        let client = client.map_err(|cause| {
             let form =
                 "redis://USER:PASSWORD@HOST:PORT/DATABASE, with any of @ / ? # % in the password percent-encoded";
             StoreError::new(StoreErrorKind::Configuration, format!("Redis: {cause}: the URL must be {form}"))
@@ -114,14 +118,24 @@ async fn reconnect(link: Weak<Link>, number: u64) {
 async fn open(client: &Client) -> Result<MultiplexedConnection, RedisError> {
     let config = AsyncConnectionConfig::new().set_connection_timeout(Some(TIMEOUT)).set_response_timeout(Some(TIMEOUT));
     let mut driver = client.get_multiplexed_async_connection_with_config(&config).await?;
-    Claim::probe().acquire(Duration::ZERO).exec_async(&mut driver).await?;
+    // Redis checks a user's right to a command only when a script reaches it.
+    let probe = Claim::probe();
+    for command in [probe.acquire(TIMEOUT), probe.renew(TIMEOUT), probe.release()] {
+        command.exec_async(&mut driver).await?;
+    }
     Ok(driver)
 }
 
 fn failure(cause: &RedisError) -> StoreError {
     let (kind, what) = match (cause.kind(), cause.code()) {
-        (ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS" | "NOPERM")) => {
-            (StoreErrorKind::Configuration, "refused the user or password")
+        // A server that lacks `AUTH` quotes the command in its answer, password and all.
+        (ErrorKind::AuthenticationFailed, _) => {
+            return StoreError::new(StoreErrorKind::Configuration, "Redis refused the user or password");
+        }
+        (_, Some("NOAUTH" | "WRONGPASS")) => (StoreErrorKind::Configuration, "refused the user or password"),
+        (_, Some("READONLY")) => (StoreErrorKind::Configuration, "is a replica, and the lock needs the primary"),
+        (_, Some("ERR" | "NOPERM")) if !cause.to_string().contains("max number of clients") => {
+            (StoreErrorKind::Configuration, "refused a command that the lock needs")
         }
         (_, Some("MOVED")) => (StoreErrorKind::Configuration, "is a cluster, and the lock needs a single primary"),
         _ => (StoreErrorKind::Unavailable, "is unavailable"),

@@ -1,5 +1,6 @@
 //! The Redis lock, on a real server.
 
+use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::process::Command;
 use std::time::Duration;
@@ -56,6 +57,51 @@ async fn a_server_that_never_answers_is_unavailable() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let error = refusal(&format!("redis://:hunter2@{}", silent.local_addr().unwrap())).await;
     assert_eq!(error.kind(), StoreErrorKind::Unavailable, "{error}");
+}
+
+#[tokio::test]
+async fn a_server_that_quotes_the_password_is_not_quoted() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://:hunter2@{}", server.local_addr().unwrap());
+    let server = std::thread::spawn(move || {
+        let (mut stream, mut request) = (server.accept().unwrap().0, [0; 1024]);
+        let size = stream.read(&mut request).unwrap();
+        let commands = request[..size].split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"*")).count();
+        let answer = "-ERR unknown command 'AUTH', with args beginning with: 'hunter2'\r\n";
+        stream.write_all(answer.repeat(commands).as_bytes()).unwrap();
+        stream
+    });
+    assert_eq!(refusal(&url).await.kind(), StoreErrorKind::Configuration);
+    server.join().unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: scripts/server-tests"]
+async fn a_user_needs_each_documented_right_and_no_other() {
+    const RIGHTS: [&str; 5] = ["+eval", "+get", "+set", "+pexpire", "+del"];
+    let (url, _turn) = server().await;
+    let as_user = format!("redis://locker:hunter2@{}", url.rsplit_once('@').unwrap().1);
+    let mut admin = redis::Client::open(url).unwrap().get_connection().unwrap();
+    let mut grant_all_but = |missing| {
+        let rights: Vec<_> = RIGHTS.into_iter().filter(|right| *right != missing).collect();
+        let user = ["SETUSER", "locker", "reset", "on", ">hunter2", "~machine:lock:*"];
+        redis::cmd("ACL").arg(&user).arg(rights).exec(&mut admin).unwrap();
+    };
+    for missing in RIGHTS {
+        grant_all_but(missing);
+        let error = refusal(&as_user).await;
+        assert_eq!(error.kind(), StoreErrorKind::Configuration, "{missing}: {error}");
+    }
+    grant_all_but("");
+    conformance::lock(&RedisLock::connect(&as_user).await.unwrap()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: scripts/server-tests"]
+async fn a_database_that_the_server_lacks_is_refused() {
+    let (url, _turn) = server().await;
+    let error = refusal(&format!("{url}/99")).await;
+    assert!(error.kind() == StoreErrorKind::Configuration && error.to_string().contains("database"), "{error}");
 }
 
 #[tokio::test]

@@ -25,6 +25,9 @@ async fn a_bad_url_is_explained_without_the_password() {
         ("mongodb://user:hunter2?@127.0.0.1/shop", "percent-encoded"),
         ("mongodb://user:a/hunter2@127.0.0.1/shop", "percent-encoded"),
         ("mongodb://user:hunter2@127.0.0.1/shop?replicaSat=rs0", "replicaset"),
+        ("mongodb://user:[hunter2]@127.0.0.1/shop", "[ ]"),
+        ("mongodb://127.0.0.1/shop?user=me&password=hunter2", "goes before the host"),
+        ("mongodb://127.0.0.1/shop?tlsCertificateKeyFilePassword=a&hunter2=", "hold a secret"),
         ("mongodb://user:hunter2@127.0.0.1", "names no database"),
     ];
     for (url, words) in cases {
@@ -48,6 +51,8 @@ async fn a_wrong_password_is_refused() {
     let with_password = |password| scratch.url.replace("://", &format!("://user:{password}@"));
     assert_refused(&with_password("hunter2"), StoreErrorKind::Configuration, "password is wrong").await;
     MongodbStore::connect(&with_password("p%40ss")).await.unwrap();
+    let in_another_database = with_password("p%40ss").replace("/scratch_", "/other_");
+    assert_refused(&in_another_database, StoreErrorKind::Configuration, "authSource").await;
 }
 
 #[tokio::test]
@@ -55,6 +60,8 @@ async fn a_wrong_password_is_refused() {
 async fn a_standalone_server_is_refused_with_the_fix() {
     let server = Process::mongod(&[]).await;
     assert_refused(&format!("mongodb://{}/shop", server.address), StoreErrorKind::Configuration, "--replSet").await;
+    let as_a_set = format!("mongodb://{}/shop?replicaSet=rs0&serverSelectionTimeoutMS=200", server.address);
+    assert_refused(&as_a_set, StoreErrorKind::Unavailable, "--replSet").await;
     assert_eq!(server.database("shop").await.list_collection_names().await.unwrap(), [""; 0]);
 }
 
@@ -70,6 +77,20 @@ async fn a_newer_format_and_another_programs_collection_are_refused_untouched() 
         scratch.collection(collection).insert_one(document).await.unwrap();
         assert_refused(&scratch.url, StoreErrorKind::Incompatible, words).await;
         assert_eq!(scratch.database.list_collection_names().await.unwrap(), [collection]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB: scripts/server-tests"]
+async fn a_collection_that_would_merge_ids_or_drop_documents_is_refused() {
+    let cases = [
+        ("collation", doc! { "create": "machine_instances", "collation": { "locale": "en", "strength": 1 } }),
+        ("capped", doc! { "create": "machine_instances", "capped": true, "size": 4096 }),
+    ];
+    for (option, create) in cases {
+        let scratch = Scratch::new().await;
+        scratch.database.run_command(create).await.unwrap();
+        assert_refused(&scratch.url, StoreErrorKind::Incompatible, option).await;
     }
 }
 
