@@ -67,22 +67,21 @@ pub(crate) async fn create_in(
     server: &Mysql,
     transaction: &mut MySqlConnection,
     write: &Write,
-) -> Result<Verdict, Failure> {
+) -> Result<bool, Failure> {
     // Inserting a key that exists would lock the gap before it, and hold up the creation of others.
     let look = format!("SELECT {}, i.number FROM {}", Mysql::NOW, lookup([(&write.instance, Value::Null)]));
     let mut found = server.send(transaction, &look).await?.into_row();
-    let (now, None::<i64>) = (found.take()?, found.take()?) else { return Ok(Verdict::Stale) };
+    let (now, None::<i64>) = (found.take()?, found.take()?) else { return Ok(false) };
     let values = list(record(None, write, now));
     let inserted =
         server.send(transaction, &format!("INSERT IGNORE INTO {INSTANCES} VALUES ({values}); {look}")).await?;
     if inserted.changed == 0 {
-        return Ok(Verdict::Stale);
+        return Ok(false);
     }
     let mut found = inserted.into_row();
     let (_, number): (Timestamp, _) = (found.take()?, found.take()?);
     server.send(transaction, &append(&[(0, write, number)], now)).await?;
-    deliver(server, transaction, &write.letters.iter().collect::<Vec<_>>(), now).await?;
-    Ok(Verdict::Applied(now))
+    Ok(true)
 }
 
 /// A record that this transaction holds.

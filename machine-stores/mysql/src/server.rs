@@ -18,9 +18,11 @@ use crate::wire::{fetch, inline, list, lookup};
 use crate::{commit, error};
 
 /// A short wait for locks lets a batch go on without a row that is held. Strict mode refuses what would be cut short.
+/// A worker that is frozen or cut off inside a transaction must lose its locks, or nobody could take its instances over.
 const SETTINGS: &str = "SELECT CONCAT('SET innodb_lock_wait_timeout = ', @@innodb_lock_wait_timeout,
-        ', autocommit = ', @@autocommit + 0, ', sql_mode = ', QUOTE(@@sql_mode));
-    SET innodb_lock_wait_timeout = 1, autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
+        ', wait_timeout = ', @@wait_timeout, ', autocommit = ', @@autocommit + 0, ', sql_mode = ', QUOTE(@@sql_mode));
+    SET innodb_lock_wait_timeout = 1, wait_timeout = 10, autocommit = 1,
+        sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
 
 pub(crate) struct Mysql {
     pub tables: Tables,
@@ -177,7 +179,17 @@ impl Server for Mysql {
         Ok(Enqueued::Added)
     }
 
-    async fn create_in(&self, transaction: &mut MySqlConnection, write: &Write) -> Result<Verdict, Failure> {
+    async fn create_in(&self, transaction: &mut MySqlConnection, write: &Write) -> Result<bool, Failure> {
         commit::create_in(self, transaction, write).await
+    }
+
+    /// Only a locking read sees past the snapshot, and it may hold up others, so it comes second.
+    async fn read_in(&self, transaction: &mut MySqlConnection, mut select: Statement) -> Result<Answer, Failure> {
+        let found = self.run(transaction, &select).await?;
+        if !found.rows.is_empty() {
+            return Ok(found);
+        }
+        select.sql += " LOCK IN SHARE MODE";
+        self.run(transaction, &select).await
     }
 }

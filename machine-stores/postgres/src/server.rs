@@ -18,13 +18,15 @@ use crate::{commit, error, setup};
 ///
 /// Every one of them has an index made for it. A plan is kept for as long as its connection, so one that suited a
 /// table while it was small must never be chosen. A short wait for locks lets a batch go on without a row that is held.
-const SETTINGS: [(&str, &str); 7] = [
+/// A worker that is frozen or cut off inside a transaction must lose its locks, or nobody could take its instances over.
+const SETTINGS: [(&str, &str); 8] = [
     ("enable_seqscan", "off"),
     ("enable_bitmapscan", "off"),
     ("enable_sort", "off"),
     ("jit", "off"),
     ("plan_cache_mode", "force_generic_plan"),
     ("lock_timeout", "250ms"),
+    ("idle_in_transaction_session_timeout", "10s"),
     ("default_transaction_isolation", "read committed"),
 ];
 
@@ -180,9 +182,14 @@ impl Server for Postgres {
         enqueue(self.guest(transaction), letter, capacity).await
     }
 
-    async fn create_in(&self, transaction: &mut PgConnection, write: &Write) -> Result<Verdict, Failure> {
-        let mut verdicts = commit::apply(self.guest(transaction), &self.commits, slice::from_ref(write)).await?;
-        Ok(verdicts.pop().unwrap_or(Verdict::Stale))
+    async fn create_in(&self, transaction: &mut PgConnection, write: &Write) -> Result<bool, Failure> {
+        let verdicts = commit::apply(self.guest(transaction), &self.commits, slice::from_ref(write)).await?;
+        Ok(matches!(verdicts[..], [Verdict::Applied(_)]))
+    }
+
+    /// Each statement has a new snapshot, or else meeting the newer row was already an error.
+    async fn read_in(&self, transaction: &mut PgConnection, select: Statement) -> Result<Answer, Failure> {
+        self.guest(transaction).run(&select).await
     }
 }
 

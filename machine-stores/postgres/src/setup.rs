@@ -10,7 +10,8 @@ use crate::server::Postgres;
 const SCHEMA: &str = include_str!("schema.sql");
 
 /// One lock for every prefix, since two may share a schema that is yet to be made. The key spells "machine".
-const TAKE_TURN: &str = "SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(30787916282621541)";
+const TAKE_TURN: &str = "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '60s';
+    SELECT pg_advisory_xact_lock(30787916282621541)";
 
 pub(crate) fn schema(tables: &Tables) -> String {
     let namespace = tables.schema().map(|schema| format!("CREATE SCHEMA IF NOT EXISTS \"{schema}\";\n\n"));

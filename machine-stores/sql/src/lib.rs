@@ -22,4 +22,4 @@ pub use statement::{Row, Statement, Value};
 pub use tables::{DEFAULT_PREFIX, FORMAT, Tables};
 
 #[doc(hidden)]
-pub use machine_runtime::store as contract;
+pub use machine_runtime as runtime;

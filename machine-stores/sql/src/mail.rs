@@ -4,7 +4,7 @@ use machine_runtime::store::{Enqueued, InstanceKey, Letter, Mail, StoreError};
 
 use crate::records::NUMBER;
 use crate::statement::build;
-use crate::{Dialect, Driver, Row, Statement};
+use crate::{Answer, Dialect, Driver, Row, Statement};
 
 /// Selects what [`admit`] reads.
 pub fn addressee(letter: &Letter) -> Statement {
@@ -23,6 +23,19 @@ pub fn admit(addressee: Option<Row>, capacity: u32) -> Result<Result<i64, Enqueu
         (_, None, waiting) if waiting >= capacity => Err(Enqueued::Full),
         (number, None, _) => Ok(number),
     })
+}
+
+/// Selects what [`found_receipt`] reads: one row if the instance exists.
+pub fn receipt(instance: &InstanceKey, key: &str) -> Statement {
+    let sql =
+        "SELECT r.body FROM @instances i LEFT JOIN @receipts r ON r.instance = i.number AND r.idempotency_key = $3
+        WHERE i.machine = $1 AND i.id = $2";
+    Statement::new(sql).bind_instance(instance).bind(key)
+}
+
+/// The body of the key's receipt, if it has one.
+pub fn found_receipt(mut found: Answer) -> Result<Option<Vec<u8>>, StoreError> {
+    found.rows.pop().map_or(Ok(None), |mut row| row.take())
 }
 
 /// Inserts a letter's receipt for the instance `number`, unless its key has one.

@@ -6,7 +6,7 @@ macro_rules! impl_store {
             use ::std::ops::Range;
             use ::std::time::Duration;
 
-            use $crate::contract::*;
+            use $crate::runtime::store::*;
             use $crate::{Driver, catalog, history, mail, records};
 
             $crate::impl_store! { $store:

@@ -9,6 +9,7 @@ use machine_runtime::store::{
 };
 use machine_sql::records::{JOIN_MAIL, load_columns, loaded};
 use machine_sql::{Access, Answer, Dialect, Driver, Failure, FollowUp, Statement, Tables};
+use rusqlite::Connection;
 
 use crate::error::store_error;
 use crate::readers::Readers;
@@ -27,6 +28,11 @@ impl Sqlite {
         Self::open_file(path, tables).map_err(|error| {
             StoreError::new(error.kind(), format!("cannot use {} as a SQLite store: {error}", path.display()))
         })
+    }
+
+    /// A session on a user's connection.
+    pub fn guest<'a>(&'a self, connection: &'a Connection) -> Session<'a> {
+        Session { connection, tables: &self.readers.tables }
     }
 
     fn open_file(path: &Path, tables: Tables) -> Result<Self, StoreError> {

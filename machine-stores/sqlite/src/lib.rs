@@ -9,6 +9,7 @@
 mod changes;
 mod driver;
 mod error;
+mod guest;
 mod readers;
 mod session;
 mod setup;
@@ -19,9 +20,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use machine_runtime::store::StoreError;
+use machine_runtime::{Create, Error, Machine, Post, Sent};
 use machine_sql::DEFAULT_PREFIX;
 /// The release of rusqlite that this store was built with.
 pub use rusqlite;
+use rusqlite::Transaction;
 
 use driver::Sqlite;
 
@@ -55,6 +58,39 @@ impl SqliteStore {
     /// The SQL that creates the tables, for a migration tool. The default prefix is `machine_`.
     pub fn schema(prefix: &str) -> Result<String, StoreError> {
         Ok(setup::tables(prefix)?.expand(setup::SCHEMA))
+    }
+
+    /// Makes a call to `create` or `adopt` inside your own transaction on this store's file, as in
+    /// `store.create_in(&transaction, orders.create(id, ctx).fire(event))`.
+    ///
+    /// Nothing runs until you commit. An engine then finds the instance, within its poll interval, and takes its first
+    /// steps. An event that does not fit is journalled as dropped.
+    ///
+    /// Begin the transaction as `Immediate`, and await no engine while it is open: it holds the file's one write lock.
+    ///
+    /// # Errors
+    ///
+    /// After [`Error::Store`], roll back. Any other error leaves the transaction as it was.
+    pub fn create_in<M: Machine>(
+        &self,
+        transaction: &Transaction<'_>,
+        call: Create<'_, M>,
+    ) -> Result<Sent, Error<M::State>> {
+        guest::create(self.driver.guest(transaction), call)
+    }
+
+    /// Makes a call to `send` inside your own transaction, as [`create_in`](Self::create_in) does one to `create`. The
+    /// mail arrives when you commit.
+    ///
+    /// # Errors
+    ///
+    /// After [`Error::Store`], roll back. Any other error leaves the transaction as it was.
+    pub fn send_in<M: Machine>(
+        &self,
+        transaction: &Transaction<'_>,
+        call: Post<'_, M>,
+    ) -> Result<Sent, Error<M::State>> {
+        guest::send(self.driver.guest(transaction), call)
     }
 }
 

@@ -101,8 +101,11 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
         self.enqueue(transaction, letter, capacity)
     }
 
-    /// Applies an instance's first write in a user's transaction, with the same care.
-    fn create_in(&self, transaction: &mut Connection<Self>, write: &Write) -> impl Reply<Verdict>;
+    /// Applies an instance's first write in a user's transaction, with the same care. Says whether it did.
+    fn create_in(&self, transaction: &mut Connection<Self>, write: &Write) -> impl Reply<bool>;
+
+    /// Selects, in a user's transaction, a row that is known to exist, though it may be newer than the snapshot.
+    fn read_in(&self, transaction: &mut Connection<Self>, select: Statement) -> impl Reply<Answer>;
 }
 
 /// What an error of sqlx means. Whatever is not known to have changed nothing has an unknown outcome.

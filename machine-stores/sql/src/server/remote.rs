@@ -6,12 +6,13 @@ use futures_util::future::BoxFuture;
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
-use sqlx::{Connection as _, Transaction};
+use machine_runtime::{Create, Error, Machine, Post, Sent};
+use sqlx::Connection as _;
 
 use super::lender::Lender;
 use super::{Connection, Server, failure, loaded, within};
 use crate::commit::{PATIENCE, persist};
-use crate::{Access, Answer, Driver, Failure, FollowUp, Statement};
+use crate::{Access, Answer, Driver, Failure, FollowUp, Statement, mail};
 
 /// A server that has vanished sends no error, so waiting must end by itself.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -33,26 +34,33 @@ impl<S: Server> Remote<S> {
         Self { server, lender }
     }
 
-    /// Applies an instance's first write in a user's transaction.
-    pub async fn create_in(
+    /// Creates an instance in a user's transaction.
+    pub async fn create_in<M: Machine>(
         &self,
-        transaction: &mut Transaction<'_, S::Database>,
-        write: &Write,
-    ) -> Result<Verdict, StoreError> {
-        self.join(transaction, write, |server, connection, write| Box::pin(server.create_in(connection, write))).await
+        transaction: &mut Connection<S>,
+        call: Create<'_, M>,
+    ) -> Result<Sent, Error<M::State>> {
+        let staged = call.stage()?;
+        let create: Work<S, Write, bool> = |server, connection, write| Box::pin(server.create_in(connection, write));
+        if self.join(transaction, staged.write(), create).await? {
+            return Ok(staged.created());
+        }
+        let Some(key) = staged.key() else { return staged.existed(None) };
+        let select = mail::receipt(&staged.write().instance, key);
+        let found = self.server.read_in(transaction, select).await.map_err(StoreError::from)?;
+        staged.existed(mail::found_receipt(found)?.as_deref())
     }
 
-    /// Enqueues a letter in a user's transaction.
-    pub async fn enqueue_in(
+    /// Sends mail in a user's transaction.
+    pub async fn send_in<M: Machine>(
         &self,
-        transaction: &mut Transaction<'_, S::Database>,
-        letter: &Letter,
-        capacity: u32,
-    ) -> Result<Enqueued, StoreError> {
-        self.join(transaction, &(letter, capacity), |server, connection, (letter, capacity)| {
-            Box::pin(server.enqueue_in(connection, letter, *capacity))
-        })
-        .await
+        transaction: &mut Connection<S>,
+        call: Post<'_, M>,
+    ) -> Result<Sent, Error<M::State>> {
+        let staged = call.stage()?;
+        let enqueue: Work<S, (&Letter, u32), Enqueued> =
+            |server, connection, (letter, capacity)| Box::pin(server.enqueue_in(connection, letter, *capacity));
+        staged.outcome(self.join(transaction, &(staged.letter(), staged.capacity()), enqueue).await?)
     }
 
     /// Runs `work` in a user's transaction, which gets all of it or none even if the user commits after an error.

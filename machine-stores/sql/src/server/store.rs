@@ -6,8 +6,9 @@ macro_rules! impl_server_store {
             use ::std::fmt;
             use ::std::sync::Arc;
 
-            use ::sqlx::Pool;
-            use $crate::contract::StoreError;
+            use ::sqlx::{Pool, Transaction};
+            use $crate::runtime::store::StoreError;
+            use $crate::runtime::{Create, Error, Machine, Post, Sent};
             use $crate::server::{Remote, Server};
             use $crate::{DEFAULT_PREFIX, Tables};
 
@@ -45,6 +46,37 @@ macro_rules! impl_server_store {
                 /// Once it has run, the store needs only the rights to select, insert, update and delete.
                 pub fn schema(prefix: &str) -> Result<String, StoreError> {
                     Ok(<$server>::schema(&Tables::new(prefix, <$server>::QUOTE)?))
+                }
+
+                /// Makes a call to `create` or `adopt` inside your own transaction on this store's database, as in
+                /// `store.create_in(&mut transaction, orders.create(id, ctx).fire(event))`.
+                ///
+                /// Nothing runs until you commit. An engine then finds the instance, within its poll interval, and takes
+                /// its first steps. An event that does not fit is journalled as dropped.
+                ///
+                /// # Errors
+                ///
+                /// After [`Error::Store`], roll back. Any other error leaves the transaction as it was.
+                pub async fn create_in<M: Machine>(
+                    &self,
+                    transaction: &mut Transaction<'_, $database>,
+                    call: Create<'_, M>,
+                ) -> Result<Sent, Error<M::State>> {
+                    self.driver.create_in(transaction, call).await
+                }
+
+                /// Makes a call to `send` inside your own transaction on this store's database, as in
+                /// `store.send_in(&mut transaction, orders.send(id, event))`. The mail arrives when you commit.
+                ///
+                /// # Errors
+                ///
+                /// After [`Error::Store`], roll back. Any other error leaves the transaction as it was.
+                pub async fn send_in<M: Machine>(
+                    &self,
+                    transaction: &mut Transaction<'_, $database>,
+                    call: Post<'_, M>,
+                ) -> Result<Sent, Error<M::State>> {
+                    self.driver.send_in(transaction, call).await
                 }
             }
 

@@ -1,12 +1,15 @@
 //! Creating the tables, and refusing those that are not ours.
 
+use std::process::Child;
 use std::time::Duration;
 
 use machine_runtime::store::StoreErrorKind;
+use sqlx::{Connection, Executor, PgConnection};
 
 use crate::child;
 use crate::database::{Database, Kind, open};
-use crate::writes::{MACHINE, apply, revision, write};
+use crate::flow::{OrderEvent, OrderState, Shop, until};
+use crate::writes::{MACHINE, apply, write};
 
 on!(all:
     sixteen_processes_start_at_once_and_some_are_killed,
@@ -18,27 +21,52 @@ on!(all:
 );
 
 async fn sixteen_processes_start_at_once_and_some_are_killed(database: Database) {
-    let start = |name: u64| child::spawn(&[], "setup::a_process_opens_a_store", &database.url, &name.to_string());
     let mut survivors = Vec::new();
-    for name in 0..4 {
-        let mut victim = start(100 + name);
-        tokio::time::sleep(Duration::from_millis(5 << name)).await;
-        survivors.extend((4 * name..4 * name + 4).map(start));
+    for round in 0..4 {
+        let mut victim = start(&database, 100 + round);
+        tokio::time::sleep(Duration::from_millis(5 << round)).await;
+        survivors.extend((4 * round..4 * round + 4).map(|name| start(&database, name)));
         victim.kill().unwrap();
         victim.wait().unwrap();
     }
+    expect_orders(&database, survivors).await;
+}
+
+/// An open transaction that has made a table of the same name stops the victim part of the way through the schema.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: use scripts/with-servers"]
+async fn a_process_is_killed_between_two_of_its_tables_while_sixteen_wait() {
+    let database = Database::new(Kind::Postgres).await;
+    let mut obstacle = PgConnection::connect(&database.url).await.unwrap();
+    obstacle.execute("BEGIN; CREATE TABLE machine_inbox ()").await.unwrap();
+    let mut victim = start(&database, 100);
+    let stopped =
+        "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
+    until(async || !database.texts(stopped).await.is_empty()).await;
+    let survivors = (0..16).map(|name| start(&database, name)).collect();
+    victim.kill().unwrap();
+    victim.wait().unwrap();
+    obstacle.execute("ROLLBACK").await.unwrap();
+    expect_orders(&database, survivors).await;
+}
+
+fn start(database: &Database, name: usize) -> Child {
+    child::spawn(&[], "setup::a_process_starts_an_engine", &database.url, &name.to_string())
+}
+
+async fn expect_orders(database: &Database, survivors: Vec<Child>) {
     survivors.into_iter().for_each(child::expect_success);
-    let store = database.store().await;
-    for name in 0..16 {
-        assert_eq!(revision(&store, &name.to_string()).await, Some(1));
-    }
+    let paid = database.texts("SELECT id FROM machine_overview WHERE state = 'Paid'").await;
+    assert!((0..16).all(|name| paid.contains(&name.to_string())), "{paid:?}");
 }
 
 #[tokio::test]
-async fn a_process_opens_a_store() {
+async fn a_process_starts_an_engine() {
     let own = Database::new(Kind::Sqlite).await;
     let (url, name) = child::part().unwrap_or((own.url.clone(), "alone".into()));
-    apply(&open(&url, "machine_").await.unwrap(), write(&name, 1)).await;
+    let orders = Shop::new(1).engine(open(&url, "machine_").await.unwrap()).start().await.unwrap();
+    let outcome = orders.create(name, String::new()).fire(OrderEvent::Pay).await.unwrap();
+    assert_eq!(outcome.state, OrderState::Paid);
 }
 
 /// The connection ends where a kill would end it. MySQL keeps the tables made so far.

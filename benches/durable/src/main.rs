@@ -1,0 +1,59 @@
+//! Measures the engine on each store, beside hand-written code and DBOS. `scripts/bench` runs it.
+
+mod crowds;
+mod database;
+mod load;
+mod order;
+mod peers;
+mod report;
+mod scale;
+mod throughput;
+mod watched;
+mod worker;
+
+use anyhow::{Result, bail};
+
+use database::Kind;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--worker", url, callers] => worker::serve(url, callers.parse()?).await,
+        ["--restart", few, many] => scale::restart(few, many).await,
+        [] => bail!("name the parts to run, or use scripts/bench"),
+        ref parts => {
+            for part in parts {
+                run(part).await?;
+            }
+            Ok(())
+        }
+    }
+}
+
+async fn run(part: &str) -> Result<()> {
+    let (work, kinds) = match part.split_once(':') {
+        None => (part, &[Kind::Sqlite, Kind::Postgres][..]),
+        Some((work, "sqlite")) => (work, &[Kind::Sqlite][..]),
+        Some((work, "postgres")) => (work, &[Kind::Postgres][..]),
+        Some((_, store)) => bail!("{store:?} is not sqlite or postgres"),
+    };
+    match work {
+        "memory" => return throughput::memory().await,
+        "sqlite" => return throughput::sqlite().await,
+        "postgres" => return throughput::postgres().await,
+        "mysql" => return throughput::mysql().await,
+        "mongodb" => return throughput::mongodb().await,
+        _ => {}
+    }
+    for &kind in kinds {
+        match work {
+            "callers" => crowds::callers(kind).await?,
+            "workers" => crowds::workers(kind).await?,
+            "million" => scale::million(kind).await?,
+            "age" => scale::age(kind).await?,
+            _ => bail!("there is no part {work:?}: see scripts/bench --help"),
+        }
+    }
+    Ok(())
+}

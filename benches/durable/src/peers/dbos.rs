@@ -1,0 +1,52 @@
+//! DBOS for Rust: a workflow of five steps, run directly and not through a queue.
+
+use anyhow::{Result, anyhow};
+use dbos::{Config, DBOS, RunOptions, WorkflowRef};
+
+use crate::load::{Contender, new_id};
+use crate::order::{Basket, STEPS};
+
+pub struct Dbos {
+    instance: DBOS,
+    order: WorkflowRef<Basket, (), dbos::EngineOnly>,
+}
+
+async fn order(_: Basket) -> dbos::Result<()> {
+    for (event, _) in STEPS {
+        dbos::step(event, || async { dbos::Result::Ok(()) }).await?;
+    }
+    Ok(())
+}
+
+impl Dbos {
+    pub async fn launch(url: &str) -> Result<Self> {
+        let mut config = Config::new("bench", url);
+        config.app_version = Some("1".into());
+        config.max_connections = std::env::var("POOL").map_or(Ok(32), |n| n.parse())?;
+        // Its triggers would make every commit take a server-wide lock, and this workflow awaits no message.
+        config.use_listen_notify = std::env::var("NOTIFY").is_ok();
+        let instance = DBOS::new(config);
+        let order = instance.register_workflow("order", order).map_err(failure)?;
+        instance.launch().await.map_err(failure)?;
+        Ok(Self { instance, order })
+    }
+
+    pub fn contender(&self, callers: usize) -> Contender {
+        let order = self.order.clone();
+        Contender::new("DBOS for Rust 0.5", callers, move |_| {
+            let (order, id) = (order.clone(), new_id());
+            async move {
+                let options = RunOptions { workflow_id: Some(&id), ..RunOptions::default() };
+                order.run_with(Basket::new(), options).await.map_err(failure)
+            }
+        })
+    }
+
+    pub async fn shutdown(self) {
+        self.instance.shutdown().await;
+    }
+}
+
+fn failure(error: dbos::Error) -> anyhow::Error {
+    anyhow!("DBOS failed: {error}")
+}

@@ -1,0 +1,95 @@
+//! Orders a second on each store, beside its peers.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use machine_runtime::MemoryStore;
+
+use crate::database::{Database, Kind};
+use crate::load::{Contender, Sample, race};
+use crate::order::Shop;
+use crate::{peers, report};
+
+const CROWD: usize = 32;
+
+/// Races the shop against its peers, and gives its rate as a multiple of each one's.
+async fn compare<const N: usize>(title: &str, shop: Shop, contenders: [Contender; N]) -> Result<[f64; N]> {
+    report::heading(title);
+    let samples: [Sample; N] = race(&contenders).await?;
+    contenders.iter().zip(&samples).for_each(|(contender, sample)| report::sample(contender.name, sample));
+    let costs = shop.close().await;
+    report::figure("commits a batch", costs.commits_a_batch);
+    report::at_most("commits an order", costs.commits_an_order, 6.0);
+    Ok(samples.each_ref().map(|sample| samples[0].rate / sample.rate))
+}
+
+pub async fn memory() -> Result<()> {
+    for callers in [1, CROWD] {
+        let shop = Shop::open(Arc::new(MemoryStore::new())).await?;
+        let contenders = [shop.contender(callers)];
+        compare(&format!("MemoryStore, {callers} in flight"), shop, contenders).await?;
+    }
+    Ok(())
+}
+
+pub async fn sqlite() -> Result<()> {
+    let file = || Database::create(Kind::Sqlite);
+    let files = [file().await?, file().await?, file().await?];
+    let one_by_one = peers::sqlite::by_hand(&files[1].url, "by hand, a transaction a step", 1)?;
+
+    let shop = Shop::connect(&files[0].url).await?;
+    let contenders = [shop.contender(1), one_by_one.clone()];
+    let [_, of_plain] = compare("SQLite, 1 in flight", shop, contenders).await?;
+    report::figure("times a transaction a step", of_plain);
+
+    let shop = Shop::connect(&files[0].url).await?;
+    let batched = peers::sqlite::by_hand(&files[2].url, "by hand, 32 steps a transaction (the limit)", CROWD)?;
+    let contenders = [shop.contender(CROWD), one_by_one, batched];
+    let [_, of_plain, of_limit] = compare("SQLite, 32 in flight", shop, contenders).await?;
+    report::at_least("times a transaction a step", of_plain, 8.0);
+    report::at_least("times the limit", of_limit, 0.5);
+    Ok(())
+}
+
+pub async fn postgres() -> Result<()> {
+    let database = Database::create(Kind::Postgres).await?;
+    let url = &database.url;
+    peers::postgres::create_tables(url).await?;
+    let dbos = peers::dbos::Dbos::launch(url).await?;
+
+    let shop = Shop::connect(url).await?;
+    let contenders = [shop.contender(1), peers::postgres::by_hand(url, 1).await?, dbos.contender(1)];
+    let [_, of_plain, of_dbos] = compare("PostgreSQL, 1 in flight", shop, contenders).await?;
+    report::at_least("times hand-written SQL", of_plain, 0.75);
+    report::figure("times DBOS", of_dbos);
+
+    let shop = Shop::connect(url).await?;
+    let (plain, batched) = (peers::postgres::by_hand(url, CROWD).await?, peers::postgres::batched(url, CROWD).await?);
+    let contenders = [shop.contender(CROWD), plain, dbos.contender(CROWD), batched];
+    let [_, of_plain, of_dbos, of_limit] = compare("PostgreSQL, 32 in flight", shop, contenders).await?;
+    report::at_least("times hand-written SQL", of_plain, 2.0);
+    report::at_least("times DBOS", of_dbos, 6.0);
+    report::figure("times the limit", of_limit);
+    dbos.shutdown().await;
+    database.remove().await
+}
+
+pub async fn mysql() -> Result<()> {
+    let database = Database::create(Kind::Mysql).await?;
+    let shop = Shop::connect(&database.url).await?;
+    let contenders = [shop.contender(CROWD), peers::mysql::by_hand(&database.url, CROWD).await?];
+    let [_, of_plain] = compare("MySQL, 32 in flight", shop, contenders).await?;
+    report::at_least("times hand-written SQL", of_plain, 1.0);
+    database.remove().await
+}
+
+pub async fn mongodb() -> Result<()> {
+    let database = Database::create(Kind::Mongodb).await?;
+    let shop = Shop::connect(&database.url).await?;
+    let [transactions, embedded] = peers::mongodb::by_hand(&database.url, CROWD).await?;
+    let contenders = [shop.contender(CROWD), transactions, embedded];
+    let [_, of_plain, of_embedded] = compare("MongoDB, 32 in flight", shop, contenders).await?;
+    report::at_least("times a transaction a step", of_plain, 1.0);
+    report::figure("times a journal inside the order", of_embedded);
+    database.remove().await
+}
