@@ -1,6 +1,7 @@
 //! The `machine` command. `machine --help` lists what it does; this library has no API of its own.
 
 mod commands;
+mod console;
 mod database;
 mod import;
 mod json;

@@ -45,6 +45,8 @@ pub enum Command {
     Definitions(definitions::Definitions),
     /// Delete instances for good
     Purge(sweep::Purge),
+    /// Serve a web page with the graph, its instances and their histories, or a simulator
+    Console(crate::console::Console),
 }
 
 impl Command {
@@ -64,6 +66,7 @@ impl Command {
             Self::Move(command) => command.run().await,
             Self::Definitions(command) => command.run().await,
             Self::Purge(command) => command.run().await,
+            Self::Console(command) => command.run().await,
         }
     }
 }

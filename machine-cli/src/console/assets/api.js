@@ -1,0 +1,103 @@
+// The server. Every address is relative, and so carries the token that the page's own does.
+
+import { part } from "./dom.js";
+
+/** @typedef {Record<string, string | number | boolean | undefined>} Query */
+
+const REFRESH_MS = 2000;
+/** Counting is work for the database, so a page that is left open rests this many times as long as it asked. */
+const REST_FACTOR = 10;
+const LONGEST_REST_MS = 30_000;
+
+/** The server's refusal, in its own words. */
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {object} query */
+export function encode(query) {
+  return String(new URLSearchParams(Object.entries(query).filter(([, value]) => value !== undefined)));
+}
+
+/**
+ * @param {string} address
+ * @param {RequestInit} options
+ */
+async function request(address, options) {
+  const response = await fetch(address, options);
+  if (!response.ok) throw new Refusal(await response.text(), response.status);
+  return response.json();
+}
+
+/**
+ * @template Answer
+ * @param {string} name
+ * @param {Query} query
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Answer>}
+ */
+export function get(name, query, signal) {
+  return request(`api/${name}?${encode(query)}`, { signal });
+}
+
+/**
+ * @param {string} name
+ * @param {object} body
+ */
+export function post(name, body) {
+  const headers = { "content-type": "application/json" };
+  return request(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) });
+}
+
+/**
+ * Fetches an SVG. The page's policy forbids parsing any string as markup, and this way needs none.
+ * @param {Query} query
+ * @returns {Promise<SVGSVGElement>}
+ */
+export function getPicture(query) {
+  return new Promise((resolve, reject) => {
+    const loader = new XMLHttpRequest();
+    loader.open("GET", `api/picture?${encode(query)}`);
+    loader.onloadend = () => {
+      const picture = loader.responseXML?.documentElement;
+      if (picture instanceof SVGSVGElement) resolve(picture);
+      else reject(loader.status ? new Refusal(loader.responseText, loader.status) : new TypeError("no answer"));
+    };
+    loader.send();
+  });
+}
+
+/**
+ * Shows what went wrong above the page or, with nothing, takes that away.
+ * @param {unknown} [error]
+ */
+export function report(error) {
+  const silence = "The console does not answer, so what you see may be out of date.";
+  part("trouble").textContent = error instanceof Refusal ? error.message : error ? silence : "";
+  part("trouble").hidden = !error;
+}
+
+/**
+ * Runs `refresh` now, and again a while after each time it is done, as long as the page is in view.
+ * @param {AbortSignal} signal
+ * @param {() => Promise<void>} refresh
+ */
+export async function keepFresh(signal, refresh) {
+  for (let first = true; !signal.aborted; first = false) {
+    const began = performance.now();
+    try {
+      if (first || !document.hidden) await refresh().then(() => report());
+    } catch (error) {
+      if (!signal.aborted) report(error);
+    }
+    const rest = Math.min(Math.max(REFRESH_MS, REST_FACTOR * (performance.now() - began)), LONGEST_REST_MS);
+    await new Promise((resolve) => setTimeout(resolve, first ? REFRESH_MS : rest));
+  }
+}

@@ -1,0 +1,136 @@
+// Where a machine's instances are: counts on the graph, and beside it the totals or a list.
+
+import { get, keepFresh } from "./api.js";
+import { el, painter, part, section } from "./dom.js";
+import { STATUSES, isParked, moment, number, statusPill } from "./format.js";
+import { showGraph } from "./graph.js";
+import { go, link } from "./place.js";
+
+/** @import { Census, Listing, Place, Summary, Visit } from "./types.js" */
+
+const MOST_PARKED_SHOWN = 5;
+
+/** @param {Visit} visit */
+export async function showOverview({ machine, place, signal }) {
+  const published = machine.versions.findLast(({ status }) => status === "published") ?? machine.versions.at(-1);
+  const drawn = Number(place.version ?? published?.version);
+  const view = await showGraph(machine.name, drawn, true, signal);
+  const home = { machine: machine.name, version: place.version };
+  view.onState((state) => go(state === place.state ? home : { ...home, state }));
+  view.select(place.state);
+
+  const isList = place.state !== undefined || place.status !== undefined;
+  const paint = painter(part("panel"), (/** @type {[Census["counts"], Listing]} */ [counts, listing]) =>
+    isList ? list(home, place, counts, listing) : totals(home, counts, listing),
+  );
+  await keepFresh(signal, async () => {
+    /** @type {Census} */
+    const { counts, traffic } = await get("census", { ...home, drawn }, signal);
+    view.showCounts(byState(counts), traffic);
+    const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked" };
+    // To learn from a list that nothing matches, a store may have to read every instance.
+    const isEmpty = total(counts, filter) === 0;
+    paint([counts, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal)]);
+  });
+}
+
+/** @param {Census["counts"]} counts */
+function byState(counts) {
+  /** @type {Map<string, { all: number, parked: number }>} */
+  const states = new Map();
+  for (const { state, status, instances } of counts) {
+    const { all, parked } = states.get(state) ?? { all: 0, parked: 0 };
+    states.set(state, { all: all + instances, parked: parked + (isParked(status) ? instances : 0) });
+  }
+  return states;
+}
+
+/**
+ * @param {Census["counts"]} counts
+ * @param {Place} filter
+ */
+function total(counts, { state, status = "all" }) {
+  const matching = counts.filter((count) => {
+    const statusFits = status === "all" || status === count.status || (status === "parked" && isParked(count.status));
+    return statusFits && (state ?? count.state) === count.state;
+  });
+  return matching.reduce((sum, count) => sum + count.instances, 0);
+}
+
+/**
+ * @param {Place} home
+ * @param {Census["counts"]} counts
+ * @param {Listing} parked
+ */
+function totals(home, counts, parked) {
+  const tile = (/** @type {string} */ status) => {
+    const count = total(counts, { status });
+    return link({ ...home, status }, `tile ${count ? status : ""}`, el("b", "", number(count)), status);
+  };
+  const states = [...byState(counts)].sort(([a, first], [b, second]) => second.all - first.all || a.localeCompare(b));
+  const bar = (/** @type {(typeof states)[number]} */ [state, count]) => {
+    const meter = el("span", "meter", el("i", "parked"), el("i", total(counts, { state, status: "finished" }) ? "finished" : "running"));
+    const fullest = states[0]?.[1].all ?? 1;
+    meter.style.gridTemplateColumns = [count.parked, count.all - count.parked]
+      .map((share) => (share ? `max(2px, ${(100 * share) / fullest}%)` : "0"))
+      .join(" ");
+    return el("li", "", link({ ...home, state }, "share", el("span", "name", state), meter, el("b", "", number(count.all))));
+  };
+  const [all, allParked] = [total(counts, {}), total(counts, { status: "parked" })];
+  return [
+    el(
+      "header",
+      "",
+      el("h1", "", home.machine),
+      el("p", "subtitle", link({ ...home, status: "all" }, "", `${number(all)} ${all === 1 ? "instance" : "instances"}`)),
+    ),
+    el("div", "tiles", ["running", "parked", "finished"].map(tile)),
+    parked.instances.length > 0 &&
+      section(
+        "Waiting for an operator",
+        instances(home, parked.instances.slice(0, MOST_PARKED_SHOWN)),
+        allParked > MOST_PARKED_SHOWN && link({ ...home, status: "parked" }, "more", `All ${number(allParked)} parked →`),
+      ),
+    states.length > 0 && section("By state", el("ul", "", states.map(bar))),
+  ];
+}
+
+/**
+ * @param {Place} home
+ * @param {Place} place
+ * @param {Census["counts"]} counts
+ * @param {Listing} listing
+ */
+function list(home, { state, status = "all", after }, counts, listing) {
+  const tab = (/** @type {[string, string]} */ [name, label]) => {
+    const count = total(counts, { state, status: name });
+    const tab = link({ ...home, state, status: name }, "", label, el("b", "", number(count)));
+    tab.ariaCurrent = String(name === status);
+    return (count > 0 || name === status) && tab;
+  };
+  const { running, finished } = STATUSES;
+  const last = listing.instances.at(-1);
+  return [
+    el("header", "", link(home, "back", `← ${home.machine}`), el("h1", "", state ?? "Instances")),
+    el("nav", "tabs", Object.entries({ all: "All", running, parked: "Parked", finished }).map(tab)),
+    last ? instances(home, listing.instances) : el("p", "empty", "No instance is here."),
+    el(
+      "nav",
+      "pages",
+      after !== undefined && link({ ...home, state, status }, "button", "First page"),
+      listing.more && link({ ...home, state, status, after: last?.id }, "button", "Next page"),
+    ),
+  ];
+}
+
+/**
+ * @param {Place} home
+ * @param {Summary[]} summaries
+ */
+function instances({ machine }, summaries) {
+  const line = (/** @type {Summary} */ { id, state, entering, status, updated_at }) => {
+    const where = el("span", "where", entering ? `${state} → ${entering}` : state);
+    return el("li", "", link({ machine, id }, "instance", el("bdi", "id", id), statusPill(status), where, moment(updated_at)));
+  };
+  return el("ul", "card", summaries.map(line));
+}

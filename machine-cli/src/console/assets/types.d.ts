@@ -1,0 +1,147 @@
+// What the server sends. Times are milliseconds since 1970.
+
+export interface About {
+  /** Whether it shows a source file, and has no store. */
+  simulator: boolean;
+  writable: boolean;
+  machines: Machine[];
+}
+
+export interface Machine {
+  name: string;
+  /** Oldest first. */
+  versions: { version: number; status: string | null }[];
+}
+
+export type EdgeKind = "start" | "event" | "automatic" | "timer" | "failure" | "timeout";
+export type Outcome = "taken" | "rejected" | "failed" | "timed_out";
+
+export interface Graph {
+  definition: Definition;
+  /** The state's name at each `data-node`; empty for other nodes. */
+  nodes: string[];
+  /** The edge at each `data-edge`, with the definition's rows that it stands for. */
+  edges: { kind: EdgeKind; to: number; rows: [number, Outcome][] }[];
+  durable: boolean;
+  actions_can_fail: boolean;
+}
+
+export interface Definition {
+  machine: string;
+  version: number;
+  initial: string;
+  start?: Call[];
+  states: State[];
+  events: { name: string; payload?: string }[];
+  actions: { name: string; undo?: string; timeout_ms?: number }[];
+  rows: Row[];
+}
+
+export interface State {
+  name: string;
+  parent?: string;
+  terminal?: boolean;
+  external?: boolean;
+  timeout_ms?: number;
+}
+
+export interface Row {
+  id?: string;
+  source: string;
+  trigger: "arrival" | { event: string } | { timer: { state: string; text: string } };
+  target: string | null;
+  guard?: string[];
+  calls?: Call[];
+  auto_event?: string;
+  on_reject?: Failure;
+  on_error?: Failure;
+  on_timeout?: Failure;
+}
+
+export interface Call {
+  action: string;
+}
+
+export interface Failure {
+  target: string;
+  auto_event?: string;
+  calls?: Call[];
+}
+
+export type Status = "running" | "finished" | "failed" | "timed_out";
+
+export interface Census {
+  counts: { state: string; status: Status; instances: number }[];
+  /** How often each edge was taken. */
+  traffic: number[];
+}
+
+export interface Summary {
+  id: string;
+  state: string;
+  entering: string | null;
+  status: Status;
+  updated_at: number;
+}
+
+export interface Listing {
+  instances: Summary[];
+  more: boolean;
+}
+
+export interface Instance extends Summary {
+  version: number;
+  created_at: number;
+  cause: string | null;
+  /** JSON, as text so that no number loses a digit. */
+  context: string;
+  step: number;
+  activity: { action: string; failures: number; takeovers: number; retry_at: number | null } | null;
+  timers: { trigger: string; state: string; due: number }[];
+  effects: string[];
+  inbox_len: number;
+  inbox: { event: string; deferred: boolean; at: number }[];
+}
+
+export interface Entry {
+  step: number;
+  at: number;
+  kind: string;
+  source: string;
+  target: string | null;
+  event: string | null;
+  payload: string | null;
+  action: string | null;
+  attempt: number | null;
+  cause: string | null;
+  version: number | null;
+  actor: string | null;
+  /** The edge that it took, if it is on the graph. */
+  edge: number | null;
+}
+
+export interface History {
+  /** Oldest first. */
+  entries: Entry[];
+  more: boolean;
+}
+
+/** What a page shows. The address holds it. */
+export interface Place {
+  machine?: string;
+  version?: string;
+  state?: string;
+  status?: string;
+  after?: string;
+  id?: string;
+  answers?: string;
+}
+
+/** What each page is given. */
+export interface Visit {
+  about: About;
+  machine: Machine;
+  place: Place;
+  /** Fires when the reader goes elsewhere. */
+  signal: AbortSignal;
+}

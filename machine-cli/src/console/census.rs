@@ -1,0 +1,85 @@
+//! Requests about many instances.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Query, State};
+use machine_runtime::Status;
+use machine_runtime::store::Filter;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::chart::Way;
+use super::graphs::Subject;
+use super::instance::millis;
+use super::refusal::Answer;
+
+const PAGE: usize = 50;
+
+#[derive(Deserialize)]
+pub(super) struct CensusQuery {
+    machine: String,
+    /// The version to count, or else all.
+    version: Option<u32>,
+    /// The version on whose edges to put the traffic.
+    drawn: u32,
+}
+
+pub(super) async fn census(State(subject): State<Arc<Subject>>, Query(query): Query<CensusQuery>) -> Answer {
+    let (admin, chart) = (subject.admin(&query.machine)?, subject.chart(&query.machine, query.drawn).await?);
+    let (counts, taken) = tokio::try_join!(admin.counts(), admin.traffic())?;
+    let is_wanted = |version| query.version.is_none_or(|wanted| wanted == version);
+
+    let (edges, mut traffic) = (chart.edges(), vec![0_u64; chart.diagram.edges().len()]);
+    for edge in taken.iter().filter(|edge| is_wanted(edge.version)) {
+        let (event, target) = (edge.event.as_deref(), edge.target.as_deref());
+        if let Some(&index) = edges.get(&Way { source: &edge.source, event, target, failure: edge.failure }) {
+            traffic[index] = traffic[index].saturating_add(edge.taken);
+        }
+    }
+    let counts = counts.iter().filter(|count| is_wanted(count.version));
+    let counts =
+        counts.map(|count| json!({ "state": count.state, "status": count.status, "instances": count.instances }));
+    Ok(Json(json!({ "counts": counts.collect::<Vec<_>>(), "traffic": traffic })))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Wanted {
+    #[default]
+    All,
+    Running,
+    Parked,
+    Finished,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ListQuery {
+    machine: String,
+    version: Option<u32>,
+    state: Option<String>,
+    #[serde(default)]
+    status: Wanted,
+    after: Option<String>,
+}
+
+pub(super) async fn instances(State(subject): State<Arc<Subject>>, Query(query): Query<ListQuery>) -> Answer {
+    let statuses: &[_] = match query.status {
+        Wanted::All => &[None],
+        Wanted::Running => &[Some(Status::Running)],
+        Wanted::Parked => &[Some(Status::Failed), Some(Status::TimedOut)],
+        Wanted::Finished => &[Some(Status::Finished)],
+    };
+    let (admin, mut filter, mut found) = (subject.admin(&query.machine)?, Filter::default(), Vec::new());
+    (filter.state, filter.version) = (query.state, query.version);
+    for &status in statuses {
+        filter.status = status;
+        found.extend(admin.list(&filter, query.after.as_deref(), PAGE + 1).await?);
+    }
+    found.sort_by(|first, second| first.id.cmp(&second.id));
+    let lines = found.iter().take(PAGE).map(|line| {
+        let updated_at = millis(line.updated_at);
+        json!({ "id": line.id, "state": line.state, "entering": line.entering, "status": line.status, "updated_at": updated_at })
+    });
+    Ok(Json(json!({ "instances": lines.collect::<Vec<_>>(), "more": found.len() > PAGE })))
+}

@@ -1,0 +1,147 @@
+//! Requests about one instance. Contexts and payloads go as text, since JavaScript would round their numbers.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use axum::Json;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use machine_runtime::store::Timestamp;
+use machine_runtime::{Entry, EntryKind};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::chart::Way;
+use super::graphs::Subject;
+use super::refusal::{Answer, Refusal};
+
+const STEPS_A_PAGE: usize = 100;
+const MOST_LETTERS: usize = 20;
+
+pub(super) fn millis(time: SystemTime) -> i64 {
+    Timestamp::from(time).millis()
+}
+
+#[derive(Deserialize)]
+pub(super) struct InstanceQuery {
+    machine: String,
+    id: String,
+}
+
+pub(super) async fn instance(State(subject): State<Arc<Subject>>, Query(query): Query<InstanceQuery>) -> Answer {
+    let admin = subject.admin(&query.machine)?;
+    let (instance, inbox) = tokio::try_join!(admin.get(&query.id), admin.inbox(&query.id, MOST_LETTERS))?;
+    let activity = instance.activity.map(|activity| {
+        json!({
+            "action": activity.action,
+            "failures": activity.failures,
+            "takeovers": activity.takeovers,
+            "retry_at": activity.retry_at.map(millis),
+        })
+    });
+    let timers = instance.timers.iter();
+    let timers =
+        timers.map(|timer| json!({ "trigger": timer.trigger, "state": timer.state, "due": millis(timer.due) }));
+    let inbox =
+        inbox.iter().map(|mail| json!({ "event": mail.event, "deferred": mail.deferred, "at": millis(mail.sent_at) }));
+    Ok(Json(json!({
+        "id": instance.id,
+        "state": instance.state,
+        "entering": instance.entering,
+        "status": instance.status,
+        "cause": instance.cause.map(|cause| cause.to_string()),
+        "context": instance.ctx.as_str(),
+        "version": instance.version,
+        "step": instance.step,
+        "created_at": millis(instance.created_at),
+        "updated_at": millis(instance.updated_at),
+        "activity": activity,
+        "timers": timers.collect::<Vec<_>>(),
+        "effects": instance.effects,
+        "inbox_len": instance.inbox_len,
+        "inbox": inbox.collect::<Vec<_>>(),
+    })))
+}
+
+#[derive(Deserialize)]
+pub(super) struct HistoryQuery {
+    machine: String,
+    id: String,
+    /// The version on whose edges to put the entries.
+    version: u32,
+    before: Option<u64>,
+}
+
+pub(super) async fn history(State(subject): State<Arc<Subject>>, Query(query): Query<HistoryQuery>) -> Answer {
+    let (admin, chart) = (subject.admin(&query.machine)?, subject.chart(&query.machine, query.version).await?);
+    let before = |step| admin.history(&query.id).steps(..step);
+    let entries = before(query.before.unwrap_or(u64::MAX)).last(STEPS_A_PAGE).await?;
+    let more = !before(entries.first().map_or(0, |entry| entry.step)).first(1).await?.is_empty();
+
+    let edges = chart.edges();
+    let line = |entry: &Entry| {
+        let (event, target) = (entry.event.as_deref(), entry.target.as_deref());
+        let way = Way { source: &entry.source, event, target, failure: entry.kind == EntryKind::Diverted };
+        json!({
+            "step": entry.step,
+            "at": millis(entry.at),
+            "kind": entry.kind,
+            "source": entry.source,
+            "target": target,
+            "event": event,
+            "payload": entry.payload.as_ref().map(|payload| payload.as_str()),
+            "action": entry.action,
+            "attempt": entry.attempt,
+            "cause": entry.cause.as_ref().map(ToString::to_string),
+            "version": entry.version,
+            "actor": entry.actor,
+            "edge": edges.get(&way).filter(|_| way.failure || entry.kind == EntryKind::Completed),
+        })
+    };
+    Ok(Json(json!({ "entries": entries.iter().map(line).collect::<Vec<_>>(), "more": more })))
+}
+
+#[derive(Deserialize)]
+pub(super) struct ContextQuery {
+    machine: String,
+    id: String,
+    step: u64,
+}
+
+pub(super) async fn context(State(subject): State<Arc<Subject>>, Query(query): Query<ContextQuery>) -> Answer {
+    Ok(Json(subject.admin(&query.machine)?.at_step(&query.id, query.step).await?.ctx.as_str().into()))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Operation {
+    machine: String,
+    id: String,
+    #[serde(flatten)]
+    command: Command,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+enum Command {
+    Retry,
+    Skip,
+    Move { state: String },
+    Send { event: String, payload: Option<String>, key: Option<String> },
+}
+
+pub(super) async fn operate(State(subject): State<Arc<Subject>>, Json(operation): Json<Operation>) -> Answer {
+    let (admin, id) = (subject.admin(&operation.machine)?, &operation.id);
+    match operation.command {
+        Command::Retry => admin.retry(id).await?,
+        Command::Skip => admin.skip(id).await?,
+        Command::Move { state } => admin.move_to(id, &state).await?,
+        Command::Send { event, payload, key } => {
+            let unfit = |error| Refusal(StatusCode::BAD_REQUEST, format!("the payload is not JSON: {error}"));
+            let parse = |text: String| text.parse::<machine_runtime::Json>().map_err(unfit);
+            let (name, payload) = (json!(event), payload.map(parse).transpose()?);
+            let event = parse(payload.map_or(name.to_string(), |payload| format!("{{{name}:{payload}}}")))?;
+            admin.send(id, event, key.as_deref()).await?;
+        }
+    }
+    Ok(Json(json!({})))
+}
