@@ -18,10 +18,7 @@ use clap::Parser;
 use crate::commands::Command;
 
 #[doc(hidden)]
-pub use crate::{
-    import::{Imported, import},
-    source::graph_of,
-};
+pub use crate::source::graph_of;
 
 /// Check and draw state machine tables, and find and mend stuck instances.
 #[derive(Parser)]

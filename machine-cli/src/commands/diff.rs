@@ -175,6 +175,10 @@ impl<'a> Pair<'a> {
         let is_unfinished = |count: &&Count| count.version == version && count.status != Status::Finished;
         let unfinished = self.counts.as_ref().map(|all| all.iter().filter(is_unfinished).map(|count| count.instances));
         let (verdict, summary) = match (oldest_kept, unfinished.map(Iterator::sum::<u64>)) {
+            (None, Some(left @ 1..)) => {
+                let left = counted(left, "unfinished instance");
+                (Verdict::Starts, format!("NEW does not have this machine, which has {left}"))
+            }
             (None, _) => (Verdict::Starts, "NEW does not have this machine".into()),
             (Some(kept), _) if kept.version < version => (Verdict::Starts, "left to a newer program".into()),
             (_, None) => (Verdict::Unknown, "dropped".into()),

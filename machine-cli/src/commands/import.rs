@@ -18,7 +18,7 @@ pub struct Import {
 
 impl Import {
     pub fn run(self) -> Result<ExitCode> {
-        let imported = crate::import(source::read(&self.path)?.as_bytes());
+        let imported = crate::import::import(&source::read(&self.path)?);
         let imported = imported.with_context(|| format!("cannot import {}", self.path.display()))?;
         terminal::lines(&imported.code)?;
         imported.notes.iter().for_each(|note| terminal::remark(&format!("note: {note}")));

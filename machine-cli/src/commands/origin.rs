@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use machine_graph::diagram::Outline;
 use machine_graph::table::Kind;
 use machine_runtime::admin::{self, Admin, Version};
@@ -110,6 +110,7 @@ impl Origin {
 fn exported(text: &str) -> Result<Vec<Machine>> {
     let is_list = text.trim_start().starts_with('[');
     let mut all: Vec<Definition> = if is_list { serde_json::from_str(text)? } else { vec![serde_json::from_str(text)?] };
+    ensure!(!all.is_empty(), "it is an empty list");
     all.sort_by(|first, second| (&first.machine, first.version).cmp(&(&second.machine, second.version)));
     if let Some([twice, _]) = all.array_windows().find(|[a, b]| a.machine == b.machine && a.version == b.version) {
         bail!("it has version {} of `{}` twice", twice.version, twice.machine);

@@ -1,6 +1,7 @@
 //! `machine history`
 
 use std::io;
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -22,7 +23,7 @@ pub struct History {
     id: String,
     /// Only the last N steps
     #[arg(long, short = 'n', value_name = "N")]
-    last: Option<usize>,
+    last: Option<NonZeroUsize>,
     #[command(flatten)]
     scope: Scope,
 }
@@ -40,7 +41,7 @@ impl History {
         let machines = self.scope.machines().await?;
         let admin = &owner(&machines, &self.id).await?.admin;
         let history = || admin.history(&self.id);
-        let mut entries = self.last.map_or_else(|| history().first(PAGE), |steps| history().last(steps)).await?;
+        let mut entries = self.last.map_or_else(|| history().first(PAGE), |steps| history().last(steps.get())).await?;
         while let Some(step) = entries.last().map(|entry| entry.step) {
             if self.scope.json {
                 let mut lines = entries.iter().map(|entry| Line { step: entry.step, at: Time(entry.at), entry });

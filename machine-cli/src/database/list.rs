@@ -1,5 +1,6 @@
 //! `machine list`
 
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
@@ -37,7 +38,7 @@ pub struct List {
     after: Option<String>,
     /// How many of each machine [default: 50, or all with --json]
     #[arg(long, short = 'n', value_name = "N")]
-    limit: Option<usize>,
+    limit: Option<NonZeroUsize>,
     /// No limit
     #[arg(long, conflicts_with = "limit")]
     all: bool,
@@ -96,7 +97,7 @@ impl List {
         filter.updated_before = self.idle.map(Into::into);
         let mut pages = Pages { after: self.after.clone(), ..Pages::new(machine, &filter, self.statuses()) };
         // A script that got only some would not notice.
-        let limit = self.limit.unwrap_or(if self.all || self.scope.json { usize::MAX } else { 50 });
+        let limit = self.limit.map_or(if self.all || self.scope.json { usize::MAX } else { 50 }, NonZeroUsize::get);
         let mut shown = 0;
         while let Some(page) = pages.next(limit - shown).await? {
             self.print(machine, &page, is_later || shown > 0)?;

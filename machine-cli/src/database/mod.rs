@@ -9,6 +9,7 @@ pub mod steer;
 pub mod sweep;
 
 mod operator;
+mod payload;
 mod time;
 
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use machine_runtime::{Json, Status};
 
 use super::operator::{Actor, Consent};
 use super::show::{signature, takes};
-use super::{Found, Scope};
+use super::{Found, Scope, payload};
 use crate::terminal::{self, choices};
 
 #[derive(Args)]
@@ -66,9 +66,14 @@ impl SendEvent {
         let text = match &self.payload {
             None if declared.payload.is_empty() => quoted,
             None => bail!("{signature} needs its payload, as JSON after the name"),
-            Some(payload) => {
+            Some(_) if declared.payload.is_empty() => bail!("{name} takes no payload"),
+            Some(text) => {
                 let hint = || format!("the payload of {signature} is not JSON (a string needs quotes: '\"text\"')");
-                format!("{{{quoted}:{}}}", crate::json::compact(payload.parse::<Json>().with_context(hint)?.as_str()))
+                let json = crate::json::compact(text.parse::<Json>().with_context(hint)?.as_str());
+                if let Some(doubt) = payload::doubt(&declared.payload, &json) {
+                    self.consent.ask(&[format!("An engine would drop this payload of {signature}: {doubt}.")])?;
+                }
+                format!("{{{quoted}:{json}}}")
             }
         };
         Ok(text.parse()?)

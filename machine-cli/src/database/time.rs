@@ -1,6 +1,6 @@
 //! Times for people and for scripts, always in UTC.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Serialize, Serializer};
 
@@ -37,6 +37,11 @@ fn rough(duration: Duration) -> String {
 
 /// The time that long ago, for an argument such as `90d`.
 pub fn ago(text: &str) -> Result<SystemTime, String> {
+    // Whoever means six months by `6m` must not purge all but the last six minutes.
+    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
+        return Err("`m` could be minutes or months; write `min` or `months`".into());
+    }
     let age = humantime::parse_duration(text).map_err(|error| format!("{error}; write it as 15min, 2h or 90d"))?;
-    Ok(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH))
+    // No earlier time can be stored or printed.
+    Ok(SystemTime::now().checked_sub(age).map_or(UNIX_EPOCH, |time| time.max(UNIX_EPOCH)))
 }

@@ -32,6 +32,8 @@ pub struct Node {
 pub enum Kind {
     Action { settings: Vec<Setting>, policy: Policy },
     Decision,
+    /// A decision at which instances start.
+    Start,
     /// With its timeout, as a table writes it.
     Event(Option<String>),
 }
@@ -64,6 +66,7 @@ pub fn read(json: &str, notes: &mut Vec<String>) -> Result<Flow> {
     }
     let find = |id: &str| indices.get(id).copied().with_context(|| format!("there is no node {}", quoted(id)));
     let start = start.map(|id| find(&id).context("the flow's `start`")).transpose()?;
+    let start = start.or_else(|| nodes.iter().position(|node| matches!(node.kind, Kind::Start)));
     let edges = (1..).zip(edges).map(|(number, value)| edge(number, value, find, notes));
     let edges: Vec<_> = edges.collect::<Result<_>>()?;
     let mut ids = HashSet::new();
@@ -87,9 +90,10 @@ fn node(number: usize, value: &RawValue, notes: &mut Vec<String>) -> Result<Node
     let label = node.optional(&["name", "label"], ("text", text), notes).filter(|label| !label.is_empty());
     let kind = match &*node.required_text(&["type"])?.to_lowercase() {
         "action" => Kind::Action { settings: settings::read(&mut node, notes)?, policy: Policy::read(&mut node, notes)? },
-        "decision" | "start" | "end" => Kind::Decision,
+        "decision" | "end" => Kind::Decision,
+        "start" => Kind::Start,
         "event" => Kind::Event(settings::timeout(&mut node, notes)),
-        other => bail!("{} has the type {}; a table has only action, decision and event", node.title, quoted(other)),
+        other => bail!("{} has the type {}; choose from action, decision, event, start and end", node.title, quoted(other)),
     };
     let title = node.title.clone();
     node.finish(notes);
@@ -105,8 +109,10 @@ fn edge(number: usize, value: &RawValue, find: impl Fn(&str) -> Result<usize>, n
     let to = find(&edge.required_text(&["to", "target"])?).context(title.clone())?;
     // A condition in some other form is still a condition, and must not become none.
     let condition = edge.take(&["condition"]).map(|value| text(value).unwrap_or_else(|| crate::json::compact(value.get())));
-    let condition = condition.filter(|text| !matches!(&*text.to_lowercase(), "" | "true" | "else"));
-    let priority = edge.optional(&["priority"], ("a whole number", whole), notes);
+    let word = condition.as_deref().unwrap_or_default().to_lowercase();
+    let is_last_resort = matches!(&*word, "else" | "default" | "otherwise");
+    let condition = condition.filter(|_| !is_last_resort && !matches!(&*word, "" | "true"));
+    let priority = edge.optional(&["priority"], ("a whole number", whole), notes).filter(|_| !is_last_resort);
     edge.finish(notes);
     Ok(Edge { title, id, from, to, condition, priority })
 }

@@ -12,12 +12,11 @@ mod routes;
 mod settings;
 mod table;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 const MAX_BYTES: usize = 1 << 20;
 
 /// What a flow became.
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Imported {
     /// A context struct and a table. The table has the flow's mistakes, if it has any.
     pub code: String,
@@ -25,13 +24,9 @@ pub struct Imported {
     pub notes: Vec<String>,
 }
 
-/// Imports the bytes of a flow file.
-///
-/// # Errors
-/// If they are not a flow, or are past a limit.
-pub fn import(bytes: &[u8]) -> Result<Imported> {
-    ensure!(bytes.len() <= MAX_BYTES, "it is over the limit of {} MiB", MAX_BYTES >> 20);
-    let text = str::from_utf8(bytes).context("it is not UTF-8 text")?;
+/// Fails if the text is not a flow, or is past a limit.
+pub fn import(text: &str) -> Result<Imported> {
+    ensure!(text.len() <= MAX_BYTES, "it is over the limit of {} MiB", MAX_BYTES >> 20);
     let mut notes = Vec::new();
     let flow = flow::read(text.trim_start_matches('\u{feff}'), &mut notes)?;
     let code = table::write(&flow, &mut notes);

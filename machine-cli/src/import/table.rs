@@ -66,10 +66,12 @@ impl Table<'_> {
     fn declare(&mut self, index: usize, is_external: bool) {
         let (node, state) = (&self.flow.nodes[index], &self.names[index]);
         let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+        let mut label = node.label.as_ref();
         if letters(&node.id) != letters(state) {
+            label = label.or(Some(&node.id));
             self.notes.push(format!("{} is the state `{state}`", node.title));
         }
-        let mut options = Vec::from_iter(node.label.as_ref().map(|label| format!("label: {label:?}")));
+        let mut options = Vec::from_iter(label.map(|label| format!("label: {label:?}")));
         options.extend(is_external.then(|| "external: true".into()));
         if let Kind::Event(Some(timeout)) = &node.kind {
             options.push(format!("timeout: {timeout}"));
@@ -81,8 +83,8 @@ impl Table<'_> {
 
     fn rows(&mut self, node: &Node, state: String, exits: &Exits) {
         match &node.kind {
-            Kind::Decision if exits.edges().next().is_none() => self.terminal.push(state),
-            Kind::Decision => self.decide(node, &state, exits),
+            Kind::Decision | Kind::Start if exits.edges().next().is_none() => self.terminal.push(state),
+            Kind::Decision | Kind::Start => self.decide(node, &state, exits),
             Kind::Event(_) => self.leave(&state, &format!("{state} + {state}"), None, exits),
             Kind::Action { settings, policy } => {
                 let action = Some(self.action(&state, settings, policy));
