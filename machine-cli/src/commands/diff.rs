@@ -67,7 +67,11 @@ impl Diff {
         // A database never holds a plain machine.
         let has_store = old.store.is_some() || new.store.is_some();
         let all = old.machines.iter().chain(&new.machines).filter(|machine| !has_store || machine.is_durable());
-        let names: BTreeSet<_> = chosen.map_or_else(|| all.collect(), |one| vec![one]).into_iter().map(|machine| &machine.stored_name).collect();
+        let names: BTreeSet<_> = chosen
+            .map_or_else(|| all.collect(), |one| vec![one])
+            .into_iter()
+            .map(|machine| &machine.stored_name)
+            .collect();
 
         let (mut findings, mut has_engine) = (Vec::new(), false);
         for name in names {
@@ -138,7 +142,10 @@ impl<'a> Pair<'a> {
         let numbers: BTreeSet<_> = old.iter().chain(new).map(|definition| definition.version).collect();
         let finding = |version| match [old, new].map(|side| side.iter().find(|each| each.version == version)) {
             [Some(old), Some(new)] => self.kept(old, new),
-            [None, Some(added)] => self.added(added, new.iter().chain(old).filter(|each| each.version < version).max_by_key(|each| each.version)),
+            [None, Some(added)] => self.added(
+                added,
+                new.iter().chain(old).filter(|each| each.version < version).max_by_key(|each| each.version),
+            ),
             [_, None] => self.removed(version, new.first()),
         };
         numbers.into_iter().map(finding).collect()
@@ -166,8 +173,12 @@ impl<'a> Pair<'a> {
     }
 
     fn added(&self, new: &Definition, previous: Option<&Definition>) -> Finding<'a> {
-        let summary = previous.map_or("new".into(), |old| format!("new; against version {}:", old.version));
         let lines = previous.map(|old| changes(old, new)).unwrap_or_default();
+        let summary = match previous {
+            None => "new".into(),
+            Some(old) if lines.is_empty() => format!("new, and the same as version {}", old.version),
+            Some(old) => format!("new; against version {}:", old.version),
+        };
         Finding { lines, ..self.finding(new.version, Change::Added, Verdict::Starts, &summary) }
     }
 

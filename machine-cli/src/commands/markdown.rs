@@ -23,7 +23,8 @@ pub fn refresh(text: &str, mut draw: impl FnMut(&str) -> Result<Option<String>>)
                 open = Some((number, mermaid.is_some()));
                 blocks += usize::from(mermaid.is_some());
                 let (indent, end) = (&bare[..bare.len() - bare.trim_start().len()], line_end(line));
-                let lines = mermaid.iter().flat_map(|text| ["```mermaid"].into_iter().chain(text.lines()).chain(["```"]));
+                let lines =
+                    mermaid.iter().flat_map(|text| ["```mermaid"].into_iter().chain(text.lines()).chain(["```"]));
                 new.extend(lines.flat_map(|line| [indent, line, end]));
             }
             (["machine", "end"], _) => {

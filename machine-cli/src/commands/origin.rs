@@ -64,7 +64,11 @@ impl Origin {
             }
             SourceFile::new(path, &text).calls()
         };
-        Ok(Self { name, machines: source::machines(path, calls)?.into_iter().map(Machine::from).collect(), store: None })
+        Ok(Self {
+            name,
+            machines: source::machines(path, calls)?.into_iter().map(Machine::from).collect(),
+            store: None,
+        })
     }
 
     async fn stored(name: String, url: &str) -> Result<Self> {
@@ -109,7 +113,8 @@ impl Origin {
 
 fn exported(text: &str) -> Result<Vec<Machine>> {
     let is_list = text.trim_start().starts_with('[');
-    let mut all: Vec<Definition> = if is_list { serde_json::from_str(text)? } else { vec![serde_json::from_str(text)?] };
+    let mut all: Vec<Definition> =
+        if is_list { serde_json::from_str(text)? } else { vec![serde_json::from_str(text)?] };
     ensure!(!all.is_empty(), "it is an empty list");
     all.sort_by(|first, second| (&first.machine, first.version).cmp(&(&second.machine, second.version)));
     if let Some([twice, _]) = all.array_windows().find(|[a, b]| a.machine == b.machine && a.version == b.version) {
@@ -142,10 +147,12 @@ impl Machine {
 
     /// The index of this version, or of the newest.
     pub fn index_of(&self, version: Option<u32>) -> Result<usize> {
-        self.versions.iter().rposition(|each| version.is_none_or(|version| each.version == version)).with_context(|| {
-            let known: Vec<_> = self.versions.iter().map(|each| each.version.to_string()).collect();
-            format!("`{}` has no such version; choose from {}", self.name(), known.join(", "))
-        })
+        self.versions.iter().rposition(|each| version.is_none_or(|version| each.version == version)).with_context(
+            || {
+                let known: Vec<_> = self.versions.iter().map(|each| each.version.to_string()).collect();
+                format!("`{}` has no such version; choose from {}", self.name(), known.join(", "))
+            },
+        )
     }
 
     pub fn outline(&self, index: usize) -> Outline {

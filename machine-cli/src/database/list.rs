@@ -130,7 +130,10 @@ impl List {
             [machine.name.clone(), each.id.clone(), state, status, version, time::relative(each.updated_at)]
         };
         gap(is_later)?;
-        terminal::table(["MACHINE", "ID", "STATE", "STATUS", "VERSION", "CHANGED"], &Vec::from_iter(page.iter().map(row)))
+        terminal::table(
+            ["MACHINE", "ID", "STATE", "STATUS", "VERSION", "CHANGED"],
+            &Vec::from_iter(page.iter().map(row)),
+        )
     }
 
     async fn count(&self, machine: &Machine, is_later: bool) -> Result<bool> {

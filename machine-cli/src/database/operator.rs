@@ -20,7 +20,8 @@ pub struct Actor {
 
 impl Actor {
     pub(super) fn on(&self, machine: &Machine) -> Admin {
-        let login = || ["USER", "USERNAME"].into_iter().find_map(|name| env::var(name).ok().filter(|it| !it.is_empty()));
+        let login =
+            || ["USER", "USERNAME"].into_iter().find_map(|name| env::var(name).ok().filter(|it| !it.is_empty()));
         machine.admin.clone().actor(self.actor.clone().or_else(login).unwrap_or_else(|| "command".into()))
     }
 }

@@ -42,7 +42,11 @@ fn fields(text: &str) -> Vec<&str> {
         depth += i32::from("(<[{".contains(character)) - i32::from(")>]}".contains(character));
         character == ',' && depth == 0
     });
-    parts.map(str::trim).filter(|part| !part.is_empty()).map(|part| if part.starts_with('#') { "_" } else { part }).collect()
+    parts
+        .map(str::trim)
+        .filter(|part| !part.is_empty())
+        .map(|part| if part.starts_with('#') { "_" } else { part })
+        .collect()
 }
 
 fn mismatch(ty: &str, json: &str) -> Option<String> {

@@ -47,7 +47,12 @@ impl SendEvent {
         if self.actor.on(&found.machine).send(&self.id, event, self.key.as_deref()).await?.duplicate {
             self.scope.done(&found.machine, &self.id, "duplicate", "already had this key; nothing was sent")?;
         } else {
-            self.scope.done(&found.machine, &self.id, "sent", &format!("has {name} in its inbox, for an engine to apply"))?;
+            self.scope.done(
+                &found.machine,
+                &self.id,
+                "sent",
+                &format!("has {name} in its inbox, for an engine to apply"),
+            )?;
             if instance.status.is_parked() {
                 terminal::remark("it is parked, so its mail waits until you retry, skip or move it");
             }
@@ -60,7 +65,12 @@ impl SendEvent {
         let name = &self.event;
         let declared = definition.events.iter().find(|event| event.name == *name).with_context(|| {
             let known: Vec<_> = definition.events.iter().map(|event| event.name.as_str()).collect();
-            format!("version {} of {} has no event `{name}`; {}", definition.version, definition.machine, choices(name, &known))
+            format!(
+                "version {} of {} has no event `{name}`; {}",
+                definition.version,
+                definition.machine,
+                choices(name, &known)
+            )
         })?;
         let (quoted, signature) = (serde_json::to_string(name)?, signature(name, &declared.payload));
         let text = match &self.payload {

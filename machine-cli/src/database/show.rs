@@ -139,7 +139,10 @@ pub(super) fn headline(found: &Found) -> String {
 
 /// Whether the state has a row for the event.
 pub(super) fn takes(definition: &Definition, state: &str, event: &str) -> bool {
-    definition.rows.iter().any(|row| row.source == state && matches!(&row.trigger, Trigger::Event(name) if name == event))
+    definition
+        .rows
+        .iter()
+        .any(|row| row.source == state && matches!(&row.trigger, Trigger::Event(name) if name == event))
 }
 
 /// `Pay(u32)` or `Confirm { by: String }`

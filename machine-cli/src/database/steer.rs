@@ -40,10 +40,19 @@ pub struct Move {
 impl Skip {
     pub async fn run(self) -> Result<ExitCode> {
         let found = Found::among(&self.scope.machines().await?, &self.id).await?;
-        ensure!(found.instance.status.is_parked(), "{}; only a parked instance has something to skip", headline(&found));
+        ensure!(
+            found.instance.status.is_parked(),
+            "{}; only a parked instance has something to skip",
+            headline(&found)
+        );
         confirm(&self.consent, &found, vec!["It will go on as if that had succeeded.".into()]).await?;
         self.actor.on(&found.machine).skip(&self.id).await?;
-        self.scope.done(&found.machine, &self.id, "skipped", "will go on without it, as soon as an engine takes it up")?;
+        self.scope.done(
+            &found.machine,
+            &self.id,
+            "skipped",
+            "will go on without it, as soon as an engine takes it up",
+        )?;
         Ok(ExitCode::SUCCESS)
     }
 }

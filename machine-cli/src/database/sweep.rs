@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use machine_runtime::{Error, Filter, Status};
 
 use super::list::{PARKED, Pages, check_state};
@@ -14,12 +14,13 @@ use super::{Found, Machine, Scope, only, owner, time};
 use crate::terminal::{self, counted};
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("which").required(true))]
 pub struct Retry {
     /// The instances' ids
-    #[arg(value_name = "ID", required_unless_present = "parked", conflicts_with_all = ["parked", "state"])]
+    #[arg(value_name = "ID", group = "which", conflicts_with = "state")]
     ids: Vec<String>,
     /// Every parked instance of the machine
-    #[arg(long)]
+    #[arg(long, group = "which")]
     parked: bool,
     /// With --parked, only those in this state
     #[arg(long)]
@@ -33,12 +34,13 @@ pub struct Retry {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("which").required(true))]
 pub struct Purge {
     /// The instances' ids
-    #[arg(value_name = "ID", required_unless_present = "finished", conflicts_with = "finished")]
+    #[arg(value_name = "ID", group = "which")]
     ids: Vec<String>,
     /// Every instance of the machine that finished at least this long ago, such as 90d
-    #[arg(long, value_name = "AGE", value_parser = time::ago)]
+    #[arg(long, value_name = "AGE", value_parser = time::ago, group = "which")]
     finished: Option<SystemTime>,
     #[command(flatten)]
     consent: Consent,
@@ -79,7 +81,11 @@ impl Purge {
         if let Some(time) = self.finished {
             let machine = only(&machines)?;
             targets = matching(machine, &Filter::default().updated_before(time), &[Status::Finished]).await?;
-            lines.push(format!("These are the instances of {} that finished before {}.", machine.name, time::absolute(time)));
+            lines.push(format!(
+                "These are the instances of {} that finished before {}.",
+                machine.name,
+                time::absolute(time)
+            ));
         }
         if !targets.is_empty() {
             let count = counted(targets.len(), "instance");

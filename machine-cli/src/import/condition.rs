@@ -93,7 +93,9 @@ impl<'a> Parser<'a> {
         let comparison = COMPARISONS.into_iter().find(|[spelling, ..]| self.eat(spelling));
         match (left, comparison) {
             (Operand::Field(field), None) => Ok(Condition::Holds(field)),
-            (Operand::Field(field), Some([_, operator, _])) => Ok(Condition::Compares(field, operator, self.operand()?)),
+            (Operand::Field(field), Some([_, operator, _])) => {
+                Ok(Condition::Compares(field, operator, self.operand()?))
+            }
             (left, Some([.., swapped])) => match self.operand()? {
                 Operand::Field(field) => Ok(Condition::Compares(field, swapped, left)),
                 _ => Err("it compares two constants".into()),
@@ -146,6 +148,10 @@ impl<'a> Parser<'a> {
     }
 
     fn stuck(&self) -> String {
-        if self.rest.is_empty() { "it ends early".into() } else { format!("{} is not understood", super::quoted(self.rest)) }
+        if self.rest.is_empty() {
+            "it ends early".into()
+        } else {
+            format!("{} is not understood", super::quoted(self.rest))
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::condition::{self, Condition, Operand};
 use super::flow::Edge;
 use super::names::Names;
-use super::quoted;
+use super::{literal, quoted};
 
 const MAX_FIELDS: usize = 1000;
 
@@ -149,7 +149,7 @@ impl Context {
                     Operand::Integer(number) if self.types[*class] == Type::Float => format!("{number}.0"),
                     Operand::Integer(number) => number.to_string(),
                     Operand::Float(number) => format!("{number:?}"),
-                    Operand::Text(text) => format!("{text:?}"),
+                    Operand::Text(text) => literal(text),
                 };
                 format!("ctx.{name} {operator} {operand}")
             }

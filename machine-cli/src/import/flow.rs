@@ -30,7 +30,10 @@ pub struct Node {
 }
 
 pub enum Kind {
-    Action { settings: Vec<Setting>, policy: Policy },
+    Action {
+        settings: Vec<Setting>,
+        policy: Policy,
+    },
     Decision,
     /// A decision at which instances start.
     Start,
@@ -61,7 +64,8 @@ pub fn read(json: &str, notes: &mut Vec<String>) -> Result<Flow> {
 
     let nodes: Vec<_> = (1..).zip(nodes).map(|(number, value)| node(number, value, notes)).collect::<Result<_>>()?;
     let mut indices = HashMap::new();
-    if let Some((_, twice)) = nodes.iter().enumerate().find(|(index, node)| indices.insert(&*node.id, *index).is_some()) {
+    if let Some((_, twice)) = nodes.iter().enumerate().find(|(index, node)| indices.insert(&*node.id, *index).is_some())
+    {
         bail!("two nodes have the id {}", quoted(&twice.id));
     }
     let find = |id: &str| indices.get(id).copied().with_context(|| format!("there is no node {}", quoted(id)));
@@ -89,18 +93,27 @@ fn node(number: usize, value: &RawValue, notes: &mut Vec<String>) -> Result<Node
     node.title = format!("node {}", quoted(&id));
     let label = node.optional(&["name", "label"], ("text", text), notes).filter(|label| !label.is_empty());
     let kind = match &*node.required_text(&["type"])?.to_lowercase() {
-        "action" => Kind::Action { settings: settings::read(&mut node, notes)?, policy: Policy::read(&mut node, notes)? },
+        "action" => {
+            Kind::Action { settings: settings::read(&mut node, notes)?, policy: Policy::read(&mut node, notes)? }
+        }
         "decision" | "end" => Kind::Decision,
         "start" => Kind::Start,
         "event" => Kind::Event(settings::timeout(&mut node, notes)),
-        other => bail!("{} has the type {}; choose from action, decision, event, start and end", node.title, quoted(other)),
+        other => {
+            bail!("{} has the type {}; choose from action, decision, event, start and end", node.title, quoted(other))
+        }
     };
     let title = node.title.clone();
     node.finish(notes);
     Ok(Node { title, id, label, kind })
 }
 
-fn edge(number: usize, value: &RawValue, find: impl Fn(&str) -> Result<usize>, notes: &mut Vec<String>) -> Result<Edge> {
+fn edge(
+    number: usize,
+    value: &RawValue,
+    find: impl Fn(&str) -> Result<usize>,
+    notes: &mut Vec<String>,
+) -> Result<Edge> {
     let mut edge = Object::new(format!("edge {number}"), value)?;
     let id = edge.optional(&["edgeId", "id"], (KEY, key), notes);
     let title = id.as_ref().map_or(edge.title.clone(), |id| format!("edge {}", quoted(id)));
@@ -108,7 +121,8 @@ fn edge(number: usize, value: &RawValue, find: impl Fn(&str) -> Result<usize>, n
     let from = find(&edge.required_text(&["from", "source"])?).context(title.clone())?;
     let to = find(&edge.required_text(&["to", "target"])?).context(title.clone())?;
     // A condition in some other form is still a condition, and must not become none.
-    let condition = edge.take(&["condition"]).map(|value| text(value).unwrap_or_else(|| crate::json::compact(value.get())));
+    let condition =
+        edge.take(&["condition"]).map(|value| text(value).unwrap_or_else(|| crate::json::compact(value.get())));
     let word = condition.as_deref().unwrap_or_default().to_lowercase();
     let is_last_resort = matches!(&*word, "else" | "default" | "otherwise");
     let condition = condition.filter(|_| !is_last_resort && !matches!(&*word, "" | "true"));

@@ -33,11 +33,16 @@ pub fn import(text: &str) -> Result<Imported> {
     Ok(Imported { code, notes })
 }
 
+/// A Rust string. `{:?}` would also escape the combining marks that many scripts are written with.
+fn literal(text: &str) -> String {
+    format!("\"{}\"", text.escape_debug()).replace("\\'", "'")
+}
+
 /// The file's text in a note: quoted, on one line, and cut if it is long.
 fn quoted(text: &str) -> String {
     const LONGEST: usize = 200;
     match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{:?}…", &text[..end]),
-        None => format!("{text:?}"),
+        Some((end, _)) => literal(&text[..end]) + "…",
+        None => literal(text),
     }
 }

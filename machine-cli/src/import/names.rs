@@ -29,7 +29,8 @@ impl Names {
 
     /// A name from the ASCII words of `text`. Where they make none, or a keyword, `kind` is put first.
     pub fn claim(&mut self, text: &str, kind: &str) -> String {
-        let words: String = text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { ' ' }).take(LONGEST).collect();
+        let words: String =
+            text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { ' ' }).take(LONGEST).collect();
         let mut base = (self.case)(&words);
         let is_reserved = self.taken.contains(&base) && !self.numbers.contains_key(&base);
         if is_reserved || !base.starts_with(char::is_alphabetic) || syn::parse_str::<syn::Ident>(&base).is_err() {

@@ -28,7 +28,8 @@ impl<'a> Object<'a> {
 
     /// The first of these fields that is there and not null. `nodeId` also finds `node_id` and `NodeID`.
     pub fn take(&mut self, keys: &[&str]) -> Option<&'a RawValue> {
-        let is = |key: &str, wanted: &str| key.trim().replace(['_', '-'], "").eq_ignore_ascii_case(&wanted.replace('_', ""));
+        let is =
+            |key: &str, wanted: &str| key.trim().replace(['_', '-'], "").eq_ignore_ascii_case(&wanted.replace('_', ""));
         let position = |wanted| self.fields.iter().position(|(key, value)| is(key, wanted) && value.get() != "null");
         let index = keys.iter().copied().find_map(position)?;
         Some(self.fields.remove(index).1)

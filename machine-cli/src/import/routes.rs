@@ -22,7 +22,9 @@ pub fn exits(flow: &Flow, node: usize, notes: &mut Vec<String>) -> Exits {
     let (guarded, rest) = edges.split_at(edges.iter().take_while(|(_, edge)| edge.condition.is_some()).count());
     for (_, Edge { title, .. }) in rest.iter().skip(1) {
         let first = &rest[0].1.title;
-        notes.push(format!("{title} is left out: an instance takes one edge, and {first} comes first with no condition"));
+        notes.push(format!(
+            "{title} is left out: an instance takes one edge, and {first} comes first with no condition"
+        ));
     }
 
     let given: Option<Vec<u32>> = guarded.iter().map(|(_, edge)| edge.priority?.try_into().ok()).collect();

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::names::Names;
 use super::object::{Object, text, whole};
-use super::quoted;
+use super::{literal, quoted};
 use crate::json::compact;
 
 /// More parameters than this would help nobody.
@@ -35,10 +35,12 @@ pub fn read(node: &mut Object<'_>, notes: &mut Vec<String>) -> Result<Vec<Settin
         let each = Object::new(format!("the `config` of {title}"), config)?.fields;
         fields = if each.len() <= MAX_SETTINGS { each } else { fields };
     }
+    // An editor may save the keys in any order, and that must not swap two arguments.
+    fields.sort_by(|first, second| first.0.cmp(&second.0));
     let mut names = Names::of_values(&["step"]);
     let setting = |(key, value): (String, &RawValue)| {
         let name = names.claim(&key, "setting");
-        let (ty, value) = literal(value).unwrap_or_else(|| {
+        let (ty, value) = argument(value).unwrap_or_else(|| {
             notes.push(format!("{title}: {} is passed as JSON text, in `{name}`", quoted(&key)));
             ("String", string(&compact(value.get())))
         });
@@ -47,7 +49,7 @@ pub fn read(node: &mut Object<'_>, notes: &mut Vec<String>) -> Result<Vec<Settin
     Ok(fields.into_iter().map(setting).collect())
 }
 
-fn literal(value: &RawValue) -> Option<(&'static str, String)> {
+fn argument(value: &RawValue) -> Option<(&'static str, String)> {
     let json = value.get();
     if let Ok(text) = serde_json::from_str::<String>(json) {
         Some(("String", string(&text)))
@@ -63,7 +65,7 @@ fn literal(value: &RawValue) -> Option<(&'static str, String)> {
 }
 
 fn string(text: &str) -> String {
-    format!("{text:?}.to_owned()")
+    literal(text) + ".to_owned()"
 }
 
 pub fn timeout(node: &mut Object<'_>, notes: &mut Vec<String>) -> Option<String> {
@@ -95,7 +97,11 @@ impl Policy {
 }
 
 fn backoff(policy: &mut Object<'_>, notes: &mut Vec<String>) -> Option<String> {
-    let read = |value| ["exponential", "fixed"].into_iter().find(|kind| text(value).is_some_and(|text| text.eq_ignore_ascii_case(kind)));
+    let read = |value| {
+        ["exponential", "fixed"]
+            .into_iter()
+            .find(|kind| text(value).is_some_and(|text| text.eq_ignore_ascii_case(kind)))
+    };
     let kind = policy.optional(&["backoff"], ("\"exponential\" or \"fixed\"", read), notes)?;
     let pause = duration(policy, &["delay", "initialDelay", "interval"], notes).unwrap_or_else(|| {
         notes.push(format!("{} gives no `delay`, so {ASSUMED_PAUSE} is assumed", policy.title));

@@ -4,6 +4,7 @@ use machine_graph::Tag;
 
 use super::context::Context;
 use super::flow::{Flow, Kind, Node};
+use super::literal;
 use super::names::Names;
 use super::routes::{self, Exits};
 use super::settings::{Policy, Setting};
@@ -11,8 +12,20 @@ use super::settings::{Policy, Setting};
 const WIDTH: usize = 120;
 /// A machine of one of these names would hide what the code beside it needs.
 const IN_SCOPE: &[&str] = &[
-    "Box", "Clone", "Debug", "Default", "Deserialize", "Err", "None", "Ok", "Option", "Result", "Serialize", "Some",
-    "String", "Vec",
+    "Box",
+    "Clone",
+    "Debug",
+    "Default",
+    "Deserialize",
+    "Err",
+    "None",
+    "Ok",
+    "Option",
+    "Result",
+    "Serialize",
+    "Some",
+    "String",
+    "Vec",
 ];
 
 pub fn write(flow: &Flow, notes: &mut Vec<String>) -> String {
@@ -71,7 +84,7 @@ impl Table<'_> {
             label = label.or(Some(&node.id));
             self.notes.push(format!("{} is the state `{state}`", node.title));
         }
-        let mut options = Vec::from_iter(label.map(|label| format!("label: {label:?}")));
+        let mut options = Vec::from_iter(label.map(|label| format!("label: {}", literal(label))));
         options.extend(is_external.then(|| "external: true".into()));
         if let Kind::Event(Some(timeout)) = &node.kind {
             options.push(format!("timeout: {timeout}"));
@@ -135,7 +148,7 @@ impl Table<'_> {
                 guard.map(|guard| format!("guard: {guard}")),
                 priority.map(|priority| format!("priority: {priority}")),
                 action.clone(),
-                edge.id.as_ref().map(|id| format!("id: {id:?}")),
+                edge.id.as_ref().map(|id| format!("id: {}", literal(id))),
             ];
             let options: Vec<_> = options.into_iter().flatten().collect();
             self.sections.transitions.push(item(&format!("{head} => {}", self.names[edge.to]), &options));
@@ -165,7 +178,7 @@ impl Table<'_> {
         let name = Names::of_types(IN_SCOPE).claim(flow.id.as_deref().unwrap_or(""), "flow");
         let mut header = vec![format!("context: {name}Context"), format!("initial: {}", names[initial])];
         header.push(format!("terminal: [{}]", terminal.join(", ")));
-        header.extend(flow.id.as_ref().map(|id| format!("name: {id:?}")));
+        header.extend(flow.id.as_ref().map(|id| format!("name: {}", literal(id))));
         header.extend(flow.version.filter(|&number| number > 1).map(|number| format!("versions: {number}..={number}")));
         header.iter_mut().for_each(|option| option.push(','));
 
