@@ -37,7 +37,7 @@ fn the_engine_keeps_its_promises() {
         coverage.add(&trace);
         let violations = check::violations(&trace);
         if !violations.is_empty() {
-            failures.push(format!("SEEDS={seed} cargo test --test simulation\n    {}", violations.join("\n    ")));
+            failures.push(format!("SEEDS={seed} cargo test --workspace --test simulation\n    {}", violations.join("\n    ")));
         }
         if failures.len() == MAX_FAILURES {
             break;
