@@ -9,6 +9,7 @@ mod kit;
 mod listeners;
 mod mail;
 mod operators;
+mod races;
 mod recovery;
 mod retries;
 mod support;

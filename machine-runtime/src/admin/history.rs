@@ -151,9 +151,18 @@ impl Admin {
     }
 
     async fn snapshot(&self, instance: &InstanceKey, page: &Page) -> Result<Snapshot<String, Json>, Error> {
-        let PageBody { version, state, entering, status, context, .. } = decode(&instance.id, page)?;
-        let ctx = self.context(instance, context).await?;
-        Ok(Snapshot { step: page.revision, at: page.at.into(), state, entering, status, version, ctx })
+        let (id, step) = (&*instance.id, page.revision);
+        let PageBody { token, version, state, entering, status, context, .. } = decode(id, page)?;
+        let points_back = matches!(context, PageContext::AsOf(_));
+        let ctx = self.context(instance, context).await;
+        // After a trim or purge between the two reads, that would be the context of another step.
+        if points_back {
+            let again = self.page_from(instance, step).await?.map(|page| decode(id, &page)).transpose()?;
+            if again.is_none_or(|again| again.token != token) {
+                return Err(Error::refused(format!("step {step} of instance {id:?} has just been trimmed or purged")));
+            }
+        }
+        Ok(Snapshot { step, at: page.at.into(), state, entering, status, version, ctx: ctx? })
     }
 
     /// If the page pointed to was trimmed, the first that is left has its context.

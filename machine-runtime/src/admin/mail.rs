@@ -107,6 +107,13 @@ impl Admin {
     pub(crate) async fn post(&self, id: &str, offer: Offer, caller: Caller) -> Result<Sent, Error> {
         let staged = self.stage(id, offer, caller)?;
         match self.gateway.enqueue(&staged.letter, staged.capacity).await {
+            // An earlier sending may still be on its way, and find room or the instance.
+            Ok((enqueued @ (Enqueued::Full | Enqueued::NoInstance), true)) => {
+                staged.outcome(enqueued).map_err(|error| Error::OutcomeUnknown {
+                    id: id.into(),
+                    reason: format!("an answer was lost, and then {error}"),
+                })
+            }
             Ok((enqueued, resent)) => {
                 staged.outcome(enqueued).map(|sent| Sent { duplicate: sent.duplicate && !resent })
             }

@@ -170,6 +170,7 @@ impl<M: Machine> Post<'_, M> {
     async fn run(self) -> Reply<M, Sent> {
         let Call { id, caller, offer, .. } = self.call;
         let offer = offer.expect("`send` is given an event").map_err(Error::typed)?;
+        let _admission = self.core.admit().map_err(Error::typed)?;
         let sent = self.core.admin.post(&id, offer, caller).await;
         self.core.expect_mail();
         sent.map_err(Error::typed)
@@ -182,11 +183,12 @@ impl<M: Machine> Operation<'_, M> {
         if let Command::Migrate { version, .. } = command {
             core.plan_in_table(version).map_err(Error::typed)?;
         }
+        let _admission = core.admit().map_err(Error::typed)?;
         let mut admin = core.admin.clone();
         admin.actor.clone_from(&call.caller.actor);
         admin.command(&call.id, &command).await.map_err(Error::typed)?;
         let id = call.id.clone();
-        // The scheduler may get to the instance first, and then this waits for it.
+        // A scheduler may get to the instance first, and then this waits for it.
         let caught_up = Call { wait: core.settings.lease, ..call }.make::<M>(core).await;
         caught_up.map_err(|error| Error::Interrupted { id, reason: error.to_string() })
     }

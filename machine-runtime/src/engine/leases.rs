@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use futures_util::future::{join, join_all};
+use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use super::core::Core;
-use crate::store::{InstanceKey, StoreError};
+use crate::store::{InstanceKey, StoreError, StoreErrorKind};
 use crate::sync::locked;
 
 /// A lease outlives two renewals that fail.
@@ -46,25 +48,28 @@ impl Core {
 
     /// Renewals bypass the commit queue, so that an overloaded engine slows down and loses no lease.
     pub(super) async fn keep_leases(self: Arc<Self>) {
+        let period = self.settings.lease / RENEWALS_A_LEASE;
+        // One that hangs on a dead connection must not hold up the next.
+        let ticks = stream::repeat(period).then(sleep);
+        ticks.for_each_concurrent(RENEWALS_A_LEASE as usize - 1, |()| self.renew_leases(period)).await;
+    }
+
+    async fn renew_leases(&self, period: Duration) {
         let (lease, gateway) = (self.settings.lease, &self.admin.gateway);
-        let period = lease / RENEWALS_A_LEASE;
-        loop {
-            sleep(period).await;
-            let mut leases: Vec<_> = locked(&self.held)
-                .iter()
-                .filter(|(_, held)| held.since.elapsed() >= period / 2)
-                .map(|(&token, held)| (held.instance.clone(), token))
-                .collect();
-            if leases.is_empty() {
-                continue;
-            }
-            leases.sort();
-            // A lock that lapses costs nothing but a wasted load, and a lost lease is noticed at the next commit.
-            let locks = join_all(leases.iter().map(|(instance, token)| self.lock.renew(instance, *token, lease)));
-            let locks = tokio::time::timeout(period, locks);
-            if let (Err(error), _) = join(gateway.bounded(gateway.store.renew(&leases, lease)), locks).await {
-                tracing::warn!(machine = &*self.admin.machine, %error, "could not renew leases");
-            }
+        let mut leases: Vec<_> = locked(&self.held)
+            .iter()
+            .filter(|(_, held)| held.since.elapsed() >= period / 2)
+            .map(|(&token, held)| (held.instance.clone(), token))
+            .collect();
+        if leases.is_empty() {
+            return;
+        }
+        leases.sort();
+        // A lock that lapses costs nothing but a wasted load, and a lost lease is noticed at the next commit.
+        let locks = join_all(leases.iter().map(|(instance, token)| self.lock.renew(instance, *token, lease)));
+        let locks = tokio::time::timeout(period, locks);
+        if let (Err(error), _) = join(gateway.bounded(gateway.store.renew(&leases, lease)), locks).await {
+            tracing::warn!(machine = &*self.admin.machine, %error, "could not renew leases");
         }
     }
 }
@@ -73,9 +78,17 @@ impl Hold<'_> {
     /// Renews the lease now, and says whether it is still ours.
     pub async fn confirm(&self) -> Result<bool, StoreError> {
         let (gateway, lease) = (&self.core.admin.gateway, [(self.instance.clone(), self.token)]);
-        let renewed =
-            gateway.persist(|| gateway.bounded(gateway.store.renew(&lease, self.core.settings.lease))).await?;
-        Ok(renewed == [true])
+        let lifetime = self.core.settings.lease;
+        let renew = || async {
+            let sent = Instant::now();
+            let renewed = gateway.bounded(gateway.store.renew(&lease, lifetime)).await? == [true];
+            if renewed && sent.elapsed() >= lifetime {
+                let late = format!("it took longer than the `lease` of {lifetime:?} to renew one");
+                return Err(StoreError::new(StoreErrorKind::Unavailable, late));
+            }
+            Ok(renewed)
+        };
+        gateway.persist(renew).await
     }
 
     pub async fn release(self) {

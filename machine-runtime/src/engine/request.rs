@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use tracing::Instrument;
 
 use super::chain::{Chain, End};
@@ -103,12 +104,10 @@ impl Core {
         // An action's calls are part of one that was admitted. Making them wait for a place could deadlock.
         let nested = !callers.is_empty();
         let place = if nested { None } else { self.calls.clone().acquire_owned().await.ok() };
-        if self.stopping.is_cancelled() && !nested {
-            return Err(Error::ShutDown {});
-        }
+        let admission = self.admit()?;
         let (core, request) = (self.clone(), request.clone());
         let work = Box::pin(CALLERS.scope(callers, async move {
-            let _place = place;
+            let _held = (place, admission);
             let Some(mut hold) = core.hold(&request.instance).await else { return core.answer_unheld(&request).await };
             let reply = core.serve(&mut hold, &request).await;
             hold.release().await;
@@ -116,6 +115,13 @@ impl Core {
         }));
         let stopped = || Err(Error::OutcomeUnknown { id: id(), reason: "the engine stopped".into() });
         self.spawn(work.in_current_span()).await.ok().flatten().unwrap_or_else(stopped)
+    }
+
+    /// A shutdown either refuses the call or waits for this token. It lets an action under way make its calls.
+    pub(super) fn admit(&self) -> Result<TaskTrackerToken, Error> {
+        let token = self.tasks.token();
+        let nested = CALLERS.try_with(|callers| !callers.is_empty()).unwrap_or(false);
+        if self.stopping.is_cancelled() && !nested { Err(Error::ShutDown {}) } else { Ok(token) }
     }
 
     async fn answer_unheld(&self, request: &Request) -> Reply {
@@ -134,15 +140,16 @@ impl Core {
 
     async fn serve(&self, hold: &mut Hold<'_>, request: &Request) -> Reply {
         let id = &*request.instance.id;
-        let mut unborn_reply = None;
-        if let Some(creation) = &request.creation {
-            // Most ids are new, so a creation is tried before anything is loaded.
-            match self.run(hold, request, self.new_draft(&request.instance, creation)?).await {
-                Some(Err(error)) if error.state().is_some() && !error.committed() => unborn_reply = Some(Err(error)),
+        // Most ids are new, so a creation is tried before anything is loaded. Its refusal holds only if the id is new.
+        let unborn_reply = match request.creation.as_ref().map(|creation| self.new_draft(&request.instance, creation)) {
+            None => None,
+            Some(Err(error)) => Some(Err(error)),
+            Some(Ok(draft)) => match self.run(hold, request, draft).await {
+                Some(Err(error)) if error.state().is_some() && !error.committed() => Some(Err(error)),
                 Some(reply) => return reply,
-                None => {}
-            }
-        }
+                None => None,
+            },
+        };
         let (mut duties, mut races) = (None, 0);
         while races < MAX_RACES {
             let loaded = self.load(request).await?;
@@ -167,9 +174,8 @@ impl Core {
                 return reply;
             }
             let Listing { state, status, .. } = draft.listing.clone();
-            if request.offer.is_none() {
-                let backing_off = draft.is_busy() && !draft.is_leased();
-                return Ok(Outcome { state, status, duplicate: false, backing_off });
+            if request.offer.is_none() && !draft.is_leased() {
+                return Ok(Outcome { state, status, duplicate: false, backing_off: draft.is_busy() });
             }
             if let Some(cause) = draft.parked() {
                 return Err(Error::Parked { id: id.into(), state, cause: cause.clone(), committed: false });

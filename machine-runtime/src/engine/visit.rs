@@ -28,7 +28,8 @@ impl Core {
             Ok(draft) => draft,
             Err(reason) => {
                 if !json::is_newer(&record.body) && !record.listing.status.is_parked() {
-                    self.set_aside(Draft::park_damaged(instance.clone(), &record, reason.clone(), token), token).await;
+                    let write = Draft::park_damaged(instance.clone(), &record, reason.clone(), token);
+                    self.set_aside(write, token, &reason).await;
                 }
                 return Err(Error::undecodable(id, reason));
             }
@@ -39,18 +40,21 @@ impl Core {
             Ok(chain) => chain,
             Err((mut draft, error)) => {
                 if draft.leave_unreadable(error.to_string(), self.settings.lease) {
-                    self.set_aside(draft.write(token, None), token).await;
+                    self.set_aside(draft.write(token, None), token, &error.to_string()).await;
                 }
                 return Err(error);
             }
         };
         match chain.run_duty(duty).await.map_err(|reason| Error::undecodable(id, reason))? {
             End::NotStarted(CommitError::Stale) => {}
-            End::NotStarted(
-                CommitError::Rejected(error) | CommitError::Failed(error) | CommitError::Unknown(error),
-            ) => {
+            End::NotStarted(CommitError::Rejected(error)) => {
+                if let Ok(mut draft) = Draft::open(instance.clone(), &record, loaded.now) {
+                    draft.park_unstorable(&error);
+                    self.set_aside(draft.write(token, None), token, &error.to_string()).await;
+                }
                 return Err(error.into());
             }
+            End::NotStarted(CommitError::Failed(error) | CommitError::Unknown(error)) => return Err(error.into()),
             End::Reported(..) | End::Interrupted(_) => {
                 lag.into_iter().for_each(|lag| metrics::timer_fired(&self.admin.machine, lag));
             }
@@ -59,10 +63,10 @@ impl Core {
     }
 
     /// If this commit fails the instance stays due, and the next visit tries again.
-    async fn set_aside(&self, write: Write, token: u64) {
+    async fn set_aside(&self, write: Write, token: u64, cause: &str) {
         let (id, parks) = (write.instance.id.clone(), write.listing.status.is_parked());
         if self.admin.gateway.commit(write, token, Urgency::Optional).await.is_ok() && parks {
-            tracing::error!(machine = &*self.admin.machine, id = &*id, "parked, because it cannot be decoded");
+            tracing::error!(machine = &*self.admin.machine, id = &*id, cause, "Parked");
             metrics::parked(&self.admin.machine);
         }
     }

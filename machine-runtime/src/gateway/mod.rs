@@ -131,7 +131,12 @@ impl Gateway {
         match found {
             Some((at, page)) if page.token == token => Ok(Committed { at, resent: true }),
             Some(_) => Err(CommitError::Stale),
-            None => Err(CommitError::Unknown(unavailable("its answer was lost, and its journal page is gone"))),
+            None => match self.persist(|| self.load(&write.instance, None)).await.map_err(CommitError::Unknown)?.record
+            {
+                // A creation that met an old instance with a trimmed journal.
+                Some(record) if record.stamp.incarnation != write.stamp.incarnation => Err(CommitError::Stale),
+                _ => Err(CommitError::Unknown(unavailable("its answer was lost, and its journal page is gone"))),
+            },
         }
     }
 }

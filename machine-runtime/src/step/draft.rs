@@ -124,7 +124,10 @@ impl Draft {
     }
 
     pub(super) fn close_chain(&mut self) {
-        let report = self.report();
+        self.close_chain_with(self.report());
+    }
+
+    pub(super) fn close_chain_with(&mut self, report: Report) {
         let Chain { claim, offer, setback, .. } = self.body.chain.take().unwrap_or_default();
         if let Some(offer) = offer {
             self.note_offer(EntryKind::Dropped, &offer).cause = setback.map(|setback| setback.cause);

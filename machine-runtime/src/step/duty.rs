@@ -8,7 +8,7 @@ use crate::input::Offer;
 use crate::journal::{Cause, EntryKind};
 use crate::json;
 use crate::receipt::{Claim, Stage};
-use crate::store::Mail;
+use crate::store::{Mail, StoreError};
 
 /// Another program may be able to decode a context during a deployment, so one failure does not park.
 const MAX_UNREADABLE: u32 = 5;
@@ -70,6 +70,13 @@ impl Draft {
             self.close_chain();
         }
         true
+    }
+
+    /// Parks the instance as it was loaded, so that a retry takes up the same duty.
+    pub fn park_unstorable(&mut self, error: &StoreError) {
+        self.doubt_lapsed_attempt();
+        self.park(Cause::fault(format!("the store will not take its next step: {error}")));
+        self.close_chain();
     }
 
     /// A write without a lease erases the sign that an attempt was cut short.

@@ -6,6 +6,7 @@ use super::plan::STATE_TIMEOUT;
 use crate::Error;
 use crate::definition::Definition;
 use crate::journal::{Cause, Entry, EntryKind};
+use crate::receipt::Report;
 use crate::store::Status;
 
 #[derive(Clone, Debug)]
@@ -99,8 +100,8 @@ impl Draft {
         self.with_work(Self::give_up);
         if self.body.chain.is_some() {
             self.set_back(None, &Cause::fault("an operator moved the instance"));
-            self.listing.state = state.into();
-            self.close_chain();
+            let status = if leaf.terminal { Status::Finished } else { Status::Running };
+            self.close_chain_with(Report { state: state.into(), status, ..self.report() });
         }
         self.put_in(state);
         self.listing.entering = None;
