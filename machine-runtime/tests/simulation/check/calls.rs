@@ -161,6 +161,12 @@ impl<'a> Case<'a> {
         let is_true = match self.answer {
             Ok(_) => self.was_mailed(repeated, self.answered) || self.was_taken(repeated),
             Err(Error::OutcomeUnknown { .. }) => true,
+            // Even a letter that got there first loses its key to a `fire` that raced it, and is dropped.
+            Err(Error::KeyReused { .. }) => {
+                let rival = |place| self.trace.call(place).is_some_and(|other| other.key == self.call.key);
+                let rival = |place| rival(place) && !repeated(place);
+                self.was_taken(rival) || self.was_mailed(rival, self.answered)
+            }
             Err(_) => !self.was_mailed(|call| call == self.place, self.trace.facts.len()) || self.was_purged(),
         };
         require!(is_true, self.answered, "the inbox does not bear the answer out");

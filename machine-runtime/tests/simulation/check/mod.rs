@@ -59,7 +59,9 @@ pub fn violations(trace: &Trace) -> Vec<String> {
 
 fn nothing_broke(trace: &Trace) -> Verdict {
     for (place, fact) in trace.facts.iter().enumerate() {
-        require!(!matches!(fact.what, What::Broke(_)), place, "{:?}", fact.what);
+        if let What::Broke(why) = &fact.what {
+            return Err(format!("at #{place}, {why}"));
+        }
     }
     Ok(())
 }

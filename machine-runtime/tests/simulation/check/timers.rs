@@ -94,8 +94,8 @@ impl Model {
             Completed | Diverted => {
                 self.firing = None;
                 if let Some(target) = &entry.target {
-                    // Only the row `Held + Approve` stays within a parent.
-                    self.timers.retain(|timer| timer.state == "Open" && target == "Approved");
+                    // No row leads to the one parent itself, so only leaving it ends its timer.
+                    self.timers.retain(|timer| timer.state == "Open");
                     self.start(step, target);
                 }
             }

@@ -16,7 +16,8 @@ impl State {
         let keyed = |call: &Place| self.trace.call(*call).is_some_and(|call| call.key.is_some());
         let earlier: Vec<_> = (0..ticket).filter(keyed).collect();
         if !earlier.is_empty() && self.rng.u32(..4) == 0 {
-            let place = self.pick(&earlier);
+            // The latest call may still be under way.
+            let place = if self.rng.bool() { earlier[earlier.len() - 1] } else { self.pick(&earlier) };
             return self.redeliver(place, ticket);
         }
         let id = self.rng.usize(..self.ids);
@@ -47,6 +48,9 @@ impl State {
         let step = self.rng.u64(1..=stamp.revision);
         if self.happens(|weather| weather.purge) || (listing.status == Status::Finished && self.rng.bool()) {
             return self.pick(&[Ask::Purge, Ask::Purge, Ask::Trim(step), Ask::AtStep(step)]);
+        }
+        if self.happens(|weather| weather.reading) {
+            return self.pick(&[Ask::AtStep(step), Ask::AtStep(step), Ask::Trim(stamp.revision)]);
         }
         if self.happens(|weather| weather.operator) || (listing.status.is_parked() && self.rng.u32(..4) > 0) {
             let (state, version) = (self.pick(TripState::ALL.as_ref()), 3 - listing.version);

@@ -50,6 +50,8 @@ struct State {
     poison: u32,
     /// Calls, late writes and restarts that have yet to end.
     errands: Vec<tokio::task::JoinHandle<()>>,
+    /// Each commit on its way holds a clone.
+    commits: Arc<()>,
     messages: u32,
 }
 
@@ -76,6 +78,7 @@ impl World {
             unacknowledged_births: BTreeSet::new(),
             poison: if rng.u32(..150) == 0 { 21 } else { 0 },
             errands: Vec::new(),
+            commits: Arc::default(),
             messages: 0,
             rng,
         })))
@@ -127,6 +130,12 @@ impl State {
     fn long_while(&mut self) -> Duration {
         let most = [100, 1000, 3000][self.rng.usize(..3)];
         Duration::from_millis(self.rng.u64(1..most))
+    }
+
+    fn is_quiet(&mut self) -> bool {
+        self.errands.retain(|errand| !errand.is_finished());
+        let is_working = |node: &nodes::Process| node.engine.is_some() && node.holds > 0;
+        self.errands.is_empty() && Arc::strong_count(&self.commits) == 1 && !self.nodes.iter().any(is_working)
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

@@ -18,8 +18,10 @@ pub struct Process {
     pub engine: Option<Engine<Trip>>,
     /// The calls that die with it.
     pub calls: Vec<AbortHandle>,
+    /// How many instances it is working on, which it may be for a caller that has gone.
+    pub holds: u32,
     dead: bool,
-    paused_until: Instant,
+    pub paused_until: Instant,
 }
 
 impl World {
@@ -27,12 +29,18 @@ impl World {
         let (node, builder) = {
             let mut state = self.state();
             let (node, settings) = (state.nodes.len(), state.trace.settings);
-            state.nodes.push(Process { engine: None, calls: Vec::new(), dead: false, paused_until: Instant::now() });
+            state.nodes.push(Process {
+                engine: None,
+                calls: Vec::new(),
+                holds: 0,
+                dead: false,
+                paused_until: Instant::now(),
+            });
             let (world, service) = (self.clone(), Service { world: self.clone(), node });
             let store = FaultyStore { world: world.clone(), node, inner: state.store.clone() };
             let builder = Trip::engine(store, service.clone())
                 .listener(service)
-                .lock(FaultyLock { world, inner: state.shared_lock.clone().unwrap_or_default() })
+                .lock(FaultyLock { world, node, inner: state.shared_lock.clone().unwrap_or_default() })
                 .seed(state.rng.u64(..))
                 .lease(settings.lease)
                 .store_timeout(settings.store_timeout)

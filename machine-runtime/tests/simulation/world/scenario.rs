@@ -5,7 +5,7 @@ use std::sync::Once;
 use std::time::Duration;
 
 use machine_runtime::store::Store;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::World;
 use super::weather::Weather;
@@ -96,6 +96,11 @@ impl World {
     /// The faults stop. An operator retries what is parked, and the journals are read back.
     async fn calm(&self) {
         self.state().weather = Weather::default();
+        let faults_end = {
+            let state = self.state();
+            state.nodes.iter().map(|node| node.paused_until).fold(state.outage_ends, Instant::max)
+        };
+        sleep_until(faults_end).await;
         self.settle().await;
         let records = self.state().records.clone();
         let instances = || records.iter().enumerate().filter_map(|(id, record)| Some((id, record.as_ref()?)));
@@ -116,8 +121,7 @@ impl World {
         let (began, store) = (Instant::now(), self.state().store.clone());
         while began.elapsed() < TIME_TO_SETTLE {
             let due = store.due("Trip", &[1, 2], 1).await.expect("a memory store does not fail");
-            self.state().errands.retain(|errand| !errand.is_finished());
-            if due.ids.is_empty() && due.next.is_none() && self.state().errands.is_empty() {
+            if due.ids.is_empty() && due.next.is_none() && self.state().is_quiet() {
                 return;
             }
             sleep(due.next.map_or(Duration::ZERO, |next| due.now.until(next)) + Duration::from_millis(150)).await;

@@ -155,6 +155,7 @@ impl Store for FaultyStore {
     }
 
     async fn commit(&self, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
+        let _on_its_way = self.world.state().commits.clone();
         let births = writes.iter().filter(|write| write.expected().is_none()).map(|write| write.stamp.incarnation);
         let first_tries: Vec<_> =
             births.filter(|&birth| self.world.state().unacknowledged_births.insert(birth)).collect();

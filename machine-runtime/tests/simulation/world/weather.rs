@@ -27,6 +27,7 @@ pub struct Weather {
     pub dropped_call: u32,
     pub operator: u32,
     pub purge: u32,
+    pub reading: u32,
 }
 
 impl Weather {
@@ -53,6 +54,7 @@ impl Weather {
             dropped_call: up_to(400),
             operator: up_to(300),
             purge: up_to(300),
+            reading: up_to(400),
         }
     }
 }

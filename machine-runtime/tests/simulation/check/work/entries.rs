@@ -27,7 +27,9 @@ impl Model {
             Kind::Completed | Kind::Diverted => self.arrive(entry)?,
             Kind::ActionCompleted | Kind::Undone => {
                 let visit = self.visit_named(entry)?;
-                ensure(matches!(end, Some(End::Succeeded { .. })), "no run of it has succeeded")?;
+                // A spoiled context that is dropped never reaches the store.
+                let is_harmless = end == Some(&End::Spoiled) && self.visits[visit].drops_changes;
+                ensure(is_harmless || matches!(end, Some(End::Succeeded { .. })), "no run of it has succeeded")?;
                 self.visits[visit].completed = true;
                 self.effects.extend(self.undo_of(visit).map(|_| visit));
                 self.doubts.retain(|&doubt| self.visits[doubt].key_of != self.visits[visit].key_of);
