@@ -118,7 +118,9 @@ impl<M: Machine> Engine<M> {
             let since = seen.replace(instance.step).filter(|&step| step < instance.step && instance.state != state);
             let passed = match since {
                 Some(step) => {
-                    self.history(id).steps(step + 1..).await?.iter().any(|entry| entry.entered() == Some(&name))
+                    // A later step would have this return an instance from before it got there.
+                    let entries = self.history(id).steps(step + 1..=instance.step).await?;
+                    entries.iter().any(|entry| entry.entered() == Some(&name))
                 }
                 None => false,
             };
