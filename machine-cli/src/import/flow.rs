@@ -63,6 +63,8 @@ pub fn read(json: &str, notes: &mut Vec<String>) -> Result<Flow> {
     flow.finish(notes);
 
     let nodes: Vec<_> = (1..).zip(nodes).map(|(number, value)| node(number, value, notes)).collect::<Result<_>>()?;
+    let only_decides = nodes.iter().all(|node| matches!(node.kind, Kind::Decision | Kind::Start));
+    ensure!(!only_decides || !edges.is_empty(), "the flow does nothing: it has no edge, action or event");
     let mut indices = HashMap::new();
     if let Some((_, twice)) = nodes.iter().enumerate().find(|(index, node)| indices.insert(&*node.id, *index).is_some())
     {

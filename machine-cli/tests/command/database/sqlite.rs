@@ -1,0 +1,47 @@
+//! What needs only one kind of store.
+
+use super::shop::{Kind, Shop};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_option_outranks_the_environment_wherever_it_stands() {
+    let mut shop = Shop::open(Kind::Sqlite).await;
+    shop.stock().await;
+    let expected = shop.shell.stdout("definitions");
+    shop.shell.variables.push(("MACHINE_DB", "other.db".into()));
+    for line in ["definitions --db shop.db", "--db shop.db definitions", "definitions publish 1 -y --db sqlite:shop.db"]
+    {
+        assert_eq!(shop.shell.stdout(line), expected, "{line}");
+    }
+}
+
+/// util-linux's `script` gives the command a terminal.
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+async fn on_a_terminal_only_a_yes_goes_ahead() {
+    use std::io::{BufRead, BufReader, Read, Write};
+    use std::process::Stdio;
+
+    let shop = Shop::open(Kind::Sqlite).await;
+    shop.stock().await;
+    let converse = |line: &str, meanwhile: &dyn Fn(), answer: &str| {
+        let mut script = shop.shell.command("script");
+        script.args(["-qec", &format!("\"$PROGRAM\" {line}"), "/dev/null"]).env("PROGRAM", crate::shell::PROGRAM);
+        let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut screen, mut question) = (BufReader::new(child.stdout.take().unwrap()), Vec::new());
+        screen.read_until(b'?', &mut question).unwrap();
+        assert!(question.ends_with(b"Go ahead?"), "{}", question.escape_ascii());
+        meanwhile();
+        writeln!(child.stdin.as_ref().unwrap(), "{answer}").unwrap();
+        let mut rest = String::new();
+        screen.read_to_string(&mut rest).unwrap();
+        (child.wait().unwrap().code().unwrap(), rest.lines().last().unwrap().to_owned())
+    };
+    for answer in ["", "n", "yesterday"] {
+        assert_eq!(converse("purge paid", &|| (), answer), (2, "error: nothing was changed".into()));
+    }
+    assert_eq!(converse("purge paid", &|| (), "Y"), (0, r#"Order "paid" was deleted"#.into()));
+
+    let retry = || drop(shop.shell.stdout("retry jam-1"));
+    let refusal = r#"error: nothing was changed: Order "jam-1" has moved on meanwhile"#;
+    assert_eq!(converse("move jam-1 Cart", &retry, "y"), (2, refusal.into()));
+}
