@@ -9,8 +9,10 @@ use sqlx::Executor;
 use crate::database::{Database, with_pool};
 use crate::flow::{OrderEvent, OrderState, Shop, until};
 
-on!(all: nul_survives_in_a_context_a_payload_and_an_error);
-on!(servers: two_connections_keep_the_leases_of_a_thousand_callers);
+on!(
+    all: nul_survives_in_a_context_a_payload_and_an_error;
+    servers: two_connections_keep_the_leases_of_a_thousand_callers
+);
 
 async fn nul_survives_in_a_context_a_payload_and_an_error(database: Database) {
     let orders = Shop::new(1).engine(database.store().await).start().await.unwrap();

@@ -2,9 +2,9 @@
 
 /// Runs each of a module's `async fn(Database)` on every kind of database, or on every server.
 macro_rules! on {
-    (all: $($test:ident),* $(,)?) => {
+    (all: $($test:ident),* $(; servers: $($other:ident),*)? $(,)?) => {
         on!(sqlite Sqlite [] $($test)*);
-        on!(servers: $($test),*);
+        on!(servers: $($test),* $($(, $other)*)?);
     };
     (servers: $($test:ident),* $(,)?) => {
         on!(postgres Postgres [ignore = "needs PostgreSQL: use scripts/with-servers"] $($test)*);

@@ -1,9 +1,12 @@
 //! Creating an instance, and sending it mail, inside the user's own transaction.
 
+use machine_postgres::PostgresStore;
+use machine_runtime::store::StoreErrorKind::Unavailable;
 use machine_runtime::{EntryKind, Error};
 use machine_sqlite::SqliteStore;
 use machine_sqlite::rusqlite::{Connection, TransactionBehavior};
-use sqlx::Executor;
+use sqlx::{Executor, PgPool};
+use tokio::sync::Barrier;
 
 use crate::database::{Database, Kind, with_pool};
 use crate::flow::{OrderEvent, OrderState, Shop, reach, until};
@@ -12,9 +15,12 @@ on!(all:
     a_rollback_leaves_no_instance_no_mail_and_no_action,
     a_commit_starts_the_instance_and_delivers_the_mail,
     a_refusal_leaves_the_transaction_usable,
-    a_failure_half_way_leaves_nothing_to_commit,
+    a_failure_half_way_leaves_nothing_to_commit;
+servers:
+    open_mail_holds_up_no_commit,
+    a_rival_that_commits_first_is_recognised,
+    a_deadlocks_victim_rolls_back_and_runs_again,
 );
-on!(servers: open_mail_holds_up_no_commit, a_rival_that_commits_first_is_recognised);
 
 /// Runs a block in which `begin!()`, `create!(..)`, `send!(..)`, `sql!(..)` and `end!(..)` suit the database.
 macro_rules! with_transactions {
@@ -183,4 +189,51 @@ async fn a_rival_that_commits_first_is_recognised(database: Database) {
         open.commit().await.unwrap();
         reach(&orders, "new", OrderState::Paid).await;
     });
+}
+
+async fn a_deadlocks_victim_rolls_back_and_runs_again(database: Database) {
+    with_pool!(database, 4, |store, pool| {
+        let orders = Shop::new(1).engine(store.clone()).start().await.unwrap();
+        orders.create("old", String::new()).await.unwrap();
+        let (note, both_hold_a_key) = (|key: &str| orders.send("old", OrderEvent::Note(key.into())), Barrier::new(2));
+        let is_victim = async |first, second| {
+            let mut open = pool.begin().await.unwrap();
+            store.send_in(&mut open, note(first).key(first)).await.unwrap();
+            both_hold_a_key.wait().await;
+            let Err(error) = store.send_in(&mut open, note(second).key(second)).await else {
+                open.commit().await.unwrap();
+                return false;
+            };
+            assert!(matches!(&error, Error::Store { error, .. } if error.kind() == Unavailable), "{error}");
+            open.rollback().await.unwrap();
+            true
+        };
+        let (left, right) = tokio::join!(is_victim("a", "b"), is_victim("b", "a"));
+        assert_ne!(left, right);
+
+        let mut again = pool.begin().await.unwrap();
+        assert!(store.send_in(&mut again, note("a").key("a")).await.unwrap().duplicate);
+        again.commit().await.unwrap();
+        until(async || orders.get("old").await.unwrap().ctx == if left { "ba" } else { "ab" }).await;
+    });
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: use scripts/with-servers"]
+async fn a_snapshot_fails_only_for_a_rival_with_its_key() {
+    let database = Database::new(Kind::Postgres).await;
+    let pool = PgPool::connect(&database.url).await.unwrap();
+    let store = PostgresStore::from_pool(pool.clone()).await.unwrap();
+    let orders = Shop::new(1).engine(store.clone()).start().await.unwrap();
+    for id in ["BEGIN ISOLATION LEVEL REPEATABLE READ", "BEGIN ISOLATION LEVEL SERIALIZABLE"] {
+        orders.create(id, String::new()).await.unwrap();
+        let mut open = pool.begin_with(id).await.unwrap();
+        open.execute("SELECT 1").await.unwrap();
+        orders.fire(id, OrderEvent::Pay).key("k").await.unwrap();
+
+        store.send_in(&mut open, orders.send(id, OrderEvent::Ship)).await.unwrap();
+        let error = store.send_in(&mut open, orders.send(id, OrderEvent::Pay).key("k")).await.unwrap_err();
+        assert!(matches!(&error, Error::Store { error, .. } if error.kind() == Unavailable), "{error}");
+        open.rollback().await.unwrap();
+    }
 }
