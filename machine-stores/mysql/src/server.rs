@@ -10,7 +10,7 @@ use machine_runtime::store::{
 };
 use machine_sql::records::{JOIN_MAIL, load_columns};
 use machine_sql::server::{Fate, Server};
-use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, Value, mail};
+use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, mail};
 use sqlx::MySqlConnection;
 use sqlx::error::DatabaseError;
 
@@ -160,15 +160,13 @@ impl Server for Mysql {
         letter: &Letter,
         capacity: u32,
     ) -> Result<Enqueued, Failure> {
-        // Under REPEATABLE READ, locking a row that is absent would lock the gap, and hold up the creation of others.
-        let number = match mail::admit(self.run(connection, &mail::addressee(letter)).await?.rows.pop(), capacity)? {
+        // The lock also finds an instance that is newer than the snapshot of a user's transaction.
+        let mut addressee = mail::addressee(letter);
+        addressee.sql += " LOCK IN SHARE MODE";
+        let number = match mail::admit(self.run(connection, &addressee).await?.rows.pop(), capacity)? {
             Ok(number) => number,
             Err(refusal) => return Ok(refusal),
         };
-        let lock = format!("SELECT i.number FROM {} LOCK IN SHARE MODE", lookup([(&letter.instance, Value::Null)]));
-        if self.send(connection, &lock).await?.into_row().take::<Option<i64>>()? != Some(number) {
-            return Ok(Enqueued::NoInstance);
-        }
         if self.run(connection, &mail::insert_receipt::<Self>(number, letter)).await?.changed == 0 {
             // Only a locking read sees past the transaction's snapshot.
             let rival = "SELECT body FROM @receipts WHERE instance = $1 AND idempotency_key = $2 LOCK IN SHARE MODE";

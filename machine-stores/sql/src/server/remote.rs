@@ -74,9 +74,15 @@ impl<S: Server> Remote<S> {
             return Ok(work(&self.server, connection, input).await?);
         }
         let mut savepoint = connection.begin().await.map_err(failure::<S>)?;
-        let output = work(&self.server, &mut savepoint, input).await?;
-        savepoint.commit().await.map_err(failure::<S>)?;
-        Ok(output)
+        let result = work(&self.server, &mut savepoint, input).await;
+        if result.is_ok() {
+            savepoint.commit().await.map_err(failure::<S>)?;
+        } else {
+            // A deadlock takes the savepoint with it. The error of going back to it must not reach the user's rollback.
+            drop(savepoint);
+            drop(connection.ping().await);
+        }
+        Ok(result?)
     }
 
     /// Runs `work` once, in a transaction if `access` asks for one.
