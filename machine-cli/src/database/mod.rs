@@ -42,7 +42,7 @@ impl Database {
 }
 
 pub async fn open(url: &str) -> Result<Arc<dyn Store>> {
-    let store = machine_any::connect_existing(url).await;
+    let store = machine_any::connect_existing(url, None).await;
     store.map_err(|error| anyhow!("cannot open the database: {}", secret::hide_of(url, &error.to_string())))
 }
 

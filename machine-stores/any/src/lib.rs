@@ -25,18 +25,14 @@ use machine_sqlite::SqliteStore;
 ///
 /// Those of the store, and one that names the feature for a scheme that was not built in. None holds the password.
 pub async fn connect(url: &str) -> Result<Arc<dyn Store>, StoreError> {
-    locate(url)?.open().await
+    locate(url)?.open(None).await
 }
 
-/// As [`connect`], but a SQLite file must be there: to an operator's tool, a missing one is a mistyped name.
-pub async fn connect_existing(url: &str) -> Result<Arc<dyn Store>, StoreError> {
-    match locate(url)? {
-        // Any other failure is one that SQLite explains.
-        Location::File(path) if matches!(path.try_exists(), Ok(false)) => {
-            Err(misconfigured(format!("there is no SQLite file at {}", path.display())))
-        }
-        location => location.open().await,
-    }
+/// As [`connect`], for an operator's tool, to which a missing file or table is a mistyped name: it creates nothing.
+///
+/// `prefix` is that of the tables' names, if it is not `machine_`.
+pub async fn connect_existing(url: &str, prefix: Option<&str>) -> Result<Arc<dyn Store>, StoreError> {
+    locate(url)?.open(Some(prefix.unwrap_or("machine_"))).await
 }
 
 enum Location<'a> {
@@ -74,17 +70,28 @@ fn file(path: &str) -> Result<Location<'_>, StoreError> {
 }
 
 impl Location<'_> {
-    async fn open(self) -> Result<Arc<dyn Store>, StoreError> {
+    /// `existing` is the prefix of tables that must be there.
+    async fn open(self, existing: Option<&str>) -> Result<Arc<dyn Store>, StoreError> {
+        macro_rules! open {
+            ($store:ty, $any:ident, $existing:ident, $place:expr) => {
+                Arc::new(match existing {
+                    None => <$store>::$any($place).await?,
+                    Some(prefix) => <$store>::$existing($place, prefix).await?,
+                })
+            };
+        }
         Ok(match self {
-            Self::File(path) => Arc::new(SqliteStore::open(path).await?),
+            Self::File(path) => open!(SqliteStore, open, open_existing, path),
             #[cfg(feature = "postgres")]
             Self::Server { feature: "postgres", url } => {
-                Arc::new(machine_postgres::PostgresStore::connect(&url).await?)
+                open!(machine_postgres::PostgresStore, connect, connect_existing, &url)
             }
             #[cfg(feature = "mysql")]
-            Self::Server { feature: "mysql", url } => Arc::new(machine_mysql::MysqlStore::connect(&url).await?),
+            Self::Server { feature: "mysql", url } => open!(machine_mysql::MysqlStore, connect, connect_existing, &url),
             #[cfg(feature = "mongodb")]
-            Self::Server { feature: "mongodb", url } => Arc::new(machine_mongodb::MongodbStore::connect(&url).await?),
+            Self::Server { feature: "mongodb", url } => {
+                open!(machine_mongodb::MongodbStore, connect, connect_existing, &url)
+            }
             Self::Server { feature, url } => {
                 let (scheme, _) = url.split_once(':').unwrap_or_default();
                 return Err(misconfigured(format!(

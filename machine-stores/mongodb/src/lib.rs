@@ -31,6 +31,7 @@ use mongodb::Database;
 use commit::Enqueue;
 use error::{Failure, error};
 use server::Server;
+use setup::Missing;
 use transaction::{Change, blames_one_change, transact};
 use upkeep::{Chore, Renew};
 
@@ -55,8 +56,13 @@ impl MongodbStore {
 
     /// As [`connect`](Self::connect), with collection names that start with `prefix`: up to 40 of `a-z`, `0-9` and `_`.
     pub async fn connect_prefixed(url: &str, prefix: &str) -> Result<Self, StoreError> {
-        let url = url.trim().to_owned();
-        Self::from_database_prefixed(detached(async move { setup::database(&url).await }).await?, prefix).await
+        Self::open(database(url).await?, prefix, Missing::Create).await
+    }
+
+    /// As [`connect_prefixed`](Self::connect_prefixed), but missing collections are an error and nothing is created.
+    /// The default prefix is `machine_`.
+    pub async fn connect_existing(url: &str, prefix: &str) -> Result<Self, StoreError> {
+        Self::open(database(url).await?, prefix, Missing::Refuse).await
     }
 
     /// As [`connect`](Self::connect), on your own client. Its read preference and concerns are not used.
@@ -66,8 +72,12 @@ impl MongodbStore {
 
     /// As [`connect_prefixed`](Self::connect_prefixed), on your own client.
     pub async fn from_database_prefixed(database: Database, prefix: &str) -> Result<Self, StoreError> {
+        Self::open(database, prefix, Missing::Create).await
+    }
+
+    async fn open(database: Database, prefix: &str, missing: Missing) -> Result<Self, StoreError> {
         let prefix = prefix.to_owned();
-        Ok(Self(Arc::new(detached(async move { setup::prepare(&database, &prefix).await }).await?)))
+        Ok(Self(Arc::new(detached(async move { setup::prepare(&database, &prefix, missing).await }).await?)))
     }
 
     async fn ask<T: Send + 'static, F: Future<Output = Result<T, Failure>> + Send + 'static>(
@@ -86,6 +96,11 @@ impl MongodbStore {
     async fn change<C: Change>(&self, change: C) -> Result<C::Answer, StoreError> {
         Ok(self.change_each(vec![change]).await.remove(0)?)
     }
+}
+
+async fn database(url: &str) -> Result<Database, Failure> {
+    let url = url.trim().to_owned();
+    detached(async move { setup::database(&url).await }).await
 }
 
 /// The driver's futures must run to their end, so they run in a task that outlives a caller who gives up.

@@ -75,8 +75,15 @@ fn bad_url(url: &str) -> StoreError {
     }
 }
 
+/// What to do if the collections are not there.
+#[derive(PartialEq)]
+pub(crate) enum Missing {
+    Create,
+    Refuse,
+}
+
 /// Safe to run from many processes at once, and to interrupt: each step can be repeated, and the format comes last.
-pub(crate) async fn prepare(database: &Database, prefix: &str) -> Result<Server, Failure> {
+pub(crate) async fn prepare(database: &Database, prefix: &str, missing: Missing) -> Result<Server, Failure> {
     if prefix.len() > 40 || !prefix.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
         return Err(misconfigured(&format!("the prefix {prefix:?} must be up to 40 of a-z, 0-9 and _")).into());
     }
@@ -91,6 +98,10 @@ pub(crate) async fn prepare(database: &Database, prefix: &str) -> Result<Server,
     }
     if has_format(&server).await? {
         return Ok(server);
+    }
+    if missing == Missing::Refuse {
+        let message = format!("there are no collections {prefix}*: check the database's name and the prefix");
+        return Err(misconfigured(&message).into());
     }
     let collections = [&server.instances, &server.definitions, &server.traffic, &server.format];
     for collection in collections {
@@ -114,9 +125,13 @@ pub(crate) async fn prepare(database: &Database, prefix: &str) -> Result<Server,
     Ok(server)
 }
 
-/// The driver's words for the two commonest mistakes in a URL name neither.
+/// The driver's words for the commonest mistakes in a URL name none of their remedies.
 fn with_advice(cause: StoreError) -> StoreError {
     let advice = match cause.to_string() {
+        text if text.contains("peer certificate") => {
+            let advice = "The URL's `tlsCAFile` names the authority to trust, and its host must be the certificate's";
+            return StoreError::new(StoreErrorKind::Configuration, format!("{cause}\n{advice}"));
+        }
         text if text.contains("Server selection") => {
             "If the server is up, check that it runs with `--replSet` under the URL's `replicaSet` name, that \
              `rs.initiate()` has run, and that the members' own host names can be reached from here"

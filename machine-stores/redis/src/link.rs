@@ -138,6 +138,9 @@ fn failure(cause: &RedisError) -> StoreError {
             (StoreErrorKind::Configuration, "refused a command that the lock needs")
         }
         (_, Some("MOVED")) => (StoreErrorKind::Configuration, "is a cluster, and the lock needs a single primary"),
+        _ if cause.to_string().contains("peer certificate") => {
+            (StoreErrorKind::Configuration, "has a certificate that neither the system nor SSL_CERT_FILE vouches for")
+        }
         _ => (StoreErrorKind::Unavailable, "is unavailable"),
     };
     StoreError::new(kind, format!("Redis {what}: {cause}"))

@@ -163,3 +163,32 @@ async fn locks_that_a_stall_left_behind_are_released() {
     assert!(acquire_once_up(&lock, &released, 2).await);
     assert!(!acquire_once_up(&lock, &held, 2).await);
 }
+
+/// The trusted certificate comes from the environment, so this runs again in a child that has it.
+#[tokio::test]
+#[ignore = "needs Redis on this computer, and openssl: scripts/server-tests"]
+async fn it_speaks_tls_only_to_a_server_that_it_trusts() {
+    const TLS_URL: &str = "MACHINE_TEST_CHILD";
+    if let Ok(url) = std::env::var(TLS_URL) {
+        let lock = RedisLock::connect(&url).await.unwrap();
+        return assert!(lock.acquire(&InstanceKey::new("Tls", "a"), 1, HOUR).await.unwrap());
+    }
+    let ((url, _turn), pem) = (server().await, concat!(env!("CARGO_TARGET_TMPDIR"), "/redis.pem"));
+    let request = "req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=test \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    let made = Command::new("openssl").args(request.split(' ')).output().unwrap();
+    assert!(made.status.success(), "{made:?}");
+    std::fs::write(pem, made.stdout).unwrap();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let settings = ["tls-cert-file", pem, "tls-key-file", pem, "tls-auth-clients", "no", "tls-port", &port];
+    let mut admin = redis::Client::open(&*url).unwrap().get_connection().unwrap();
+    redis::cmd("CONFIG").arg("SET").arg(&settings).exec(&mut admin).unwrap();
+    let secure = format!("{}:{port}", url.rsplit_once(':').unwrap().0.replace("redis:", "rediss:"));
+
+    let error = refusal(&secure).await;
+    assert!(error.kind() == StoreErrorKind::Configuration && error.to_string().contains("SSL_CERT_FILE"), "{error}");
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    let child = child.args(["--ignored", "it_speaks_tls"]).env(TLS_URL, secure).env("SSL_CERT_FILE", pem).output();
+    let (lock, instance) = (RedisLock::connect(&url).await.unwrap(), InstanceKey::new("Tls", "a"));
+    assert!(!lock.acquire(&instance, 2, HOUR).await.unwrap(), "the child took no lock: {child:?}");
+}

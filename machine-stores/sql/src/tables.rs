@@ -1,5 +1,7 @@
 //! The names of a store's tables, and the format that they are in.
 
+use std::fmt;
+
 use machine_runtime::store::{StoreError, StoreErrorKind};
 
 use crate::Row;
@@ -19,6 +21,7 @@ pub struct Tables {
     schema: Option<String>,
     prefix: String,
     quote: char,
+    must_exist: bool,
 }
 
 impl Tables {
@@ -35,7 +38,7 @@ impl Tables {
                 && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         };
         if schema.is_none_or(plain) && (plain(prefix) || (schema.is_some() && prefix.is_empty())) {
-            return Ok(Self { schema: schema.map(str::to_owned), prefix: prefix.to_owned(), quote });
+            return Ok(Self { schema: schema.map(str::to_owned), prefix: prefix.to_owned(), quote, must_exist: false });
         }
         let message = format!(
             "{name:?} is not a table prefix: use 1 to {MAX_PART_BYTES} of a-z, 0-9 and _, with no digit first, \
@@ -44,9 +47,19 @@ impl Tables {
         Err(StoreError::new(StoreErrorKind::Configuration, message))
     }
 
+    /// The same tables, which set-up may then not create.
+    pub fn existing(self) -> Self {
+        Self { must_exist: true, ..self }
+    }
+
     /// The schema, if one was named.
     pub fn schema(&self) -> Option<&str> {
         self.schema.as_deref()
+    }
+
+    /// Whether set-up may not create them.
+    pub fn must_exist(&self) -> bool {
+        self.must_exist
     }
 
     /// The prefix, without the schema.
@@ -61,7 +74,7 @@ impl Tables {
 
     /// Turns each `@table` of `sql` into that table's full name, and each `#index` into a name without the schema.
     pub fn expand(&self, sql: &str) -> String {
-        let Self { schema, prefix, quote } = self;
+        let Self { schema, prefix, quote, .. } = self;
         let schema = schema.as_ref().map(|schema| format!("{quote}{schema}{quote}.")).unwrap_or_default();
         sql.replace('@', &format!("{schema}#")).replace('#', prefix)
     }
@@ -71,7 +84,7 @@ impl Tables {
     pub fn is_claimed(&self, found: Vec<Row>) -> Result<bool, StoreError> {
         let names = found.into_iter().map(|mut row| row.take()).collect::<Result<Vec<String>, _>>()?;
         match names.first() {
-            None => Ok(false),
+            None => self.missing(),
             Some(_) if names.contains(&format!("{}format", self.prefix)) => Ok(true),
             Some(name) => Err(incompatible(format!(
                 "the table {name} exists but was not made by machine: choose another table prefix"
@@ -81,7 +94,7 @@ impl Tables {
 
     /// Whether the rows of `SELECT * FROM @format` say that set-up has finished. Refuses any format but ours.
     pub fn is_complete(&self, mut rows: Vec<Row>) -> Result<bool, StoreError> {
-        let Some(mut row) = rows.pop() else { return Ok(false) };
+        let Some(mut row) = rows.pop() else { return self.missing() };
         match (row.take::<String>().as_deref(), row.take::<i64>()) {
             (Ok("machine"), Ok(FORMAT)) => Ok(true),
             (Ok("machine"), Ok(format)) if format > FORMAT => Err(incompatible(format!(
@@ -91,10 +104,25 @@ impl Tables {
         }
     }
 
+    fn missing(&self) -> Result<bool, StoreError> {
+        if !self.must_exist {
+            return Ok(false);
+        }
+        let message = format!("there are no tables {self}: check the database's name and the prefix");
+        Err(StoreError::new(StoreErrorKind::Configuration, message))
+    }
+
     /// The error for a format table that is not as set-up leaves it.
     pub fn foreign_format(&self) -> StoreError {
         let prefix = &self.prefix;
         incompatible(format!("the table {prefix}format is damaged, or was not made by machine"))
+    }
+}
+
+impl fmt::Display for Tables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.schema().map_or(Ok(()), |schema| write!(f, "{schema}."))?;
+        write!(f, "{}*", self.prefix)
     }
 }
 

@@ -25,6 +25,11 @@ pub(crate) struct Sqlite {
 
 impl Sqlite {
     pub fn open(path: &Path, tables: Tables) -> Result<Self, StoreError> {
+        // Any other failure is one that SQLite explains.
+        if tables.must_exist() && matches!(path.try_exists(), Ok(false)) {
+            let message = format!("there is no SQLite file at {}", path.display());
+            return Err(StoreError::new(StoreErrorKind::Configuration, message));
+        }
         Self::open_file(path, tables).map_err(|error| {
             StoreError::new(error.kind(), format!("cannot use {} as a SQLite store: {error}", path.display()))
         })

@@ -16,12 +16,12 @@ mod setup;
 mod writer;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use machine_runtime::store::StoreError;
 use machine_runtime::{Create, Error, Machine, Post, Sent};
-use machine_sql::DEFAULT_PREFIX;
+use machine_sql::{DEFAULT_PREFIX, Tables};
 /// The release of rusqlite that this store was built with.
 pub use rusqlite;
 use rusqlite::Transaction;
@@ -50,7 +50,16 @@ impl SqliteStore {
 
     /// As [`open`](Self::open), with table names that start with `prefix`: up to 40 of `a-z`, `0-9` and `_`.
     pub async fn open_prefixed(path: impl AsRef<Path>, prefix: &str) -> Result<Self, StoreError> {
-        let (path, tables) = (path.as_ref().to_owned(), setup::tables(prefix)?);
+        Self::open_tables(path.as_ref().to_owned(), setup::tables(prefix)?).await
+    }
+
+    /// As [`open_prefixed`](Self::open_prefixed), but a missing file or missing tables are an error and nothing is
+    /// created. The default prefix is `machine_`.
+    pub async fn open_existing(path: impl AsRef<Path>, prefix: &str) -> Result<Self, StoreError> {
+        Self::open_tables(path.as_ref().to_owned(), setup::tables(prefix)?.existing()).await
+    }
+
+    async fn open_tables(path: PathBuf, tables: Tables) -> Result<Self, StoreError> {
         let driver = readers::blocking(move || Sqlite::open(&path, tables)).await?;
         Ok(Self { driver: Arc::new(driver) })
     }

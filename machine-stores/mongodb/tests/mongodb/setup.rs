@@ -1,6 +1,7 @@
 //! Connecting, and what is refused.
 
 use std::net::TcpListener;
+use std::process::Command;
 
 use futures_util::future::join_all;
 use machine_mongodb::MongodbStore;
@@ -113,4 +114,22 @@ async fn prefixes_keep_stores_apart_on_the_users_own_client() {
     assert_eq!(revision(&MongodbStore::from_database(scratch.database.clone()).await.unwrap(), "a").await, None);
     assert_eq!(revision(&MongodbStore::connect_prefixed(&scratch.url, "other_").await.unwrap(), "a").await, Some(1));
     assert_eq!(open("system.").await.unwrap_err().kind(), StoreErrorKind::Configuration);
+}
+
+/// To be told that the server is standalone, the store must have spoken to it.
+#[tokio::test]
+#[ignore = "needs MongoDB and openssl: scripts/server-tests"]
+async fn it_speaks_tls_only_to_a_server_that_it_trusts() {
+    let folder = tempfile::tempdir().unwrap();
+    let pem = folder.path().join("server.pem").display().to_string();
+    let request = "req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=test \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    let made = Command::new("openssl").args(request.split(' ')).output().unwrap();
+    assert!(made.status.success(), "{made:?}");
+    std::fs::write(&pem, made.stdout).unwrap();
+    let mode = ["--tlsMode", "requireTLS", "--tlsAllowConnectionsWithoutCertificates"];
+    let server = Process::mongod(&[&mode[..], &["--tlsCertificateKeyFile", &pem, "--tlsCAFile", &pem]].concat()).await;
+    let url = format!("mongodb://{}/shop?tls=true", server.address);
+    assert_refused(&format!("{url}&tlsCAFile={pem}"), StoreErrorKind::Configuration, "standalone").await;
+    assert_refused(&url, StoreErrorKind::Configuration, "tlsCAFile").await;
 }

@@ -21,7 +21,7 @@ const OWN_LOAN: Duration = Duration::from_millis(250);
 
 impl<S: Server> Remote<S> {
     /// Connects with a pool of its own.
-    pub async fn connect(url: &str, prefix: &str) -> Result<Self, StoreError> {
+    pub async fn connect(url: &str, tables: Tables) -> Result<Self, StoreError> {
         let url = url.trim();
         let address = address::<S>(url)?;
         let options: <Connection<S> as sqlx::Connection>::Options = url.parse().map_err(bad_url::<S>)?;
@@ -31,23 +31,23 @@ impl<S: Server> Remote<S> {
             .await
             .map_err(|failure| explain(&format!("cannot connect to {} at {address}", S::NAME), failure.into()))?;
         let pool = PoolOptions::new().acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options);
-        Self::set_up(pool, prefix, OWN_LOAN).await
+        Self::set_up(pool, tables, OWN_LOAN).await
     }
 
     /// Sets up the tables, and shares the pool from then on.
-    pub async fn from_pool(pool: Pool<S::Database>, prefix: &str) -> Result<Self, StoreError> {
-        Self::set_up(pool, prefix, SHARED_LOAN).await
+    pub async fn from_pool(pool: Pool<S::Database>, tables: Tables) -> Result<Self, StoreError> {
+        Self::set_up(pool, tables, SHARED_LOAN).await
     }
 
-    async fn set_up(pool: Pool<S::Database>, prefix: &str, loan: Duration) -> Result<Self, StoreError> {
-        let tables = Tables::new(prefix, S::QUOTE)?;
+    async fn set_up(pool: Pool<S::Database>, tables: Tables, loan: Duration) -> Result<Self, StoreError> {
         let set_up = || async {
             let mut connection = pool.acquire().await.map_err(failure::<S>)?;
             S::set_up(&mut *connection, tables.clone()).await
         };
-        let server = within(SET_UP_TIMEOUT, persist(PATIENCE, set_up)).await.map_err(|failure| {
-            explain(&format!("cannot set up the tables {prefix}* in {}", S::NAME), failure.into())
-        })?;
+        let what = if tables.must_exist() { "open the store".into() } else { format!("set up the tables {tables}") };
+        let server = within(SET_UP_TIMEOUT, persist(PATIENCE, set_up))
+            .await
+            .map_err(|failure| explain(&format!("cannot {what} in {}", S::NAME), failure.into()))?;
         Ok(Self::new(server, Lender::new(pool, loan)))
     }
 }

@@ -12,6 +12,10 @@ macro_rules! impl_server_store {
             use $crate::server::{Remote, Server};
             use $crate::{DEFAULT_PREFIX, Tables};
 
+            fn tables(prefix: &str) -> Result<Tables, StoreError> {
+                Tables::new(prefix, <$server>::QUOTE)
+            }
+
             impl $store {
                 /// Connects with a pool of up to 10 connections, and creates the tables `machine_*` if they are missing.
                 ///
@@ -26,7 +30,13 @@ macro_rules! impl_server_store {
                 /// As [`connect`](Self::connect), with table names that start with `prefix`, such as `"flow_"`,
                 /// `"billing.flow_"` or `"flows."`. Each part has up to 40 of `a-z`, `0-9` and `_`.
                 pub async fn connect_prefixed(url: &str, prefix: &str) -> Result<Self, StoreError> {
-                    Ok(Self { driver: Arc::new(Remote::connect(url, prefix).await?) })
+                    Ok(Self { driver: Arc::new(Remote::connect(url, tables(prefix)?).await?) })
+                }
+
+                /// As [`connect_prefixed`](Self::connect_prefixed), but missing tables are an error and nothing is
+                /// created. The default prefix is `machine_`.
+                pub async fn connect_existing(url: &str, prefix: &str) -> Result<Self, StoreError> {
+                    Ok(Self { driver: Arc::new(Remote::connect(url, tables(prefix)?.existing()).await?) })
                 }
 
                 /// Shares your own pool, and creates the tables `machine_*` if they are missing.
@@ -38,14 +48,14 @@ macro_rules! impl_server_store {
 
                 /// As [`from_pool`](Self::from_pool), with the `prefix` of [`connect_prefixed`](Self::connect_prefixed).
                 pub async fn from_pool_prefixed(pool: Pool<$database>, prefix: &str) -> Result<Self, StoreError> {
-                    Ok(Self { driver: Arc::new(Remote::from_pool(pool, prefix).await?) })
+                    Ok(Self { driver: Arc::new(Remote::from_pool(pool, tables(prefix)?).await?) })
                 }
 
                 /// The SQL that creates the tables, for a migration tool or a DBA. The default prefix is `machine_`.
                 ///
                 /// Once it has run, the store needs only the rights to select, insert, update and delete.
                 pub fn schema(prefix: &str) -> Result<String, StoreError> {
-                    Ok(<$server>::schema(&Tables::new(prefix, <$server>::QUOTE)?))
+                    Ok(<$server>::schema(&tables(prefix)?))
                 }
 
                 /// Makes a call to `create` or `adopt` inside your own transaction on this store's database, as in
