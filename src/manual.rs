@@ -1,16 +1,29 @@
-//! Compiles and runs every Rust block of the manual.
+//! Compiles and runs the Rust blocks of the manual. `scripts/acceptance` follows the tutorial in a crate of its own.
 
 macro_rules! pages {
-    ($($name:ident: $path:literal,)*) => {
-        $(#[doc = include_str!($path)]
+    ($($(#[$needs:meta])* $name:ident: $path:literal,)*) => {
+        $($(#[$needs])*
+        #[doc = include_str!($path)]
         mod $name {})*
     };
 }
 
 pages! {
+    readme: "../README.md",
     diagrams: "../docs/diagrams.md",
+    engine: "../docs/engine.md",
+    language: "../docs/language.md",
+    migrating: "../docs/migrating.md",
+    modelling: "../docs/modelling.md",
+    #[cfg(feature = "mongodb")]
     mongodb: "../docs/mongodb.md",
+    operating: "../docs/operating.md",
     paths: "../docs/paths.md",
+    #[cfg(feature = "servers")]
     redis: "../docs/redis.md",
     stores: "../docs/stores.md",
+    testing: "../docs/testing.md",
+    #[cfg(feature = "postgres")]
+    tutorial: "../docs/tutorial.md",
+    versions: "../docs/versions.md",
 }

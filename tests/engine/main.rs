@@ -3,6 +3,7 @@
 mod bad_input;
 mod compensation;
 mod concurrency;
+mod flows;
 mod history;
 mod keys;
 mod kit;

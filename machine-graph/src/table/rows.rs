@@ -78,7 +78,9 @@ impl Parser<'_> {
         }
         let help = if input.is_punct(0, '|') {
             "write a row for each event"
-        } else if input.is_word("if") {
+        } else if input.is_punct(0, ',') {
+            "join several states with `|`, as in `A | B + Event => To`, and write a row for each event"
+        } else if input.is_word("if") || input.peek_group(Delimiter::Bracket).is_some() {
             "put the condition after the target, as in `=> To { guard: ctx.ready }`"
         } else {
             HELP
@@ -89,7 +91,9 @@ impl Parser<'_> {
     fn source(&mut self, input: &mut Cursor) -> Parsed<Source> {
         let span = input.span();
         if input.is_punct(0, '*') {
-            return Err(input.expected("a state", "write `_` for every state; the first state is the header's `initial`"));
+            return Err(
+                input.expected("a state", "write `_` for every state; the first state is the header's `initial`")
+            );
         }
         if !input.eat_word("_") {
             return Ok(Source::States(self.alternatives(input)?));
@@ -278,10 +282,13 @@ fn reads_ctx(tokens: TokenStream) -> bool {
 
 /// Moves to the next comma, or past the braces that follow an arrow.
 fn skip_row(input: &mut Cursor) {
+    // Braces before the arrow are a payload's, and do not end the row.
+    let mut is_past_arrow = false;
     while !input.is_empty() && !input.is_punct(0, ',') {
+        is_past_arrow |= input.is_pair(0, '=', '>') || input.is_pair(0, '-', '>');
         if input.eat_group(Delimiter::Brace).is_none() {
             input.position += 1;
-        } else if !input.is_pair(0, '=', '>') {
+        } else if is_past_arrow {
             return;
         }
     }

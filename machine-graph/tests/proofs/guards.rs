@@ -76,7 +76,7 @@ fn overlaps_have_a_witness() {
         (["ctx.risk > 80", "ctx.risk < 90"], "both hold when ctx.risk = 81\n"),
         (["ctx.n < 0", "ctx.n < 5"], "ctx.n = -1\n"),
         (["(0..=10).contains(&ctx.n)", "ctx.n >= 10"], "ctx.n = 10\n"),
-        (["ctx.yes > QUORUM", "ctx.no > QUORUM"], "ctx.yes > QUORUM and ctx.no > QUORUM\n"),
+        (["ctx.yes > QUORUM", "ctx.no > QUORUM"], "ctx.no > QUORUM and ctx.yes > QUORUM\n"),
         (["ctx.x > 1.0", "ctx.x < 2.0"], "ctx.x = 1.5\n"),
         (["!(ctx.x > 1.0)", "!(ctx.x <= 1.0)"], "ctx.x = NaN\n"),
         (["ctx.x == 0.0", "ctx.x == -0.0"], "ctx.x = "),
