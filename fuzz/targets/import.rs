@@ -14,7 +14,7 @@ use machine_graph::{Tag, analyze};
 use proc_macro2::{TokenStream, TokenTree};
 
 /// The mistakes that a flow itself can have. Any other is the importer's.
-const OF_THE_FLOW: [Tag; 5] = [Tag::AutoLoop, Tag::DeadRow, Tag::Limit, Tag::Trap, Tag::Unreachable];
+const OF_THE_FLOW: [Tag; 6] = [Tag::AutoLoop, Tag::DeadEnd, Tag::DeadRow, Tag::Limit, Tag::Trap, Tag::Unreachable];
 
 fuzz_target!(|text: &str| {
     let Ok(import::Imported { code, notes }) = import::import(text) else { return };

@@ -26,9 +26,11 @@ pub use crate::source::graph_of;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    /// Lets `--db` stand before the command too.
+    /// These two may stand before the command too.
     #[arg(id = "db", long = "db", global = true, hide = true)]
     _db: Option<String>,
+    #[arg(id = "prefix", long = "prefix", global = true, hide = true)]
+    _prefix: Option<String>,
 }
 
 /// The command could not do what it was asked. Status 1 is kept for a fault that it was asked to look for.

@@ -12,6 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::markdown;
 use super::origin::{Machine, Origin};
+use crate::database::Tables;
 use crate::source;
 use crate::terminal::{self, harmless_json, harmless_lines};
 
@@ -38,6 +39,8 @@ pub struct Diagram {
     /// Change nothing, and exit with 1 if the file is out of date
     #[arg(long, requires = "file")]
     check: bool,
+    #[command(flatten)]
+    tables: Tables,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,7 +53,7 @@ enum Format {
 
 impl Diagram {
     pub async fn run(self) -> Result<ExitCode> {
-        let origin = Origin::read(&self.origin).await?;
+        let origin = Origin::read(&self.origin, &self.tables).await?;
         if let Some(path) = &self.update {
             let old = source::read(path)?;
             let new = self.refresh(&origin, &old).with_context(|| format!("cannot refresh {}", path.display()))?;

@@ -14,6 +14,7 @@ use machine_runtime::store::Count;
 use serde::Serialize;
 
 use super::origin::{Machine, Origin};
+use crate::database::Tables;
 use crate::terminal::{self, counted};
 
 #[derive(Args)]
@@ -28,6 +29,8 @@ pub struct Diff {
     /// Print each version as a line of JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    tables: Tables,
 }
 
 /// What becomes of one version.
@@ -62,7 +65,7 @@ enum Verdict {
 
 impl Diff {
     pub async fn run(self) -> Result<ExitCode> {
-        let (old, new) = (Origin::read(&self.old).await?, Origin::read(&self.new).await?);
+        let (old, new) = (Origin::read(&self.old, &self.tables).await?, Origin::read(&self.new, &self.tables).await?);
         let chosen = self.machine.as_deref().map(|name| new.choose(Some(name))).transpose()?;
         // A database never holds a plain machine.
         let has_store = old.store.is_some() || new.store.is_some();

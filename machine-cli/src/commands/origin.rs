@@ -12,10 +12,11 @@ use machine_runtime::admin::{self, Admin, Version};
 use machine_runtime::definition::Definition;
 use machine_runtime::store::{Store, VersionStatus};
 
+use crate::database::Tables;
 use crate::outline::outline;
+use crate::secret;
 use crate::source::{self, SourceFile};
 use crate::terminal::choices;
-use crate::{database, secret};
 
 const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
 
@@ -37,10 +38,10 @@ pub struct Machine {
 }
 
 impl Origin {
-    pub async fn read(argument: &str) -> Result<Self> {
+    pub async fn read(argument: &str, tables: &Tables) -> Result<Self> {
         let (name, path) = (secret::hide_of(argument, argument), Path::new(argument));
         if argument.contains("://") || argument.starts_with("sqlite:") {
-            return Self::stored(name, argument).await;
+            return Self::stored(name, tables.open(argument).await?).await;
         }
         let calls = if path.is_dir() {
             source::calls(path)?
@@ -52,7 +53,7 @@ impl Origin {
             if head == SQLITE_HEADER {
                 // To close a file later would release the locks that SQLite holds on it.
                 drop(file);
-                return Self::stored(name, argument).await;
+                return Self::stored(name, tables.open(argument).await?).await;
             }
             let text = source::read_text(head.chain(file)).with_context(trouble)?;
             let start = text.trim_start_matches('\u{feff}');
@@ -71,8 +72,8 @@ impl Origin {
         })
     }
 
-    async fn stored(name: String, url: &str) -> Result<Self> {
-        let (store, mut machines) = (database::open(url).await?, Vec::new());
+    async fn stored(name: String, store: Arc<dyn Store>) -> Result<Self> {
+        let mut machines = Vec::new();
         for stored_name in admin::machines(&store).await? {
             let stored = Admin::new(store.clone(), &stored_name).versions().await?;
             let drafts = stored.iter().filter(|version| version.status == VersionStatus::Draft);

@@ -8,6 +8,7 @@ use machine_runtime::paths::{self, Path, Step};
 use serde_json::{Value, json};
 
 use super::origin::Origin;
+use crate::database::Tables;
 use crate::terminal::{self, counted};
 
 #[derive(Args)]
@@ -28,7 +29,7 @@ pub struct Paths {
 
 impl Paths {
     pub async fn run(self) -> Result<ExitCode> {
-        let origin = Origin::read(&self.origin).await?;
+        let origin = Origin::read(&self.origin, &Tables::default()).await?;
         let machine = origin.choose(self.machine.as_deref())?;
         let index = machine.index_of(self.version)?;
         let graph = machine.source.as_ref().and_then(|source| source.graph.versions().nth(index));

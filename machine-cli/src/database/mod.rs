@@ -33,17 +33,30 @@ pub struct Database {
     /// A SQLite file, or a postgres://, mysql:// or mongodb:// URL
     #[arg(long, env = VARIABLE, hide_env_values = true, value_name = "URL", global = true)]
     pub db: Option<String>,
+    #[command(flatten)]
+    tables: Tables,
+}
+
+/// Which of a database's tables are the store.
+#[derive(Args, Default)]
+pub struct Tables {
+    /// What the names of the store's tables start with [default: machine_]
+    #[arg(long, env = "MACHINE_PREFIX", global = true)]
+    prefix: Option<String>,
 }
 
 impl Database {
     pub async fn open(&self) -> Result<Arc<dyn Store>> {
-        open(self.db.as_deref().with_context(|| format!("name the database with --db URL, or in {VARIABLE}"))?).await
+        let url = self.db.as_deref().with_context(|| format!("name the database with --db URL, or in {VARIABLE}"))?;
+        self.tables.open(url).await
     }
 }
 
-pub async fn open(url: &str) -> Result<Arc<dyn Store>> {
-    let store = machine_any::connect_existing(url, None).await;
-    store.map_err(|error| anyhow!("cannot open the database: {}", secret::hide_of(url, &error.to_string())))
+impl Tables {
+    pub async fn open(&self, url: &str) -> Result<Arc<dyn Store>> {
+        let store = machine_any::connect_existing(url, self.prefix.as_deref()).await;
+        store.map_err(|error| anyhow!("cannot open the database: {}", secret::hide_of(url, &error.to_string())))
+    }
 }
 
 /// What every command on a database takes.

@@ -1,6 +1,7 @@
 //! What needs only one kind of store.
 
 use super::shop::{Kind, Shop};
+use crate::shell::Shell;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_option_outranks_the_environment_wherever_it_stands() {
@@ -12,6 +13,21 @@ async fn the_option_outranks_the_environment_wherever_it_stands() {
     {
         assert_eq!(shop.shell.stdout(line), expected, "{line}");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_file_that_is_not_the_store_is_left_as_it_was() {
+    let mut shell =
+        Shell::with(&[("notes.txt", "Not a database, though long enough to be taken for one."), ("empty.db", "")]);
+    drop(machine_sqlite::SqliteStore::open_prefixed(shell.path("flows.db"), "flow_").await.unwrap());
+    for file in ["notes.txt", "empty.db"] {
+        let before = shell.read(file);
+        shell.run(&format!("list --db {file}"), 2);
+        assert_eq!(shell.read(file), before);
+    }
+    shell.run("list --db flows.db", 2);
+    shell.run("--prefix flow_ list --db flows.db", 2);
+    shell.snapshot("wrong_file");
 }
 
 /// util-linux's `script` gives the command a terminal.
