@@ -15,7 +15,7 @@ const SOURCE = "browser-tests/gallery/src/order.rs";
 const RETRY = { machine: "Parcel", id: "jammed", command: "retry" };
 
 const database = newDatabase();
-(await start(built("debug/gallery-store"), [database], /ready/)).stop();
+(await start(built("debug/gallery-store"), [database, "Parcel"], /ready/)).stop();
 const [reader, writer] = [await startConsole("--db", database), await startConsole("--db", database, "--allow-writes")];
 after(() => [reader, writer].forEach(({ stop }) => stop()));
 
@@ -68,7 +68,8 @@ test("without the flag nothing is written", async () => {
 
 test("a request that does not fit says why, and changes nothing", async () => {
   const operate = (/** @type {object} */ fields) => ask(writer, "api/operate", { body: { ...RETRY, ...fields } });
-  assert.match(await operate({ command: "move", state: "Nowhere" }), /^409 .*no such state/);
+  const { step } = JSON.parse((await ask(reader, "api/instance?machine=Parcel&id=jammed")).slice("200 ".length));
+  assert.match(await operate({ command: "move", step, state: "Nowhere" }), /^409 .*no such state/);
   assert.match(await operate({ command: "send", event: "Teleport" }), /^409 .*no event "Teleport"/);
   assert.match(await operate({ command: "send", event: "Deliver" }), /^409 .*needs a payload/);
   assert.match(await operate({ command: "send", event: "Deliver", payload: '1, "Scan": 2' }), /^400 the payload is not JSON/);

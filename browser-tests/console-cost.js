@@ -12,7 +12,7 @@ const INSTANCES = 1_000_000;
 const VISITS = 5;
 
 const database = newDatabase();
-(await start(built("debug/gallery-store"), [database], /ready/)).stop();
+(await start(built("debug/gallery-store"), [database, "Claim"], /ready/)).stop();
 // Copies of the gallery's claims, which are spread over its thirty states. A copy has no journal.
 const columns = "incarnation, revision, version, state, entering, status, takes_mail, created_at, updated_at, body, context";
 execFileSync("sqlite3", [

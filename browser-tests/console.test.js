@@ -13,7 +13,7 @@ import { newDatabase, start, startConsole } from "./support/programs.js";
 const HOSTILE = "<script>alert(1)</script>\"'&#/../?";
 
 const database = newDatabase();
-const engine = await start(built("debug/gallery-store"), [database], /ready/);
+const engine = await start(built("debug/gallery-store"), [database, "Claim", "Parcel"], /ready/);
 const [browser, reader, writer] = await Promise.all([
   launch(),
   startConsole("--db", database),
@@ -100,6 +100,24 @@ onPage("a search finds a parked instance, with its path, cause and attempts", re
 
 onPage("an unknown id says so", reader, { id: "nobody" }, async (page) => {
   assert.deepEqual(await texts(page.locator(".empty")), ["Parcel has no instance “nobody”."]);
+  assert.equal(await page.locator(".instance").count(), 0);
+});
+
+onPage("a pasted id with spaces around it leads to the instance", reader, { id: " jammed\u00a0" }, async (page) => {
+  assert.deepEqual(await texts(page.locator(".instance .id")), ["jammed"]);
+  await page.locator(".instance").click();
+  await inState(page, "Labelling");
+});
+
+onPage("the start of an id finds instances, of other machines too", reader, { id: "claim-15" }, async (page) => {
+  assert.deepEqual(await texts(page.getByLabel("Similar ids in Claim").locator(".id")), ["claim-150"]);
+});
+
+onPage("a list says why each instance is parked", reader, { status: "parked", after: "to-move" }, async (page) => {
+  assert.deepEqual(await texts(page.locator(".instance .why")), [
+    "print_label failed: the printer jammed on to-retry",
+    "print_label failed: the printer jammed on to-skip",
+  ]);
 });
 
 onPage("a step opens to its context, with every digit and with its change marked", reader, { id: "to-send" }, async (page) => {
@@ -114,6 +132,7 @@ onPage("a step opens to its context, with every digit and with its change marked
 
 onPage("deferred mail is shown waiting", reader, { id: "early-mail" }, async (page) => {
   await page.getByLabel("Waiting mail").getByText(/Deliver\s*deferred/).waitFor();
+  assert.deepEqual(await texts(page.getByLabel("Waiting mail").locator(".payload")), ['{"Deliver":{"signed_by":"Kim"}}']);
 });
 
 onPage("a long journal comes a part at a time", reader, { id: "much-scanned" }, async (page) => {
@@ -143,13 +162,35 @@ test("the page's policy refuses markup made from a string", async () => {
   await page.close();
 });
 
-onPage("thirty states start at a size that can be read, and fit on request", reader, { machine: "Claim" }, async (page) => {
-  await counts(page);
-  const [frame, picture] = [page.locator(".frame"), page.locator(".frame > svg")];
-  const scale = await picture.evaluate((svg) => svg.getBoundingClientRect().width / Number(svg.getAttribute("width")));
-  assert.ok(scale > 0.79, `scale ${scale}`);
+onPage("thirty states start at a size that can be read, and are all in view when compact", reader, { machine: "Claim" }, async (page) => {
+  const look = () =>
+    page.locator(".frame").evaluate((frame) => {
+      const scale = frame.querySelector("svg")?.getScreenCTM()?.a ?? 0;
+      return { isReadable: scale >= 0.7, fits: frame.scrollHeight <= frame.clientHeight + 1 };
+    });
+  const labelled = await counts(page);
+  assert.deepEqual(await look(), { isReadable: true, fits: false });
   await page.getByRole("button", { name: "Fit" }).click();
-  assert.ok(await frame.evaluate((frame) => frame.scrollHeight <= frame.clientHeight + 1));
+  assert.equal((await look()).fits, true);
+
+  await page.getByRole("button", { name: "Compact" }).click();
+  await page.locator(".state.occupied tspan.count").first().waitFor();
+  assert.deepEqual(await look(), { isReadable: true, fits: true });
+  assert.deepEqual(await counts(page), labelled);
+});
+
+onPage("no page is wider than a phone", writer, {}, async (page) => {
+  await page.setViewportSize({ width: 360, height: 740 });
+  for (const [place, sign] of /** @type {const} */ ([
+    [{ machine: "Claim" }, ".tiles"],
+    [{ machine: "Parcel", status: "parked" }, ".tabs"],
+    [{ machine: "Parcel", id: HOSTILE }, ".timeline"],
+  ])) {
+    await page.goto(`${writer.url}#${new URLSearchParams(place)}`);
+    await page.locator(sign).waitFor();
+    const overflow = await page.locator("html, #panel").evaluateAll((parts) => parts.map((part) => part.scrollWidth - part.clientWidth));
+    assert.deepEqual(overflow, [0, 0], sign);
+  }
 });
 
 onPage("a retry is journalled, and the engine goes on", writer, { id: "to-retry" }, async (page) => {
@@ -169,10 +210,28 @@ onPage("a move shows up in another page's counts by itself", reader, {}, async (
   assert.equal((await counts(overview)).Lost, undefined);
   await withPage(browser, async (page) => {
     await page.goto(`${writer.url}#machine=Parcel&id=to-move`);
-    await operate(page, "Move", () => page.getByLabel("State", { exact: true }).selectOption("Lost"));
+    await operate(page, "Move", async () => {
+      await page.getByLabel("State", { exact: true }).selectOption("Lost");
+      await page.getByText("Lost is terminal").waitFor();
+    });
     await inState(page, "Lost");
   });
-  await overview.locator(".state.occupied", { hasText: "Lost" }).waitFor();
+  await overview.locator(".frame .state.occupied", { hasText: "Lost" }).waitFor();
+});
+
+onPage("an answer to a dialog that has been overtaken changes nothing", writer, { id: "jammed" }, async (slow) => {
+  await operate(slow, "Move", async () => {
+    await slow.getByLabel("State", { exact: true }).selectOption("Lost");
+    await withPage(browser, async (quick) => {
+      await quick.goto(slow.url());
+      await operate(quick, "Retry");
+      await inState(quick, "InTransit");
+    });
+  });
+  assert.deepEqual(await texts(slow.locator("dialog [role=alert]")), ["nothing was changed: the instance has moved on meanwhile"]);
+  await slow.getByRole("button", { name: "Cancel" }).click();
+  await slow.reload();
+  await inState(slow, "InTransit");
 });
 
 onPage("an event is sent with its payload, once that is JSON", writer, { id: "to-send" }, async (page) => {
@@ -181,7 +240,7 @@ onPage("an event is sent with its payload, once that is JSON", writer, { id: "to
     await page.getByLabel("Event", { exact: true }).selectOption("Deliver");
     await payload.fill("{signed_by: Kim}");
   });
-  assert.match((await texts(page.locator("dialog .banner")))[0] ?? "", /^the payload is not JSON/);
+  assert.match((await texts(page.locator("dialog [role=alert]")))[0] ?? "", /^the payload is not JSON/);
   await payload.fill('{"signed_by": "Kim"}');
   await page.locator("dialog .primary").click();
   await inState(page, "Delivered");

@@ -2,11 +2,11 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { after, describe, test } from "node:test";
+import { after, before, describe, test } from "node:test";
 
 import { launch, withPage } from "./support/browser.js";
 import { built } from "./support/cargo.js";
-import { PACKAGES, readBack } from "./support/mermaid.js";
+import { PACKAGES, load, readBack } from "./support/mermaid.js";
 
 /** @type {Record<string, string>} */
 const SOURCES = JSON.parse(execFileSync(built("debug/gallery-mermaid"), { encoding: "utf8" }));
@@ -15,10 +15,19 @@ after(() => browser.close());
 
 for (const name of PACKAGES) {
   describe(name, () => {
-    const read = (/** @type {string} */ machine) => withPage(browser, (page) => readBack(page, name, SOURCES[machine] ?? ""));
+    /** @type {Map<string, Awaited<ReturnType<typeof readBack>>>} */
+    const drawn = new Map();
+    // One page draws them all, since Mermaid is slow to load.
+    before(() =>
+      withPage(browser, async (page) => {
+        await load(page, name);
+        for (const [machine, source] of Object.entries(SOURCES)) drawn.set(machine, await readBack(page, name, source));
+      }),
+    );
+    const read = (/** @type {string} */ machine) => drawn.get(machine) ?? assert.fail(`${machine} was not drawn`);
 
-    test("the order's automatic steps and failure edges have their signs", async () => {
-      assert.deepEqual((await read("Order")).edges, [
+    test("the order's automatic steps and failure edges have their signs", () => {
+      assert.deepEqual(read("Order").edges, [
         "* → Init",
         "BalanceChecked → Compensating ✗ DeductBalance failed",
         "BalanceChecked → Paid » DeductBalance / deduct_balance",
@@ -35,8 +44,8 @@ for (const name of PACKAGES) {
       ]);
     });
 
-    test("keywords are ordinary states, and a state's loops are all drawn", async () => {
-      const { states, edges } = await read("Keywords");
+    test("keywords are ordinary states, and a state's loops are all drawn", () => {
+      const { states, edges } = read("Keywords");
       assert.deepEqual(states, ["Class", "Default", "Note", "Scale", "State", "click", "root_start", "style", "已支付"]);
       assert.deepEqual(edges, [
         "* → State",
@@ -53,7 +62,7 @@ for (const name of PACKAGES) {
       ]);
     });
 
-    test("punctuation in labels and guards stays text", async () => {
+    test("punctuation in labels and guards stays text", () => {
       const [a, b, c, d, e] = [
         "<script>alert(1) </script>",
         'say "hi" & `go`; #1 %% *now*',
@@ -61,7 +70,7 @@ for (const name of PACKAGES) {
         "x [[fork]] <<choice>> {y}",
         "1. _a_ $$b$$ \\n fa:fa-car",
       ];
-      const { states, edges } = await read("Punctuation");
+      const { states, edges } = read("Punctuation");
       assert.deepEqual(states, [a, b, c, d, e, "F"].sort());
       const expected = [
         `* → ${a}`,
@@ -77,8 +86,8 @@ for (const name of PACKAGES) {
       assert.deepEqual(edges.map(unspaced), expected.sort().map(unspaced));
     });
 
-    test("parents hold their children, and a parent's row leaves the parent", async () => {
-      const { states, edges } = await read("Subscription");
+    test("parents hold their children, and a parent's row leaves the parent", () => {
+      const { states, edges } = read("Subscription");
       const nested = ["Active in Live", "Billing in Live", "Dunning in Live", "Past due in Dunning", "Reminding in Dunning"];
       assert.deepEqual(states.filter((state) => state.includes(" in ")), nested);
       assert.deepEqual(edges.filter((edge) => /Cancel|CardUpdated|✗◷|30d/.test(edge)), [
@@ -89,16 +98,16 @@ for (const name of PACKAGES) {
       ]);
     });
 
-    test("a wildcard over many states is one edge", async () => {
-      const { states, edges } = await read("Claim");
+    test("a wildcard over many states is one edge", () => {
+      const { states, edges } = read("Claim");
       assert.equal(states.length, 31);
       assert.deepEqual(edges.filter((edge) => edge.endsWith("Withdraw")), ["any state except Paid, Recovering, Litigating → Withdrawn Withdraw"]);
     });
 
-    test("every row of the protocols is there", async () => {
+    test("every row of the protocols is there", () => {
       const rows = (/** @type {{ edges: string[] }} */ { edges }) =>
         edges.filter((edge) => !edge.includes("*")).flatMap((edge) => edge.replace(/ \[.*/, "").split(" ").slice(3));
-      const [tcp, http2] = [await read("Tcp"), await read("Http2Stream")];
+      const [tcp, http2] = [read("Tcp"), read("Http2Stream")];
       assert.deepEqual([tcp.states.length, rows(tcp).length], [11, 21]);
       assert.deepEqual([http2.states.length, rows(http2).length], [7, 20]);
     });

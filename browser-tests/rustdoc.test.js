@@ -17,7 +17,7 @@ after(() => browser.close());
  * @param {string} machine As `module/Name`.
  */
 async function open(page, machine) {
-  await page.goto(String(pathToFileURL(built(`doc/machine_gallery/${machine.replace("/", "/struct.")}.html`))));
+  await page.goto(String(pathToFileURL(built(`gallery-doc/machine_gallery/${machine.replace("/", "/struct.")}.html`))));
   await page.locator(".machine-diagram").waitFor();
 }
 

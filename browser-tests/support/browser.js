@@ -9,7 +9,8 @@ import { chromium } from "playwright-core";
 
 export function launch() {
   const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath });
+  // Without a graphics card, its emulation costs more than the pages do. No name but the console's leads anywhere.
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
 }
 
 /**
@@ -33,9 +34,8 @@ export async function withPage(browser, use, options) {
     // The tests provoke refusals, and look at what the page makes of them.
     if (message.type() === "error" && !message.text().startsWith("Failed to load resource")) faults.push(message.text());
   });
-  await page.route(/^https?:\/\/(?!127\.0\.0\.1[:/])/, (route) => {
-    faults.push(`request: ${route.request().url()}`);
-    return route.abort();
+  page.on("request", (request) => {
+    if (/^https?:\/\/(?!127\.0\.0\.1[:/])/.test(request.url())) faults.push(`request: ${request.url()}`);
   });
   try {
     const result = await use(page);

@@ -17,7 +17,7 @@ export async function texts(locator) {
  */
 export async function counts(page) {
   await page.locator(".tiles, .tabs").waitFor();
-  const pairs = await page.locator(".state.occupied").evaluateAll((nodes) =>
+  const pairs = await page.locator(".frame .state.occupied").evaluateAll((nodes) =>
     nodes.map((node) => [node.ariaLabel, [...node.querySelectorAll(".count, .mark")].map((part) => part.textContent).join(", ")]),
   );
   return Object.fromEntries(pairs);

@@ -30,13 +30,20 @@ const READERS = {
 export const PACKAGES = /** @type {(keyof typeof READERS)[]} */ (Object.keys(READERS));
 
 /**
+ * @param {import("playwright-core").Page} page
+ * @param {keyof typeof READERS} name
+ */
+export function load(page, name) {
+  return page.addScriptTag({ path: fileURLToPath(new URL(`../node_modules/${name}/dist/mermaid.min.js`, import.meta.url)) });
+}
+
+/**
  * The states and edges that Mermaid finds in `source`, by the text that it draws for them, sorted.
  * @param {import("playwright-core").Page} page
  * @param {keyof typeof READERS} name
  * @param {string} source
  */
 export async function readBack(page, name, source) {
-  await page.addScriptTag({ path: fileURLToPath(new URL(`../node_modules/${name}/dist/mermaid.min.js`, import.meta.url)) });
   return page.evaluate((arrows) => {
     const text = (/** @type {Element | null} */ element) => {
       const walker = element && document.createTreeWalker(element, NodeFilter.SHOW_TEXT);

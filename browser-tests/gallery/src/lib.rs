@@ -1,8 +1,10 @@
 //! Machines whose diagrams the browser tests look at.
 
 pub mod awkward;
+pub mod booking;
 pub mod claim;
 pub mod order;
 pub mod parcel;
 pub mod protocols;
+pub mod shop;
 pub mod subscription;

@@ -1,13 +1,16 @@
 //! Requests about many instances.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Query, State};
-use machine_runtime::Status;
+use machine_runtime::admin::Admin;
 use machine_runtime::store::Filter;
+use machine_runtime::{Status, Summary};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::task::JoinSet;
 
 use super::chart::Way;
 use super::graphs::Subject;
@@ -61,6 +64,7 @@ pub(super) struct ListQuery {
     #[serde(default)]
     status: Wanted,
     after: Option<String>,
+    limit: Option<usize>,
 }
 
 pub(super) async fn instances(State(subject): State<Arc<Subject>>, Query(query): Query<ListQuery>) -> Answer {
@@ -72,14 +76,34 @@ pub(super) async fn instances(State(subject): State<Arc<Subject>>, Query(query):
     };
     let (admin, mut filter, mut found) = (subject.admin(&query.machine)?, Filter::default(), Vec::new());
     (filter.state, filter.version) = (query.state, query.version);
+    let limit = query.limit.unwrap_or(PAGE).min(PAGE);
     for &status in statuses {
         filter.status = status;
-        found.extend(admin.list(&filter, query.after.as_deref(), PAGE + 1).await?);
+        found.extend(admin.list(&filter, query.after.as_deref(), limit + 1).await?);
     }
     found.sort_by(|first, second| first.id.cmp(&second.id));
-    let lines = found.iter().take(PAGE).map(|line| {
-        let updated_at = millis(line.updated_at);
-        json!({ "id": line.id, "state": line.state, "entering": line.entering, "status": line.status, "updated_at": updated_at })
+    let more = found.len() > limit;
+    found.truncate(limit);
+
+    let causes = causes(&admin, &found).await;
+    let lines = found.iter().map(|line| {
+        json!({
+            "id": line.id,
+            "state": line.state,
+            "entering": line.entering,
+            "status": line.status,
+            "cause": causes.get(&line.id),
+            "updated_at": millis(line.updated_at),
+        })
     });
-    Ok(Json(json!({ "instances": lines.collect::<Vec<_>>(), "more": found.len() > PAGE })))
+    Ok(Json(json!({ "instances": lines.collect::<Vec<_>>(), "more": more })))
+}
+
+/// Why each parked instance is, by id. One that cannot be read is still listed, and its own page says what is wrong.
+async fn causes(admin: &Admin, lines: &[Summary]) -> HashMap<String, String> {
+    let reads = lines.iter().filter(|line| line.status.is_parked()).map(|line| {
+        let (admin, id) = (admin.clone(), line.id.clone());
+        async move { admin.get(&id).await.ok().and_then(|instance| Some((id, instance.cause?.to_string()))) }
+    });
+    reads.collect::<JoinSet<_>>().join_all().await.into_iter().flatten().collect()
 }

@@ -7,6 +7,7 @@ use machine_graph::diagram::{Diagram, Edge};
 use machine_runtime::definition::Definition;
 use serde_json::{Value, json};
 
+use super::rules::Rules;
 use crate::outline::outline;
 
 /// An edge as the journal and the traffic counters know it.
@@ -22,14 +23,13 @@ pub(super) struct Way<'a> {
 pub(super) struct Chart {
     pub definition: Definition,
     pub diagram: Diagram,
-    pub durable: bool,
-    pub actions_can_fail: bool,
+    /// What the simulator needs besides, if the chart is of a source file.
+    pub rules: Option<Rules>,
 }
 
 impl Chart {
-    /// The chart of a durable machine.
     pub fn new(definition: Definition) -> Self {
-        Self { diagram: Diagram::new(&outline(&definition)), definition, durable: true, actions_can_fail: true }
+        Self { diagram: Diagram::new(&outline(&definition)), definition, rules: None }
     }
 
     /// The index of the edge that shows each way.
@@ -61,14 +61,13 @@ impl Chart {
         };
         let edge = |edge: &Edge| {
             let rows: Vec<_> = edge.rows.iter().map(|&(row, end)| (row, outcome(end))).collect();
-            json!({ "kind": edge.kind.name(), "to": edge.to, "rows": rows })
+            json!({ "kind": edge.kind.name(), "from": edge.from, "to": edge.to, "rows": rows })
         };
         json!({
             "definition": self.definition,
             "nodes": self.diagram.nodes().iter().map(|node| &node.name).collect::<Vec<_>>(),
             "edges": self.diagram.edges().iter().map(edge).collect::<Vec<_>>(),
-            "durable": self.durable,
-            "actions_can_fail": self.actions_can_fail,
+            "rules": self.rules,
         })
     }
 }

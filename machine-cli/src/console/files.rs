@@ -20,6 +20,7 @@ const FILES: &[(&str, &str)] = &files![
     "instance.js",
     "main.js",
     "minimap.js",
+    "missing.js",
     "operator.js",
     "overview.js",
     "page.css",
@@ -27,6 +28,7 @@ const FILES: &[(&str, &str)] = &files![
     "place.js",
     "simulation.js",
     "simulator.js",
+    "states.js",
     "timeline.js",
     "viewport.js",
 ];

@@ -77,6 +77,8 @@ pub(super) struct GraphQuery {
     version: u32,
     #[serde(default)]
     counted: bool,
+    #[serde(default)]
+    compact: bool,
 }
 
 pub(super) async fn graph(State(subject): State<Arc<Subject>>, Query(query): Query<GraphQuery>) -> Answer {
@@ -88,7 +90,8 @@ pub(super) async fn picture(
     Query(query): Query<GraphQuery>,
 ) -> Answer<impl IntoResponse> {
     let chart = subject.chart(&query.machine, query.version).await?;
-    let drawing = tokio::task::spawn_blocking(move || chart.diagram.svg(Setting::Console { counted: query.counted }));
+    let setting = Setting::Console { counted: query.counted, compact: query.compact };
+    let drawing = tokio::task::spawn_blocking(move || chart.diagram.svg(setting));
     let svg = drawing.await.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, SVG)], svg))
 }

@@ -5,7 +5,6 @@ use std::time::SystemTime;
 
 use axum::Json;
 use axum::extract::{Query, State};
-use axum::http::StatusCode;
 use machine_runtime::store::Timestamp;
 use machine_runtime::{Entry, EntryKind};
 use serde::Deserialize;
@@ -13,7 +12,7 @@ use serde_json::json;
 
 use super::chart::Way;
 use super::graphs::Subject;
-use super::refusal::{Answer, Refusal};
+use super::refusal::Answer;
 
 const STEPS_A_PAGE: usize = 100;
 const MOST_LETTERS: usize = 20;
@@ -37,13 +36,21 @@ pub(super) async fn instance(State(subject): State<Arc<Subject>>, Query(query): 
             "failures": activity.failures,
             "takeovers": activity.takeovers,
             "retry_at": activity.retry_at.map(millis),
+            "leased_until": activity.leased_until.map(millis),
         })
     });
     let timers = instance.timers.iter();
     let timers =
         timers.map(|timer| json!({ "trigger": timer.trigger, "state": timer.state, "due": millis(timer.due) }));
-    let inbox =
-        inbox.iter().map(|mail| json!({ "event": mail.event, "deferred": mail.deferred, "at": millis(mail.sent_at) }));
+    let inbox = inbox.iter().map(|mail| {
+        json!({
+            "event": mail.event,
+            "payload": mail.payload.as_ref().map(|payload| payload.as_str()),
+            "actor": mail.actor,
+            "deferred": mail.deferred,
+            "at": millis(mail.sent_at),
+        })
+    });
     Ok(Json(json!({
         "id": instance.id,
         "state": instance.state,
@@ -110,38 +117,4 @@ pub(super) struct ContextQuery {
 
 pub(super) async fn context(State(subject): State<Arc<Subject>>, Query(query): Query<ContextQuery>) -> Answer {
     Ok(Json(subject.admin(&query.machine)?.at_step(&query.id, query.step).await?.ctx.as_str().into()))
-}
-
-#[derive(Deserialize)]
-pub(super) struct Operation {
-    machine: String,
-    id: String,
-    #[serde(flatten)]
-    command: Command,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "command", rename_all = "snake_case")]
-enum Command {
-    Retry,
-    Skip,
-    Move { state: String },
-    Send { event: String, payload: Option<String>, key: Option<String> },
-}
-
-pub(super) async fn operate(State(subject): State<Arc<Subject>>, Json(operation): Json<Operation>) -> Answer {
-    let (admin, id) = (subject.admin(&operation.machine)?, &operation.id);
-    match operation.command {
-        Command::Retry => admin.retry(id).await?,
-        Command::Skip => admin.skip(id).await?,
-        Command::Move { state } => admin.move_to(id, &state).await?,
-        Command::Send { event, payload, key } => {
-            let unfit = |error| Refusal(StatusCode::BAD_REQUEST, format!("the payload is not JSON: {error}"));
-            let parse = |text: String| text.parse::<machine_runtime::Json>().map_err(unfit);
-            let (name, payload) = (json!(event), payload.map(parse).transpose()?);
-            let event = parse(payload.map_or(name.to_string(), |payload| format!("{{{name}:{payload}}}")))?;
-            admin.send(id, event, key.as_deref()).await?;
-        }
-    }
-    Ok(Json(json!({})))
 }

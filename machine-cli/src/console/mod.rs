@@ -6,7 +6,9 @@ mod files;
 mod graphs;
 mod guard;
 mod instance;
+mod operation;
 mod refusal;
+mod rules;
 mod server;
 
 use std::path::{Path, PathBuf};
@@ -14,11 +16,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use machine_graph::table::Kind;
 use machine_runtime::definition::Definition;
 
 use self::chart::Chart;
 use self::graphs::Subject;
+use self::rules::Rules;
 use self::server::Server;
 use crate::database::{Database, VARIABLE};
 use crate::{source, terminal};
@@ -66,11 +68,10 @@ fn charts(path: &Path) -> Result<Vec<Chart>> {
     let mut charts = Vec::new();
     for source::Machine { name, place, table, graph, .. } in &machines {
         let is_shared = machines.iter().filter(|other| other.name == *name).count() > 1;
-        let durable = table.kind == Kind::Durable;
         for graph in graph.versions() {
             let mut definition = Definition::of(graph);
             definition.machine = if is_shared { format!("{name} at {place}") } else { name.clone() };
-            charts.push(Chart { durable, actions_can_fail: table.actions_can_fail(), ..Chart::new(definition) });
+            charts.push(Chart { rules: Some(Rules::new(table, graph)), ..Chart::new(definition) });
         }
     }
     Ok(charts)

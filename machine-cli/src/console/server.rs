@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 
 use super::graphs::{self, Subject};
 use super::guard::{self, Guard};
-use super::{census, files, instance};
+use super::{census, files, instance, operation};
 
 const USUAL_PORT: u16 = 7411;
 
@@ -52,7 +52,7 @@ impl Server {
             .route("/{token}/api/instance", get(instance::instance))
             .route("/{token}/api/history", get(instance::history))
             .route("/{token}/api/context", get(instance::context))
-            .route("/{token}/api/operate", post(instance::operate))
+            .route("/{token}/api/operate", post(operation::operate))
             .layer(middleware::from_fn_with_state(Arc::new(self.guard), guard::admit))
             .with_state(Arc::new(self.subject));
         axum::serve(self.listener, routes).await

@@ -62,7 +62,8 @@ export function refreshMoments() {
 export function clock(time, previous) {
   const date = new Date(time);
   const sameDay = date.toDateString() === new Date(previous).toDateString();
-  const day = sameDay ? "" : `${date.toLocaleDateString("en", { month: "short", day: "numeric" })}, `;
+  const year = date.getFullYear() === new Date(previous).getFullYear() ? undefined : "numeric";
+  const day = sameDay ? "" : `${date.toLocaleDateString("en", { year, month: "short", day: "numeric" })}, `;
   const dateTime = date.toISOString();
   return el("time", { dateTime, title: dateTime }, day + date.toLocaleTimeString("en", { hourCycle: "h23" }));
 }

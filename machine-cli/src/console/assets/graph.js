@@ -1,17 +1,30 @@
 // The graph, as the server drew it, with counts or a path on top.
 
 import { get, getPicture } from "./api.js";
-import { el, fill, part, svg } from "./dom.js";
+import { button, el, fill, part, svg } from "./dom.js";
 import { number, shortNumber } from "./format.js";
 import { Minimap } from "./minimap.js";
 import { Viewport } from "./viewport.js";
 
-/** @import { Graph } from "./types.js" */
+/** @import { Graph, Machine } from "./types.js" */
 
 const WIDEST_FLOW = 13;
 
 /** @type {{ key: string, view: GraphView } | undefined} */
 let shown;
+
+function isCompact() {
+  return sessionStorage.getItem("compact") === "true";
+}
+
+/** Swaps between the graph with all its labels, and one that shows more states at once. */
+function compactSwitch() {
+  const swap = () => {
+    sessionStorage.setItem("compact", String(!isCompact()));
+    dispatchEvent(new HashChangeEvent("hashchange"));
+  };
+  return button("Compact", swap, { ariaPressed: String(isCompact()), title: "Leave out the labels of edges" });
+}
 
 /**
  * Puts a graph on the page. One that is there already keeps its zoom and its place.
@@ -21,7 +34,7 @@ let shown;
  * @param {AbortSignal} signal
  */
 export async function showGraph(machine, version, counted, signal) {
-  const query = { machine, version, counted };
+  const query = { machine, version, counted, compact: isCompact() };
   const key = JSON.stringify(query);
   if (shown?.key !== key) {
     /** @type {[Graph, SVGSVGElement]} */
@@ -30,6 +43,20 @@ export async function showGraph(machine, version, counted, signal) {
     shown = { key, view: new GraphView(graph, picture) };
   }
   return shown.view;
+}
+
+/**
+ * The version to draw when none is chosen: the one that new instances take.
+ * @param {Machine} machine
+ */
+export function usualVersion({ versions }) {
+  return Number((versions.findLast(({ status }) => status === "published") ?? versions.at(-1))?.version);
+}
+
+/** Takes the graph off the page. */
+export function hideGraph() {
+  shown = undefined;
+  fill(part("graph"));
 }
 
 export class GraphView {
@@ -43,17 +70,32 @@ export class GraphView {
     const groups = (/** @type {string} */ kind) => [...picture.querySelectorAll("g")].filter((g) => g.matches(kind));
     this.states = new Map(groups(".state").map((node) => [graph.nodes[Number(node.dataset.node)] ?? "", node]));
     this.edges = groups(".edge, .caption").map((group) => {
-      return { group, indices: (group.dataset.edge ?? "").split(" ").map(Number) };
+      const label = group.querySelector("title")?.textContent;
+      return { group, label, indices: (group.dataset.edge ?? "").split(" ").map(Number) };
     });
     for (const line of picture.querySelectorAll(".line")) {
       line.before(svg("path", { class: "flow", d: line.getAttribute("d") ?? "" }));
     }
     picture.setAttribute("role", "group");
     this.viewport = new Viewport(picture);
+    this.viewport.controls.prepend(compactSwitch());
+    for (const node of this.states.values()) {
+      node.onpointerenter = node.onfocus = () => this.pickOutEdges(Number(node.dataset.node));
+      node.onpointerleave = node.onblur = () => this.pickOutEdges(-1);
+    }
     fill(part("graph"), this.viewport.frame, this.viewport.controls, key(graph));
     this.viewport.start();
     this.minimap = new Minimap(picture, this.viewport.frame);
     part("graph").append(this.minimap.element);
+  }
+
+  /**
+   * Thickens the edges that enter and leave a node.
+   * @param {number} node
+   */
+  pickOutEdges(node) {
+    const meets = (/** @type {number} */ index) => [this.graph.edges[index]?.from, this.graph.edges[index]?.to].includes(node);
+    for (const { group, indices } of this.edges) group.classList.toggle("near", indices.some(meets));
   }
 
   /**
@@ -65,7 +107,9 @@ export class GraphView {
       Object.assign(node, { role: "button", ariaLabel: name, tabIndex: 0 });
       node.onclick = () => choose(name);
       node.onkeydown = (event) => {
-        if (event.key === "Enter") choose(name);
+        if (event.key !== "Enter" && event.key !== " ") return;
+        event.preventDefault();
+        choose(name);
       };
     }
   }
@@ -95,10 +139,12 @@ export class GraphView {
       markParked(node, parked ? `${shortNumber(parked)} parked` : "");
     }
     const busiest = traffic.reduce((most, taken) => Math.max(most, taken), 1);
-    for (const { group, indices } of this.edges) {
+    for (const { group, label, indices } of this.edges) {
+      if (group.matches(".is-start")) continue;
       const taken = indices.reduce((sum, index) => sum + (traffic[index] ?? 0), 0);
       group.style.setProperty("--flow", `${taken && 3 + (WIDEST_FLOW - 3) * Math.sqrt(taken / busiest)}px`);
-      group.classList.toggle("idle", taken === 0 && !group.matches(".is-start"));
+      group.classList.toggle("idle", taken === 0);
+      group.querySelector("title")?.replaceChildren([label, `taken: ${number(taken)}`].filter(Boolean).join("\n"));
       group.querySelector(".count")?.replaceChildren(shortNumber(taken));
     }
     this.minimap.recolour();
@@ -133,7 +179,9 @@ function markParked(node, text) {
   const box = node.querySelector("rect");
   if (!text || !box) return;
   const width = 14 + 5.8 * text.length;
-  const [x, y] = [box.x.baseVal.value + box.width.baseVal.value + 22 - width, box.y.baseVal.value - 9];
+  const { x: left, y: top, width: across, height } = box.getBBox();
+  // A low box has its text where the mark would lie.
+  const [x, y] = [left + across + 22 - width, top - (height < 30 ? 13 : 9)];
   const pill = svg("rect", { x, y, width, height: 17, rx: 8.5 });
   node.append(svg("g", { class: "mark" }, pill, svg("text", { x: x + width / 2, y: y + 12 }, text)));
 }

@@ -3,18 +3,19 @@
 import { Refusal, get, keepFresh, report } from "./api.js";
 import { button, el, fill, painter, part, section } from "./dom.js";
 import { isParked, jsonBlock, moment, number, prose, statusPill } from "./format.js";
-import { showGraph } from "./graph.js";
+import { showGraph, usualVersion } from "./graph.js";
+import { candidates, suggestions } from "./missing.js";
 import { operatorButtons } from "./operator.js";
 import { link } from "./place.js";
 import { timeline } from "./timeline.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Entry, History, Instance, Visit } from "./types.js" */
+/** @import { Activity, Entry, History, Instance, Visit } from "./types.js" */
 
 /** @param {Visit} visit */
 export async function showInstance({ about, machine, place, signal }) {
   const query = { machine: machine.name, id: place.id ?? "" };
-  const back = link({ machine: machine.name }, "back", `← ${machine.name}`);
+  const back = () => link({ machine: machine.name }, "back", `← ${machine.name}`);
   const [summary, story, context] = [el("div", "stack"), el("div", ""), el("div", "")];
   /** @type {History} */
   let history = { entries: [], more: false };
@@ -42,7 +43,7 @@ export async function showInstance({ about, machine, place, signal }) {
   /** @type {import("./types.js").Definition} */
   let definition;
   const paint = painter(summary, (/** @type {Instance} */ instance) => [
-    heading(back, instance),
+    heading(back(), instance),
     instance.cause && el("div", "banner parked", el("b", "", "Parked"), el("p", "", prose(instance.cause))),
     operatorButtons({ query, instance, definition, writable: about.writable, refresh }),
     ...waiting(instance),
@@ -60,17 +61,34 @@ export async function showInstance({ about, machine, place, signal }) {
       definition = await draw(instance);
       known = instance;
     }
+    // The lease of a dead engine stays on the record after it has run out.
+    if (instance.activity?.leased_until && instance.activity.leased_until < Date.now()) instance.activity.leased_until = null;
     paint(instance);
     paintContext(instance.context);
     if (!summary.isConnected) fill(part("panel"), summary, story, context);
   }
 
+  const missing = el("div", "stack");
+  const paintMissing = painter(missing, (/** @type {Parameters<typeof suggestions>[0]} */ similar) => [
+    el("header", "", back(), el("h1", "", "Not found")),
+    el("p", "empty", `${machine.name} has no instance “`, el("bdi", "", query.id), "”."),
+    ...suggestions(similar),
+  ]);
+  async function showMissing() {
+    known = undefined;
+    const [view, similar] = await Promise.all([
+      showGraph(machine.name, usualVersion(machine), false, signal),
+      candidates(about, query.id, signal),
+    ]);
+    view.showPath({ states: [], edges: [], state: undefined, parked: false });
+    paintMissing(similar);
+    if (!missing.isConnected) fill(part("panel"), missing);
+  }
+
   await keepFresh(signal, () =>
     refresh().catch((error) => {
-      if (!(error instanceof Refusal) || error.status !== 404) throw error;
-      part("graph").querySelector(".traced")?.classList.remove("traced");
-      const why = el("p", "empty", `${machine.name} has no instance “`, el("bdi", "", query.id), "”.");
-      fill(part("panel"), el("header", "", back, el("h1", "", "Not found")), why);
+      if (error instanceof Refusal && error.status === 404) return showMissing();
+      throw error;
     }),
   );
 }
@@ -119,17 +137,22 @@ function heading(back, { id, state, entering, status, version, created_at, updat
  * What the instance is doing, waits for, and could undo.
  * @param {Instance} instance
  */
-function waiting({ activity, timers, inbox, inbox_len, effects }) {
+function waiting({ status, activity, timers, inbox, inbox_len, effects }) {
   const line = (/** @type {string} */ name, /** @type {Child[]} */ ...notes) =>
     el("li", "fact", el("code", "", name), el("span", "small", notes));
   const card = (/** @type {string} */ title, /** @type {HTMLElement[]} */ lines) =>
     lines.length > 0 && section(title, el("ul", "card", lines));
   const tally = (/** @type {number} */ count, /** @type {string} */ noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-  const attempts = (/** @type {NonNullable<typeof activity>} */ { action, failures, takeovers, retry_at }) => {
-    const next = retry_at === null ? [] : [" · next ", moment(retry_at)];
-    return line(action, tally(failures, "failed attempt"), takeovers > 0 && ` · ${tally(takeovers, "takeover")}`, ...next);
+  const attempts = (/** @type {Activity} */ { action, failures, takeovers, retry_at, leased_until }) => {
+    const doing = retry_at !== null ? ["next ", moment(retry_at)] : [leased_until === null ? "waits for an engine" : "running"];
+    const notes = [failures > 0 && [tally(failures, "failed attempt")], takeovers > 0 && [tally(takeovers, "takeover")], !isParked(status) && doing];
+    return line(action, ...notes.flatMap((note) => (note ? [" · ", ...note] : [])).slice(1));
   };
-  const letters = inbox.map(({ event, deferred, at }) => line(event, deferred && "deferred · ", "sent ", moment(at)));
+  const letters = inbox.map(({ event, payload, actor, deferred, at }) => {
+    const letter = line(event, deferred && "deferred · ", "sent ", moment(at), ...(actor ? [" by ", el("bdi", "", actor)] : []));
+    if (payload) letter.append(el("code", "payload", payload));
+    return letter;
+  });
   const unlisted = inbox_len > inbox.length ? [el("li", "fact small", `and ${number(inbox_len - inbox.length)} more`)] : [];
   return [
     card("Action", activity ? [attempts(activity)] : []),

@@ -3,6 +3,7 @@
 import { get, report } from "./api.js";
 import { el, fill, part, select } from "./dom.js";
 import { refreshMoments } from "./format.js";
+import { hideGraph } from "./graph.js";
 import { showInstance } from "./instance.js";
 import { showOverview } from "./overview.js";
 import { go, here, link } from "./place.js";
@@ -16,6 +17,7 @@ async function show() {
   leaving.abort();
   leaving = new AbortController();
   const { signal } = leaving;
+  document.querySelector("dialog")?.close();
   try {
     /** @type {About} */
     const about = await get("about", {}, signal);
@@ -27,6 +29,7 @@ async function show() {
     document.title = [place.id ?? place.state, name, "machine console"].filter(Boolean).join(" · ");
     if (!machine) {
       const why = name === undefined ? "No engine has started on this store yet." : `There is no machine named “${name}”.`;
+      hideGraph();
       fill(part("panel"), el("p", "empty", why));
     } else {
       const page = about.simulator ? showSimulator : place.id === undefined ? showOverview : showInstance;

@@ -3,6 +3,7 @@
 import { Refusal, post, report } from "./api.js";
 import { button, el, fill, select } from "./dom.js";
 import { isParked, prose } from "./format.js";
+import { leaves, lineage } from "./states.js";
 
 /** @import { Definition, Instance } from "./types.js" */
 
@@ -22,7 +23,10 @@ export function operatorButtons(subject) {
   const parked = isParked(instance.status);
   const disabled = !writable;
   const retry = () => ask(subject, "Retry", "An engine tries again what failed, with its retries afresh.");
-  const skip = () => ask(subject, "Skip", "The instance goes on without what failed. Do that work by hand if it is needed.");
+  const skip = () => {
+    const cause = el("div", "banner parked", el("p", "", prose(instance.cause ?? "")));
+    ask(subject, "Skip", "The instance goes on as if this had succeeded. Do the work by hand if it is needed.", [cause]);
+  };
   return el(
     "div",
     "",
@@ -40,21 +44,29 @@ export function operatorButtons(subject) {
 
 /** @param {Subject} subject */
 function move(subject) {
-  const { states } = subject.definition;
-  const parents = new Set(states.map((state) => state.parent));
-  const leaves = states.filter(({ name }) => !parents.has(name));
-  const choice = select("State", leaves.map(({ name }) => [name, name]), subject.instance.state);
-  const effect = "No exit or entry action runs. The new state's timers and triggerless rows do.";
-  ask(subject, "Move", effect, [el("label", "", "To", choice)], () => ({ state: choice.value }));
+  const { instance, definition } = subject;
+  const states = leaves(definition).toSorted((first, second) => first.name.localeCompare(second.name));
+  const choice = select("State", states.map(({ name }) => [name, name]), instance.state);
+  const warning = el("p", { className: "banner warn", hidden: true });
+  choice.onchange = () => {
+    warning.hidden = !states[choice.selectedIndex]?.terminal;
+    fill(warning, `${choice.value} is terminal, so the instance can never be moved again.`);
+  };
+  const kept = instance.effects.length > 0 ? ` These stay in effect: ${instance.effects.map((name) => `\`${name}\``).join(", ")}.` : "";
+  const effect = `No exit, entry or undo runs. The new state's timers and triggerless rows do.${kept}`;
+  ask(subject, "Move", effect, [el("label", "", "To", choice), warning], () => ({ state: choice.value }));
 }
 
 /** @param {Subject} subject */
 function send(subject) {
-  const { events, rows } = subject.definition;
+  const { instance, definition } = subject;
+  const { events, rows } = definition;
   const fitting = rows.flatMap(({ source, trigger }) =>
-    source === subject.instance.state && typeof trigger === "object" && "event" in trigger ? [trigger.event] : [],
+    source === instance.state && typeof trigger === "object" && "event" in trigger ? [trigger.event] : [],
   );
-  const label = (/** @type {string} */ name) => (fitting.includes(name) ? name : `${name} (no row in this state)`);
+  const deferred = lineage(definition, instance.state).flatMap((state) => state.defer ?? []);
+  const label = (/** @type {string} */ name) =>
+    deferred.includes(name) ? `${name} (deferred in this state)` : fitting.includes(name) ? name : `${name} (no row in this state)`;
   const choice = select("Event", events.map(({ name }) => [name, label(name)]), fitting[0]);
   const payload = el("textarea", { rows: 3, spellcheck: false, ariaLabel: "Payload" });
   const payloadField = el("label", "");
@@ -68,7 +80,8 @@ function send(subject) {
   // One key for the dialog, so that pressing again after a lost answer sends nothing twice.
   const key = `console-${crypto.randomUUID()}`;
   const values = () => ({ event: choice.value, payload: payloadField.hidden ? null : payload.value, key });
-  const effect = "The event waits in the instance's inbox until an engine applies it.";
+  const until = isParked(instance.status) ? "you retry, skip or move the instance" : "an engine applies it";
+  const effect = `The event waits in the inbox until ${until}.`;
   ask(subject, "Send", effect, [el("label", "", "Event", choice), payloadField], values);
 }
 
@@ -79,14 +92,14 @@ function send(subject) {
  * @param {HTMLElement[]} fields
  * @param {() => object} values
  */
-function ask({ query, refresh }, command, effect, fields = [], values = () => ({})) {
+function ask({ query, instance, refresh }, command, effect, fields = [], values = () => ({})) {
   const refusal = el("p", { className: "banner parked", role: "alert", hidden: true });
   const confirm = el("button", "button primary", command);
   const onsubmit = async (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
     confirm.disabled = true;
     try {
-      await post("operate", { ...query, command: command.toLowerCase(), ...values() });
+      await post("operate", { ...query, command: command.toLowerCase(), step: instance.step, ...values() });
       dialog.close();
       refresh().catch(report);
     } catch (error) {
@@ -96,7 +109,7 @@ function ask({ query, refresh }, command, effect, fields = [], values = () => ({
   };
   const title = el("h1", "", command === "Send" ? "Send to" : command, el("bdi", "", query.id));
   const buttons = el("div", "buttons", button("Cancel", () => dialog.close()), confirm);
-  const form = el("form", { className: "stack", onsubmit }, title, el("p", "subtitle", effect), fields, refusal, buttons);
+  const form = el("form", { className: "stack", onsubmit }, title, el("p", "subtitle", prose(effect)), fields, refusal, buttons);
   const dialog = el("dialog", { onclose: () => dialog.remove() }, form);
   document.body.append(dialog);
   dialog.showModal();

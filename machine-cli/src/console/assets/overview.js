@@ -2,8 +2,8 @@
 
 import { get, keepFresh } from "./api.js";
 import { el, painter, part, section } from "./dom.js";
-import { STATUSES, isParked, moment, number, statusPill } from "./format.js";
-import { showGraph } from "./graph.js";
+import { STATUSES, isParked, moment, number, prose, statusPill } from "./format.js";
+import { showGraph, usualVersion } from "./graph.js";
 import { go, link } from "./place.js";
 
 /** @import { Census, Listing, Place, Summary, Visit } from "./types.js" */
@@ -12,8 +12,7 @@ const MOST_PARKED_SHOWN = 5;
 
 /** @param {Visit} visit */
 export async function showOverview({ machine, place, signal }) {
-  const published = machine.versions.findLast(({ status }) => status === "published") ?? machine.versions.at(-1);
-  const drawn = Number(place.version ?? published?.version);
+  const drawn = Number(place.version ?? usualVersion(machine));
   const view = await showGraph(machine.name, drawn, true, signal);
   const home = { machine: machine.name, version: place.version };
   view.onState((state) => go(state === place.state ? home : { ...home, state }));
@@ -27,7 +26,7 @@ export async function showOverview({ machine, place, signal }) {
     /** @type {Census} */
     const { counts, traffic } = await get("census", { ...home, drawn }, signal);
     view.showCounts(byState(counts), traffic);
-    const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked" };
+    const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked", limit: MOST_PARKED_SHOWN };
     // To learn from a list that nothing matches, a store may have to read every instance.
     const isEmpty = total(counts, filter) === 0;
     paint([counts, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal)]);
@@ -88,8 +87,8 @@ function totals(home, counts, parked) {
     parked.instances.length > 0 &&
       section(
         "Waiting for an operator",
-        instances(home, parked.instances.slice(0, MOST_PARKED_SHOWN)),
-        allParked > MOST_PARKED_SHOWN && link({ ...home, status: "parked" }, "more", `All ${number(allParked)} parked →`),
+        instanceList(home, parked.instances),
+        parked.more && link({ ...home, status: "parked" }, "more", `All ${number(allParked)} parked →`),
       ),
     states.length > 0 && section("By state", el("ul", "", states.map(bar))),
   ];
@@ -113,7 +112,7 @@ function list(home, { state, status = "all", after }, counts, listing) {
   return [
     el("header", "", link(home, "back", `← ${home.machine}`), el("h1", "", state ?? "Instances")),
     el("nav", "tabs", Object.entries({ all: "All", running, parked: "Parked", finished }).map(tab)),
-    last ? instances(home, listing.instances) : el("p", "empty", "No instance is here."),
+    last ? instanceList(home, listing.instances) : el("p", "empty", "No instance is here."),
     el(
       "nav",
       "pages",
@@ -127,10 +126,11 @@ function list(home, { state, status = "all", after }, counts, listing) {
  * @param {Place} home
  * @param {Summary[]} summaries
  */
-function instances({ machine }, summaries) {
-  const line = (/** @type {Summary} */ { id, state, entering, status, updated_at }) => {
+export function instanceList({ machine }, summaries) {
+  const line = (/** @type {Summary} */ { id, state, entering, status, cause, updated_at }) => {
     const where = el("span", "where", entering ? `${state} → ${entering}` : state);
-    return el("li", "", link({ machine, id }, "instance", el("bdi", "id", id), statusPill(status), where, moment(updated_at)));
+    const why = cause && el("span", { className: "why", title: cause }, prose(cause));
+    return el("li", "", link({ machine, id }, "instance", el("bdi", "id", id), statusPill(status), where, moment(updated_at), why));
   };
   return el("ul", "card", summaries.map(line));
 }

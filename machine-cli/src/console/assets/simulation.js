@@ -1,6 +1,8 @@
 // Walks a graph by the engine's rules, and asks wherever the user's code would decide.
 
-/** @import { Call, Failure, Graph, Outcome, Row } from "./types.js" */
+import { lineage } from "./states.js";
+
+/** @import { Call, Failure, Graph, Outcome, Row, Rules } from "./types.js" */
 
 /** @typedef {{ about: "trigger" | "guard" | "action", subject: string, options: string[] }} Question */
 /** @typedef {{ title: string, way: string, tone: string, notes: [text: string, tone: string][] }} Chapter */
@@ -14,6 +16,11 @@ function triggerOf({ trigger }) {
   return trigger === "arrival" ? "" : "event" in trigger ? trigger.event : trigger.timer.text;
 }
 
+/** @param {Call[]} calls */
+function names(calls = []) {
+  return calls.map(({ action }) => action);
+}
+
 export class Simulation {
   /**
    * Replays `answers`, each an index into the options of a question, and stops at the first question left open.
@@ -21,7 +28,7 @@ export class Simulation {
    * @param {number[]} answers
    */
   constructor(graph, answers) {
-    this.graph = graph;
+    this.rules = /** @type {Rules} */ (graph.rules);
     this.definition = graph.definition;
     this.state = graph.definition.initial;
     /** @type {"running" | "finished" | "parked"} */
@@ -31,6 +38,8 @@ export class Simulation {
     /** @type {[row: number, outcome: Outcome][]} */
     this.taken = [];
     this.visited = [this.state];
+    /** @type {string[]} Each action and undo that was started. */
+    this.ran = [];
     /** @type {Chapter[]} */
     this.story = [];
     /** @type {Set<string>} The timers that have fired since their state was entered, as `state trigger`. */
@@ -49,7 +58,10 @@ export class Simulation {
   /** @returns {Asking<undefined>} */
   *live() {
     this.story.push({ title: "Created", way: `in ${this.state}`, tone: "good", notes: [] });
-    if ((yield* this.perform(this.definition.start)).outcome !== "taken") this.park("An entry action failed.");
+    if ((yield* this.perform(names(this.definition.start))).outcome !== "taken") {
+      this.effects.toReversed().forEach((effect) => this.undo(effect));
+      return this.park("An entry action failed.");
+    }
     yield* this.chain(this.arrive(), true);
     while (this.status === "running") {
       const trigger = yield { about: "trigger", subject: this.state, options: this.triggers() };
@@ -60,8 +72,7 @@ export class Simulation {
 
   /** The events and timers that can still happen in this state. */
   triggers() {
-    const lineage = this.lineage(this.state);
-    const canTimeOut = this.definition.states.some((state) => state.timeout_ms && lineage.includes(state.name));
+    const canTimeOut = lineage(this.definition, this.state).some((state) => state.timeout_ms !== undefined);
     const rows = this.definition.rows.filter((row) => row.source === this.state && !this.spent.has(timerOf(row)));
     return [...new Set(rows.map(triggerOf)), canTimeOut ? STATE_TIMEOUT : ""].filter(Boolean);
   }
@@ -93,17 +104,18 @@ export class Simulation {
     const row = yield* this.choose(group);
     if (!row) {
       const rejecting = group.find((each) => each.on_reject);
-      if (rejecting?.on_reject) return yield* this.divert(rejecting, "rejected", rejecting.on_reject, []);
+      if (rejecting?.on_reject) return yield* this.divert(rejecting, "rejected", rejecting.on_reject, 0);
       return this.stay(isAutomatic || this.triggers().length === 0);
     }
     const before = new Set(this.effects);
-    const { outcome, completed } = yield* this.perform(row.calls);
-    if (outcome === "taken") return this.take(row, outcome, row);
+    const { outcome, completed } = yield* this.perform(names(row.calls));
+    if (outcome === "taken") return this.take(row, outcome, row, this.route(row, outcome, 0).within);
     // A definition repeats the error edge for a timeout that has none of its own.
     if (outcome === "timed_out" && row.on_timeout && JSON.stringify(row.on_timeout) !== JSON.stringify(row.on_error)) {
       return yield* this.divert(row, outcome, row.on_timeout, completed);
     }
     if (row.on_error) return yield* this.divert(row, "failed", row.on_error, completed);
+    if (this.rules.durable && this.isUndo(row.calls?.[completed]?.action)) return this.stay(true);
     this.effects.filter((effect) => !before.has(effect)).reverse().forEach((effect) => this.undo(effect));
     return this.stay(isAutomatic || Boolean(timer));
   }
@@ -132,17 +144,20 @@ export class Simulation {
 
   /**
    * Runs a list of actions up to the first that fails.
-   * @param {Call[]} calls
-   * @returns {Asking<{ outcome: Outcome, completed: string[] }>}
+   * @param {string[]} actions
+   * @returns {Asking<{ outcome: Outcome, completed: number }>}
    */
-  *perform(calls = []) {
-    const completed = [];
-    for (const { action } of calls) {
+  *perform(actions) {
+    for (const [completed, action] of actions.entries()) {
       const outcome = yield* this.run(action);
       if (outcome !== "taken") return { outcome, completed };
-      completed.push(action);
     }
-    return { outcome: "taken", completed };
+    return { outcome: "taken", completed: actions.length };
+  }
+
+  /** @param {string | undefined} action */
+  isUndo(action) {
+    return this.definition.actions.some(({ undo }) => undo !== undefined && undo === action);
   }
 
   /**
@@ -157,28 +172,35 @@ export class Simulation {
       return "taken";
     }
     const { undo, timeout_ms } = this.definition.actions.find(({ name }) => name === action) ?? {};
-    const isUndo = this.definition.actions.some((each) => each.undo === action);
     const undone = this.effects.findLast((effect) => effect.undo === action);
-    if (isUndo && !undone && this.graph.durable) {
+    if (this.isUndo(action) && !undone && this.rules.durable) {
       this.note(`\`${action}\` has nothing to undo`, "undo");
       return "taken";
     }
     const options = ["Succeeds", "Fails", ...(timeout_ms ? ["Times out"] : [])];
-    const answer = this.graph.actions_can_fail ? yield { about: "action", subject: action, options } : "Succeeds";
+    const answer = this.rules.actions_can_fail ? yield { about: "action", subject: action, options } : "Succeeds";
+    if (answer === "Succeeds" && undone) {
+      this.undo(undone);
+      return "taken";
+    }
+    this.ran.push(action);
     if (answer === "Succeeds") {
-      if (undone) this.undo(undone);
-      else this.note(`\`${action}\` completed`, "good");
+      this.note(`\`${action}\` completed`, "good");
       if (undo) this.effects.push({ action, undo });
       return "taken";
     }
     this.note(`\`${action}\` ${answer === "Fails" ? "failed" : "timed out"}`, "bad");
-    if (answer === "Times out" && undo) this.note(`\`${undo}\` ran, in case it had taken effect`, "undo");
+    if (answer === "Times out" && undo) {
+      this.ran.push(undo);
+      this.note(`\`${undo}\` ran, in case it had taken effect`, "undo");
+    }
     return answer === "Fails" ? "failed" : "timed_out";
   }
 
   /** @param {{ action: string, undo: string }} effect */
   undo(effect) {
     this.effects = this.effects.filter((each) => each !== effect);
+    this.ran.push(effect.undo);
     this.note(`\`${effect.undo}\` undid \`${effect.action}\``, "undo");
   }
 
@@ -186,25 +208,36 @@ export class Simulation {
    * @param {Row} row
    * @param {Outcome} outcome
    * @param {Failure} failure
-   * @param {string[]} completed The exits among these do not run again.
+   * @param {number} completed How many of the row's calls have.
    * @returns {Asking<string | undefined>}
    */
   *divert(row, outcome, failure, completed) {
-    const left = failure.calls?.filter(({ action }, index) => completed[index] !== action);
-    if ((yield* this.perform(left)).outcome === "taken") return this.take(row, outcome, failure);
+    const { within, actions } = this.route(row, outcome, completed);
+    if ((yield* this.perform(actions)).outcome === "taken") return this.take(row, outcome, failure, within);
     return this.stay(true);
   }
 
   /**
    * @param {Row} row
    * @param {Outcome} outcome
-   * @param {Row | Failure} edge
+   * @param {number} completed
    */
-  take(row, outcome, { target, auto_event }) {
+  route(row, outcome, completed) {
+    const routes = this.rules.rows[this.definition.rows.indexOf(row)]?.[outcome];
+    return routes?.findLast((route) => route.completed <= completed) ?? { within: null, actions: [] };
+  }
+
+  /**
+   * @param {Row} row
+   * @param {Outcome} outcome
+   * @param {Row | Failure} edge
+   * @param {string | null} within The innermost parent that is not left.
+   */
+  take(row, outcome, { target, auto_event }, within) {
     this.conclude(target ? `${this.state} → ${target}` : `stays in ${this.state}`, outcome === "taken" ? "good" : "bad");
     this.taken.push([this.definition.rows.indexOf(row), outcome]);
     if (target === null) return auto_event;
-    const kept = this.lineage(target).slice(1);
+    const kept = lineage(this.definition, within).map(({ name }) => name);
     this.spent = new Set([...this.spent].filter((timer) => kept.includes(timer.split(" ")[0] ?? "")));
     this.state = target;
     this.visited.push(target);
@@ -228,7 +261,7 @@ export class Simulation {
    */
   stay(hasNobodyToTell) {
     this.conclude(`stays in ${this.state}`, "bad");
-    if (hasNobodyToTell && this.graph.durable) this.park("The step failed, and has nowhere to go.");
+    if (hasNobodyToTell && this.rules.durable) this.park("The step failed, and has nowhere to go.");
   }
 
   /**
@@ -237,7 +270,7 @@ export class Simulation {
    */
   park(why) {
     this.status = "parked";
-    const title = this.graph.durable ? "Parked" : "Stopped";
+    const title = this.rules.durable ? "Parked" : "Stopped";
     this.story.push({ title, way: `in ${this.state}`, tone: "bad", notes: [[why, "bad"]] });
   }
 
@@ -255,16 +288,6 @@ export class Simulation {
    */
   conclude(way, tone) {
     Object.assign(this.story.at(-1) ?? {}, { way, tone });
-  }
-
-  /**
-   * A state and its parents, innermost first.
-   * @param {string} name
-   * @returns {string[]}
-   */
-  lineage(name) {
-    const parent = this.definition.states.find((state) => state.name === name)?.parent;
-    return parent ? [name, ...this.lineage(parent)] : [name];
   }
 }
 

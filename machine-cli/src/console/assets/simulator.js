@@ -2,7 +2,7 @@
 
 import { el, fill, part, section } from "./dom.js";
 import { prose } from "./format.js";
-import { showGraph } from "./graph.js";
+import { showGraph, usualVersion } from "./graph.js";
 import { link } from "./place.js";
 import { Simulation } from "./simulation.js";
 
@@ -13,7 +13,7 @@ const PROMPTS = { trigger: "What happens next?", guard: "Does this guard hold?",
 
 /** @param {Visit} visit */
 export async function showSimulator({ machine, place, signal }) {
-  const view = await showGraph(machine.name, Number(place.version ?? machine.versions.at(-1)?.version), false, signal);
+  const view = await showGraph(machine.name, Number(place.version ?? usualVersion(machine)), false, signal);
   const answers = place.answers ? place.answers.split(".").map(Number) : [];
   const { state, status, visited, taken, effects, story, question } = new Simulation(view.graph, answers);
 

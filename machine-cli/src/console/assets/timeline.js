@@ -26,6 +26,7 @@ const WORDS = {
   skipped: ["Skipped", "operator"],
 };
 const OWN_CHAPTER = ["created", "adopted", "started", "moved", "migrated", "parked", "retried", "skipped", "deferred", "dropped"];
+const FAILURES = ["rejected", "failed", "action_failed", "undo_failed"];
 /** The heading tells all that these do. */
 const UNSAID = ["started", "completed", "diverted", "failed"];
 
@@ -48,9 +49,10 @@ function chapters(entries) {
 /**
  * @param {Entry} first
  * @param {Entry} last
+ * @param {Entry[]} entries
  * @returns {[title: string, detail: string, tone: string]}
  */
-function headline(first, last) {
+function headline(first, last, entries) {
   const { kind, source, event, action } = first;
   const target = last.target ?? first.target;
   const way = target === null ? `stays in ${source}` : `${source} → ${target}`;
@@ -71,7 +73,7 @@ function headline(first, last) {
       return [[WORDS[kind]?.[0], kind === "skipped" && action].filter(Boolean).join(" "), `in ${source}`, WORDS[kind]?.[1] ?? ""];
     default: {
       const hasArrived = last.kind === "completed" || last.kind === "diverted";
-      const tone = last.kind === "completed" ? "good" : hasArrived || last.cause ? "bad" : "open";
+      const tone = last.kind === "completed" ? "good" : hasArrived || entries.some(({ kind }) => FAILURES.includes(kind)) ? "bad" : "open";
       return [event ?? "Automatic step", hasArrived ? way : target ? `${way}, not reached` : `in ${source}`, tone];
     }
   }
@@ -124,7 +126,7 @@ export function timeline(entries, contextAt, opened) {
   let previous = Date.now();
   const chapter = (/** @type {Entry[]} */ entries) => {
     const [first, last] = /** @type {[Entry, Entry]} */ ([entries[0], entries.at(-1)]);
-    const [title, where, tone] = headline(first, last);
+    const [title, where, tone] = headline(first, last, entries);
     const time = clock(first.at, previous);
     previous = first.at;
     const details = entries.filter(({ kind }) => !UNSAID.includes(kind) && !OWN_CHAPTER.includes(kind));

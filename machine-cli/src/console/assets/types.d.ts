@@ -21,9 +21,25 @@ export interface Graph {
   /** The state's name at each `data-node`; empty for other nodes. */
   nodes: string[];
   /** The edge at each `data-edge`, with the definition's rows that it stands for. */
-  edges: { kind: EdgeKind; to: number; rows: [number, Outcome][] }[];
+  edges: { kind: EdgeKind; from: number; to: number; rows: [number, Outcome][] }[];
+  /** Only for a source file. */
+  rules: Rules | null;
+}
+
+export interface Rules {
   durable: boolean;
   actions_can_fail: boolean;
+  /** The ways on from each of the definition's rows. With none, nothing runs and every parent is left. */
+  rows: Record<Outcome, Route[]>[];
+}
+
+export interface Route {
+  /** It applies once this many of the row's calls have completed, until a later route does. */
+  completed: number;
+  /** The innermost parent that it does not leave. */
+  within: string | null;
+  /** The exits still to run, then the entries. */
+  actions: string[];
 }
 
 export interface Definition {
@@ -43,6 +59,7 @@ export interface State {
   terminal?: boolean;
   external?: boolean;
   timeout_ms?: number;
+  defer?: string[];
 }
 
 export interface Row {
@@ -65,7 +82,6 @@ export interface Call {
 export interface Failure {
   target: string;
   auto_event?: string;
-  calls?: Call[];
 }
 
 export type Status = "running" | "finished" | "failed" | "timed_out";
@@ -81,6 +97,8 @@ export interface Summary {
   state: string;
   entering: string | null;
   status: Status;
+  /** Why it is parked. */
+  cause: string | null;
   updated_at: number;
 }
 
@@ -92,15 +110,23 @@ export interface Listing {
 export interface Instance extends Summary {
   version: number;
   created_at: number;
-  cause: string | null;
   /** JSON, as text so that no number loses a digit. */
   context: string;
   step: number;
-  activity: { action: string; failures: number; takeovers: number; retry_at: number | null } | null;
+  activity: Activity | null;
   timers: { trigger: string; state: string; due: number }[];
   effects: string[];
   inbox_len: number;
-  inbox: { event: string; deferred: boolean; at: number }[];
+  inbox: { event: string; payload: string | null; actor: string | null; deferred: boolean; at: number }[];
+}
+
+export interface Activity {
+  action: string;
+  failures: number;
+  takeovers: number;
+  retry_at: number | null;
+  /** When the engine that runs it counts as dead, unless it renews its lease. */
+  leased_until: number | null;
 }
 
 export interface Entry {

@@ -3,7 +3,7 @@
 import { button, el } from "./dom.js";
 
 /** Below this, labels cannot be read, so a graph that would have to be smaller scrolls instead. */
-const READABLE = 0.75;
+const READABLE = 0.7;
 const LARGEST_FIT = 1.2;
 const PADDING = 32;
 

@@ -69,6 +69,13 @@ pub(super) struct Route {
     pub label: Option<Rect>,
 }
 
+/// How much height the curves between two layers get.
+#[derive(Clone, Copy)]
+pub(super) enum Spacing {
+    Roomy,
+    Tight,
+}
+
 pub(super) struct Layout {
     pub size: Size,
     pub nodes: Vec<Rect>,
@@ -76,12 +83,12 @@ pub(super) struct Layout {
 }
 
 /// Lays out a diagram, given the size of each node (for a parent, of its title) and of each edge's label.
-pub(super) fn layout(diagram: &Diagram, nodes: &[Size], labels: &[Option<Size>]) -> Layout {
+pub(super) fn layout(diagram: &Diagram, nodes: &[Size], labels: &[Option<Size>], spacing: Spacing) -> Layout {
     let attempt = |earlier: &[Rect]| {
         let mut plan = Plan::new(diagram, nodes, labels);
         let outermost_first = plan.outermost_first();
         outermost_first.iter().for_each(|&scope| plan.rank(scope));
-        outermost_first.iter().rev().for_each(|&scope| plan.place(scope, earlier));
+        outermost_first.iter().rev().for_each(|&scope| plan.place(scope, earlier, spacing));
         plan.assemble(&outermost_first)
     };
     // A parent's inside is placed before the outside, so only a second attempt knows where its edges are bound.
@@ -182,7 +189,7 @@ impl<'a> Plan<'a> {
         inner().for_each(|(edge, from, to)| self.upwards[edge] = self.ranks[from] > self.ranks[to]);
     }
 
-    fn place(&mut self, scope: usize, earlier: &[Rect]) {
+    fn place(&mut self, scope: usize, earlier: &[Rect], spacing: Spacing) {
         let boxes = self.members[scope].iter().map(|&node| self.item(node)).collect();
         let (mut layers, chains) = Layers::new(boxes, self.rects[scope].size, &self.links(scope));
         for (item, &node) in layers.items.iter_mut().zip(&self.members[scope]) {
@@ -192,7 +199,7 @@ impl<'a> Plan<'a> {
             }
         }
         order::arrange(&mut layers);
-        let mut placed = place::place(&layers, &chains);
+        let mut placed = place::place(&layers, &chains, spacing);
         self.sort_ports(scope, earlier, &mut placed.lines);
 
         self.rects[scope].size = placed.size;

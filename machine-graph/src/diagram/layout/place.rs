@@ -2,7 +2,7 @@
 
 use super::layers::{Chain, End, Item, Layers};
 use super::solve::Problem;
-use super::{ARROW, Point, Rect, Size};
+use super::{ARROW, Point, Rect, Size, Spacing};
 
 const MARGIN: i32 = 16;
 /// Between two edges that meet the same side of a box.
@@ -20,10 +20,10 @@ pub(super) struct Placed {
     pub lines: Vec<Vec<Point>>,
 }
 
-pub(super) fn place(layers: &Layers, chains: &[Chain]) -> Placed {
+pub(super) fn place(layers: &Layers, chains: &[Chain], spacing: Spacing) -> Placed {
     let middles = middles(layers);
     let ends = segment_ends(layers, &middles);
-    let bands = bands(layers, &ends);
+    let bands = bands(layers, &ends, spacing);
     let rect = |(item, middle): (&Item, &i32)| {
         let (top, bottom) = bands[item.layer];
         Rect { x: middle - item.size.width / 2, y: (top + bottom - item.size.height) / 2, size: item.size }
@@ -132,7 +132,7 @@ fn segment_ends(layers: &Layers, middles: &[i32]) -> Vec<(i32, i32)> {
 }
 
 /// The top and bottom of each layer. A gap is taller where edges have far to go sideways in it.
-fn bands(layers: &Layers, ends: &[(i32, i32)]) -> Vec<(i32, i32)> {
+fn bands(layers: &Layers, ends: &[(i32, i32)], spacing: Spacing) -> Vec<(i32, i32)> {
     let mut y = 0;
     let mut bands = Vec::new();
     for (index, layer) in layers.order.iter().enumerate() {
@@ -141,8 +141,14 @@ fn bands(layers: &Layers, ends: &[(i32, i32)]) -> Vec<(i32, i32)> {
         bands.push((y, y + height));
         let sideways = items().flat_map(|item| &item.below).map(|&index| (ends[index].0 - ends[index].1).abs()).max();
         let at_border = index < 2 || index + 3 >= layers.order.len();
-        let least = if at_border { MARGIN / 2 } else { ARROW + 7 };
-        y += height + sideways.filter(|&far| far > 0).map_or(least, |far| (ARROW + 16 + far / 7).min(76));
+        y += height;
+        y += match (sideways.filter(|&far| far > 0), spacing) {
+            (None, _) if at_border => MARGIN / 2,
+            (None, Spacing::Roomy) => ARROW + 7,
+            (None, Spacing::Tight) => ARROW,
+            (Some(far), Spacing::Roomy) => (ARROW + 16 + far / 7).min(76),
+            (Some(far), Spacing::Tight) => (ARROW + 6 + far / 24).min(26),
+        };
     }
     bands
 }

@@ -96,6 +96,7 @@ fn nothing_overlaps_in_random_graphs() {
         let states = 1 + seed as usize % 12;
         let (diagram, layout) = drawn(&random_outline(seed, states, states + 2, seed as usize % 5));
         assert_tidy(&diagram, &layout);
+        assert_tidy(&diagram, &Drawing::new(&diagram, Setting::Console { counted: true, compact: true }).layout);
     }
 }
 

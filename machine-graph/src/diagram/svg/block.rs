@@ -28,12 +28,15 @@ struct Line {
     text: String,
     font: Font,
     icon: Option<&'static str>,
+    /// Whether it ends in an empty count.
+    counted: bool,
 }
 
 impl Line {
     fn width(&self) -> i32 {
         let text = if self.font.class == COUNT.class { WIDEST_COUNT } else { &self.text };
-        width(text, self.font.size) + self.icon.map_or(0, |_| ICON_WIDTH)
+        let count = if self.counted { width(WIDEST_COUNT, COUNT.size) } else { 0 };
+        width(text, self.font.size) + self.icon.map_or(0, |_| ICON_WIDTH) + count
     }
 }
 
@@ -42,8 +45,8 @@ impl Line {
 pub(super) struct Block(Vec<Line>);
 
 impl Block {
-    /// A node's label, and if `counted` an empty line under a state's for the page to fill.
-    pub fn of_node(node: &Node, counted: bool) -> Self {
+    /// A node's label, and if `counted` an empty count under or `beside` a state's for the page to fill.
+    pub fn of_node(node: &Node, counted: bool, beside: bool) -> Self {
         let mut block = Self::default();
         match node.kind {
             NodeKind::Start => {}
@@ -51,7 +54,10 @@ impl Block {
             NodeKind::State | NodeKind::Terminal | NodeKind::Parent => block.add(&node.label, NAME),
         }
         if counted && matches!(node.kind, NodeKind::State | NodeKind::Terminal) {
-            block.add("", COUNT);
+            match block.0.last_mut() {
+                Some(line) if beside => line.counted = true,
+                _ => block.add("", COUNT),
+            }
         }
         block
     }
@@ -78,11 +84,11 @@ impl Block {
     }
 
     pub fn of_key(kind: EdgeKind) -> Self {
-        Self(vec![Line { text: kind.name().to_owned(), font: DETAIL, icon: icon(kind) }])
+        Self(vec![Line { text: kind.name().to_owned(), font: DETAIL, icon: icon(kind), counted: false }])
     }
 
     fn add(&mut self, text: &str, font: Font) {
-        self.0.extend(wrap(text).into_iter().map(|text| Line { text, font, icon: None }));
+        self.0.extend(wrap(text).into_iter().map(|text| Line { text, font, icon: None, counted: false }));
     }
 
     /// The size with this much space on each side, unless there is no line.
@@ -106,8 +112,9 @@ impl Block {
                 x += ICON_WIDTH / 2;
             }
             let baseline = y + (line.font.size + 1) / 3;
-            svg +=
-                &format!(r#"<text class="{}" x="{x}" y="{baseline}">{}</text>"#, line.font.class, escape(&line.text));
+            let (class, text) = (line.font.class, escape(&line.text));
+            let count = if line.counted { r#"<tspan class="count" dx="8"/>"# } else { "" };
+            svg += &format!(r#"<text class="{class}" x="{x}" y="{baseline}">{text}{count}</text>"#);
             top += line.font.height;
         }
         svg

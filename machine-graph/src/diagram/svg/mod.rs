@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use self::block::Block;
 pub(super) use self::text::escape;
-use super::layout::{Layout, Point, Rect, Route, Size, layout};
+use super::layout::{Layout, Point, Rect, Route, Size, Spacing, layout};
 use super::{Diagram, Edge, EdgeKind, Node, NodeKind};
 
 /// The styles of every diagram. One drawn for [`Setting::Console`] leaves them to its page.
@@ -29,6 +29,8 @@ pub enum Setting {
     Console {
         /// Whether each state and label has an empty `.count` line for the page to fill.
         counted: bool,
+        /// Whether to save height: edges have only their tooltips, and a state's count is beside its name.
+        compact: bool,
     },
 }
 
@@ -41,17 +43,23 @@ pub(super) struct Drawing {
 
 impl Drawing {
     pub fn new(diagram: &Diagram, setting: Setting) -> Self {
-        let counted = setting == Setting::Console { counted: true };
-        let nodes: Vec<Block> = diagram.nodes.iter().map(|node| Block::of_node(node, counted)).collect();
-        let labels: Vec<Block> = diagram.edges.iter().map(|edge| Block::of_edge(edge, counted)).collect();
+        let (counted, compact) = match setting {
+            Setting::Console { counted, compact } => (counted, compact),
+            Setting::File | Setting::Rustdoc => (false, false),
+        };
+        let nodes: Vec<Block> = diagram.nodes.iter().map(|node| Block::of_node(node, counted, compact)).collect();
+        let label = |edge| if compact { Block::default() } else { Block::of_edge(edge, counted) };
+        let labels: Vec<Block> = diagram.edges.iter().map(label).collect();
         let size = |(node, block): (&Node, &Block)| match (node.kind, block.padded(16, 9)) {
             (_, None) => Size { width: 14, height: 14 },
             (NodeKind::Parent, Some(size)) => Size { width: size.width - 32, height: size.height - 4 },
+            (_, Some(size)) if compact => Size { width: size.width.max(72), height: size.height - 10 },
             (_, Some(size)) => Size { width: size.width.max(if counted { 108 } else { 72 }), ..size },
         };
         let sizes: Vec<Size> = diagram.nodes.iter().zip(&nodes).map(size).collect();
         let label_sizes: Vec<Option<Size>> = labels.iter().map(|block| block.padded(4, 2)).collect();
-        Self { layout: layout(diagram, &sizes, &label_sizes), nodes, labels }
+        let spacing = if compact { Spacing::Tight } else { Spacing::Roomy };
+        Self { layout: layout(diagram, &sizes, &label_sizes, spacing), nodes, labels }
     }
 }
 
