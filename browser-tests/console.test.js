@@ -144,7 +144,7 @@ onPage("a long journal comes a part at a time", reader, { id: "much-scanned" }, 
 });
 
 onPage("markup in an id, label, error, actor or context stays text", writer, { status: "parked" }, async (page) => {
-  await page.getByText(HOSTILE).click();
+  await page.getByText(HOSTILE, { exact: true }).click();
   await page.locator(".timeline").waitFor();
   for (const selector of ["h1", ".banner", ".timeline .cause", ".timeline bdi"]) {
     assert.ok((await texts(page.locator(selector)))[0]?.includes(HOSTILE), selector);

@@ -31,7 +31,7 @@ succeed!(notify, open_file, close_file, hold_seat, release_seat, hold_room, rele
 fn cast_lots(kit: &TestKit, random: &mut fastrand::Rng) -> BTreeMap<String, &'static str> {
     let guards = random.u8(..) | random.u8(..);
     GUARDS.store(guards, Ordering::Relaxed);
-    let guard = |bit| (format!("holds({bit})"), if guards >> bit & 1 == 1 { "Holds" } else { "Does not hold" });
+    let guard = |bit: u8| (format!("holds({bit})"), if guards >> bit & 1 == 1 { "Holds" } else { "Does not hold" });
     let mut lots: BTreeMap<_, _> = (0..5).map(guard).collect();
     for action in Booking::GRAPH.actions {
         kit.mend(action.name);
