@@ -149,6 +149,16 @@ impl Machine {
     fn title(&self, id: &str) -> String {
         format!("{} {id:?}", self.name)
     }
+
+    /// The library's advice on a conflict is for those who fire events.
+    fn explain(&self, error: Error) -> anyhow::Error {
+        match error {
+            Error::Conflict { id, .. } => {
+                anyhow!("an engine is at work on {}; try again when its action or its lease has ended", self.title(&id))
+            }
+            error => error.into(),
+        }
+    }
 }
 
 /// The states that an instance can be in.

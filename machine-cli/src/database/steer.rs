@@ -46,7 +46,7 @@ impl Skip {
             headline(&found)
         );
         confirm(&self.consent, &found, vec!["It will go on as if that had succeeded.".into()]).await?;
-        self.actor.on(&found.machine).skip(&self.id).await?;
+        self.actor.on(&found.machine).skip(&self.id).await.map_err(|error| found.machine.explain(error))?;
         self.scope.done(
             &found.machine,
             &self.id,
@@ -73,7 +73,7 @@ impl Move {
             effects.push(format!("{state} is terminal, so it can never be moved again."));
         }
         confirm(&self.consent, &found, effects).await?;
-        self.actor.on(&found.machine).move_to(&self.id, state).await?;
+        self.actor.on(&found.machine).move_to(&self.id, state).await.map_err(|error| found.machine.explain(error))?;
         self.scope.done(&found.machine, &self.id, "moved", &format!("was moved from {} to {state}", instance.state))?;
         Ok(ExitCode::SUCCESS)
     }

@@ -130,9 +130,9 @@ async fn sweep(
         match change(machine, id).await {
             Ok(()) => scope.done(machine, id, result, text)?,
             Err(error @ (Error::Store { .. } | Error::OutcomeUnknown { .. })) => return Err(error.into()),
-            Err(error) if targets.len() == 1 => return Err(error.into()),
+            Err(error) if targets.len() == 1 => return Err(machine.explain(error)),
             Err(error) => {
-                terminal::remark(&format!("error: {error}"));
+                terminal::remark(&format!("error: {}", machine.explain(error)));
                 refused += 1;
             }
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use machine_runtime::store::Store;
 use machine_runtime::{ActionError, ActionResult, Engine, Status, Step};
+use tokio::sync::Notify;
 
 use crate::shell::Shell;
 use crate::tables::order::{Basket, Order, OrderActions, OrderEvent, OrderState};
@@ -28,6 +29,8 @@ pub struct Shop {
 pub enum Printer {
     Works,
     Jams,
+    /// Says that it has begun, and never ends.
+    Hangs(Arc<Notify>),
 }
 
 impl OrderActions for Printer {
@@ -45,6 +48,10 @@ impl OrderActions for Printer {
         step.ctx.note = "printed".into();
         match self {
             Self::Works => Ok(()),
+            Self::Hangs(begun) => {
+                begun.notify_one();
+                std::future::pending().await
+            }
             Self::Jams => Err(ActionError::from("paper jam\n\u{1b}[31min tray 2")),
         }
     }

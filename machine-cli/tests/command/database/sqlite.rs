@@ -1,7 +1,31 @@
 //! What needs only one kind of store.
 
-use super::shop::{Kind, Shop};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use super::shop::{Kind, Printer, Shop};
 use crate::shell::Shell;
+use crate::tables::order::{Basket, Order, OrderState};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_action_under_way_is_shown_and_not_disturbed() {
+    let (mut shop, begun) = (Shop::open(Kind::Sqlite).await, Arc::new(Notify::new()));
+    let builder = Order::engine(shop.store.clone(), Printer::Hangs(begun.clone()));
+    let orders = builder.lease(Duration::from_secs(3600)).start().await.unwrap();
+    tokio::select! {
+        _ = orders.adopt("busy", OrderState::Packing, Basket::default()) => panic!("the printer has finished"),
+        () = begun.notified() => {}
+    }
+    shop.shell.run("show busy", 0);
+    shop.shell.run("list", 0);
+    for line in ["retry busy", "skip busy --yes", "move busy Cart --yes", "purge busy --yes"] {
+        shop.shell.run(line, 2);
+    }
+    shop.shell.snapshot("busy");
+    orders.crash();
+}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_option_outranks_the_environment_wherever_it_stands() {
