@@ -83,9 +83,10 @@ fn guards(model: &Model, assertions: &[Assertion]) -> TokenStream {
             }
             let (tokens, index) = (&condition.tokens, number(index));
             let ty = quote_spanned!(Span::call_site().located_at(condition.location.first)=> bool);
+            // Without the closure, a `?` or `return` in the condition would leave this function as if all held.
             body.extend(quote! {
-                let __holds: #ty = #tokens;
-                if !__holds { return __machine::Some(__machine::Miss(#index)); }
+                let __holds = || -> #ty { #tokens };
+                if !__holds() { return __machine::Some(__machine::Miss(#index)); }
             });
         }
         let assumed = &assumed[row.index];

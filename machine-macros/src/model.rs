@@ -39,6 +39,13 @@ impl<'a> Model<'a> {
         let declared = table.states.iter().filter(|state| !state.is_parent).map(|state| &state.name);
         let strays = declared.chain(table.terminal_names()).filter(|_| !sound);
         let initial = graphs.last().map(|graph| &graph.states[graph.initial]);
+        let mut in_graphs: Vec<_> = in_graphs.collect();
+        // Where `states` lists them all, its order holds however the rows are moved.
+        let mut listed = vec![usize::MAX; table.symbols];
+        table.states.iter().enumerate().for_each(|(index, state)| listed[state.name.symbol] = index);
+        if in_graphs.iter().all(|state| listed[state.name.symbol] != usize::MAX) {
+            in_graphs.sort_by_key(|state| listed[state.name.symbol]);
+        }
         for name in initial.into_iter().chain(in_graphs).map(|state| &state.name).chain(strays) {
             if positions[name.symbol] == usize::MAX {
                 positions[name.symbol] = leaves.len();

@@ -108,7 +108,7 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
         let (arrive, initial) = (body(|steps| steps.start()), model.body(|graph| model.variant(graph, graph.initial)));
         let (doc, output, finish) = match table.error {
             Some(_) => (
-                "\n# Errors\n\nAs for `fire`.",
+                "\n# Errors\n\nAs for `fire`. The machine is then dropped, with its context.",
                 quote!(::core::result::Result<Self, #error>),
                 quote!(__result.map(|_| __started)),
             ),

@@ -76,3 +76,19 @@ fn an_external_state_needs_no_way_in() {
 fn the_diagram_shows_labels() {
     assert!(Loan::MERMAID.starts_with("stateDiagram-v2") && Loan::MERMAID.contains("\"On the shelf\""));
 }
+
+state_machine! {
+    machine Parcel { initial: New, terminal: [Done] }
+    #[derive(PartialOrd)]
+    states { New, Paid, Shipped, Done }
+    transitions { _ + Cancel => Done, Paid + Ship => Shipped, New + Pay => Paid, Shipped + Sign => Done }
+}
+
+#[test]
+fn a_full_list_of_states_sets_their_order() {
+    assert_eq!(ParcelState::ALL.map(ParcelState::name), ["New", "Paid", "Shipped", "Done"]);
+    assert!(ParcelState::Paid < ParcelState::Done);
+    let mut parcel = Parcel::new(());
+    assert_eq!(parcel.fire(ParcelEvent::Pay), Ok(ParcelState::Paid));
+    assert_eq!(parcel.fire(ParcelEvent::Cancel), Ok(ParcelState::Done));
+}

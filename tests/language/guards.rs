@@ -67,3 +67,23 @@ fn variants_and_strings() {
     let countries = ["SE", "DK"].map(|country| decide(Claim { country: country.into(), ..claim() }, Locate));
     assert_eq!(countries, [Some(Approved), Some(Denied)]);
 }
+
+struct Opcode;
+
+impl Opcode {
+    const READ: u8 = 1;
+    const WRITE: u8 = 2;
+}
+
+state_machine! {
+    machine Decoder { context: u8, initial: Idle, terminal: [Reading, Writing] }
+    transitions {
+        Idle + Decode => Reading { guard: *ctx == Opcode::READ }
+        Idle + Decode => Writing { guard: *ctx == Opcode::WRITE }
+    }
+}
+
+#[test]
+fn associated_constants_of_another_type_are_told_apart() {
+    assert_eq!(Decoder::next(DecoderState::Idle, &DecoderEvent::Decode, &2), Ok(DecoderState::Writing));
+}

@@ -1,6 +1,6 @@
 //! Which row is taken, and what is said when none is.
 
-use machine_runtime::{Reason, Verdict, state_machine};
+use machine_runtime::{Permission, Reason, state_machine};
 
 struct Till {
     open: bool,
@@ -72,10 +72,10 @@ fn a_terminal_state_absorbs_only_what_it_has_a_row_for() {
 #[test]
 fn permitted_says_as_much_as_it_can_without_a_payload() {
     let summary = |state, open| {
-        Sale::permitted(state, &till(open)).map(|permit| match permit.verdict {
-            Verdict::Allowed => format!("{} yes", permit.event),
-            Verdict::DependsOnPayload => format!("{} maybe", permit.event),
-            Verdict::Refused(why) => format!("{} {}", permit.event, why.guard().unwrap_or("no")),
+        Sale::permitted(state, &till(open)).map(|permit| match permit.permission {
+            Permission::Allowed => format!("{} yes", permit.event),
+            Permission::DependsOnPayload => format!("{} maybe", permit.event),
+            Permission::Refused(why) => format!("{} {}", permit.event, why.guard().unwrap_or("no")),
         })
     };
     assert_eq!(summary(Cart, true), ["Pay maybe", "Rate no", "Hold ctx.prices.is_empty()", "Late no"]);

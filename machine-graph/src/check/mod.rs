@@ -6,6 +6,7 @@ mod dead_end;
 mod dead_row;
 mod findings;
 mod guards;
+mod idle;
 mod moves;
 mod nondeterministic;
 mod not_total;

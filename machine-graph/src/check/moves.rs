@@ -18,6 +18,11 @@ pub(super) struct Moves {
 impl Moves {
     /// The edges that have been reported as dead count here, so that their states are not reported too.
     pub fn new(table: &Table, graph: &Graph, dead_edges: &[DeadEdge]) -> Self {
+        Self::among(table, graph, dead_edges, |_| true)
+    }
+
+    /// Only by the groups whose index `counts`.
+    pub fn among(table: &Table, graph: &Graph, dead_edges: &[DeadEdge], counts: impl Fn(usize) -> bool) -> Self {
         let count = graph.states.len();
         let mut moves = Self {
             next: vec![Vec::new(); count],
@@ -36,7 +41,7 @@ impl Moves {
             let leaf = moves.leaf(graph, edge.target);
             if edge.has_source { excused[edge.row.index].extend(leaf) } else { moves.roots.extend(leaf) }
         }
-        for group in &graph.groups {
+        for (_, group) in graph.groups.iter().enumerate().filter(|(index, _)| counts(*index)) {
             let rows = graph.rows_of(group);
             let mut add = |target: StateId| {
                 if target != group.source {

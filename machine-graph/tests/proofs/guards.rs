@@ -32,6 +32,7 @@ fn disjoint_guards_assert_only_what_they_rely_on() {
         (&["ctx.score > 0.5", "ctx.score <= 0.5"], ""),
         (&["ctx.level < Level::High", "ctx.level == Level::High"], ""),
         (&["ctx.ok(1)", "!ctx.ok(1)"], ""),
+        (&["ctx.mode == Mode::Relaxed", "ctx.mode != Mode::Relaxed"], ""),
         (&["ctx.get::<u8>() < LIMIT", "ctx.get::<u8>() >= LIMIT"], ""),
         (&["ctx.n > Decimal::zero()", "ctx.n <= Decimal::zero()"], ""),
         (&["[ctx.a, ctx.n == 1]", "!ctx.a && ctx.n == 2 || !ctx.a"], ""),

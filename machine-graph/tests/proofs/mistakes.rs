@@ -175,3 +175,20 @@ fn rules_follow_the_engine() {
         (DONE, &reminder("at(ctx.due)"), "rule", ""),
     ]);
 }
+
+#[test]
+fn a_row_that_never_gets_its_turn_is_no_way_out() {
+    assert_cases(&[
+        (DONE, "transitions { Start + Go => Hall, Hall => Start, Hall + End => Done }", "trap", "`Hall + End` never"),
+        (DONE, "transitions { Start + after(1d) => Start, Start + after(3d) => Done }", "trap", "shorter timer"),
+        (DONE, "transitions { Start + after(1d) => _ { action: remind } Start + after(3d) => Done }", "", ""),
+        (DONE, "transitions { Start + after(1d) => Start { guard: ctx.a } Start + after(3d) => Done }", "", ""),
+        (
+            DONE,
+            "transitions { Start + Go => Hall { auto_event: End } Start + In => Hall, Hall => Start, Hall + End => Done }",
+            "",
+            "",
+        ),
+        (DONE, "transitions { Start + Go => Hall, Hall => Start, _ + End => Done }", "", ""),
+    ]);
+}

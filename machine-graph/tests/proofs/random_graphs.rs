@@ -47,6 +47,9 @@ fn faults(rows: &[Row]) -> Vec<&'static str> {
             automatic[state][target] |= row.1 == 0 && state != END;
         }
     }
+    // The machine never waits where a triggerless row leaves.
+    let live =
+        std::array::from_fn(|state| if automatic[state].contains(&true) { automatic[state] } else { moves[state] });
     let (paths, loops) = (closure(moves), closure(automatic));
     let open = || states.iter().copied().filter(|&state| state != END);
     let is_dead_end = |state: usize| {
@@ -57,7 +60,7 @@ fn faults(rows: &[Row]) -> Vec<&'static str> {
         ("dead-end", open().any(is_dead_end)),
         ("dead-row", rows.iter().any(|row| !states.iter().any(|&state| covers(row, state)))),
         ("terminal-exit", rows.iter().any(|row| row.0 == Some(END) && (row.2.is_some() || row.1 == 0))),
-        ("trap", open().any(|state| !paths[state][END])),
+        ("trap", open().any(|state| !closure(live)[state][END])),
         ("unreachable", states.iter().any(|&state| state != 0 && !paths[0][state])),
     ]
     .into_iter()

@@ -66,4 +66,9 @@ state_machine! {
     }
 }
 
+state_machine! {
+    machine EarlyReturn { context: Option<Data>, initial: Cart, terminal: [Done] }
+    transitions { Cart + Pay => Done { guard: ctx.as_ref()?.count > 0 } }
+}
+
 fn main() {}

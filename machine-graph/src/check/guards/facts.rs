@@ -151,7 +151,9 @@ fn distinct_variants(subject: &TokenStream, tests: &[&Atom], exhaustive: bool) -
             }
             Claim::Compares { other, .. } => {
                 let path = stream(other.tokens);
-                if let [ty @ .., _, _] = other.tokens
+                // A name in capitals is a constant, whose type need not be the one before it.
+                if let [ty @ .., _, last] = other.tokens
+                    && last.text.contains(char::is_lowercase)
                     && !ty.last().is_some_and(|name| name.is("Option"))
                 {
                     // Only a constant whose `PartialEq` is derived can be a pattern.

@@ -187,7 +187,8 @@ impl Prover<'_> {
 
     fn witness(&self, model: &Model, assignment: &Assignment) -> Witness {
         let rows = (0..self.rows.len()).filter(|&row| tests(&self.guards[row], model).holds(assignment)).collect();
-        let guess = || "the proof does not look into calls or constants, or at how different expressions are related".into();
+        let guess =
+            || "the proof does not look into calls or constants, or at how different expressions are related".into();
         let doubt = self.doubt.clone().or_else(|| model.is_guess(assignment).then(guess));
         Witness { rows, values: model.describe(assignment), doubt }
     }

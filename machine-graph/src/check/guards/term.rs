@@ -98,12 +98,17 @@ pub(super) fn is_path(tokens: &[Token]) -> bool {
 
 /// Whether two evaluations may differ. Guards must be pure, but a proof should not rest on one that plainly is not.
 pub(super) fn may_change(tokens: &[Token]) -> bool {
+    changes(tokens, false)
+}
+
+/// An ordering means an atomic only among a call's arguments: `Mode::Relaxed` alone is some enum's variant.
+fn changes(tokens: &[Token], in_brackets: bool) -> bool {
     tokens.iter().enumerate().any(|(index, token)| {
         if token.kind != Kind::Word {
-            return may_change(&token.inner);
+            return changes(&token.inner, true);
         }
         let next = tokens.get(index + 1);
-        let is_used = is_capitalized(token) || next.is_some_and(|next| next.is("(") || next.is("::"));
+        let is_used = in_brackets && is_capitalized(token) || next.is_some_and(|next| next.is("(") || next.is("::"));
         // A free function with no arguments has nothing to go by but the outside world.
         let is_free = match &tokens[..index] {
             [.., dot] if dot.is(".") => false,
