@@ -143,7 +143,8 @@ pub enum Error<S = String> {
     #[non_exhaustive]
     OutcomeUnknown { id: String, reason: String },
 
-    /// The store failed, and the call changed nothing.
+    /// The store failed, and the call changed nothing. The exceptions are `purge`, `trim`, `publish` and `deprecate`,
+    /// which may have taken effect, and are safe to repeat.
     #[error("the store failed: {error}")]
     #[non_exhaustive]
     Store { error: StoreError },
@@ -176,7 +177,8 @@ impl<S> Error<S> {
 
     /// Whether the trouble is with the moment and not the call, so that it is worth repeating, with the same key.
     ///
-    /// A consumer of messages would have such a one redelivered, and acknowledge any other.
+    /// A consumer of messages would have such a one redelivered, and acknowledge any other. A call without a key, as an
+    /// operator's is, may be repeated blindly only if it neither [`committed`](Self::committed) nor is `OutcomeUnknown`.
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Conflict { .. }

@@ -24,7 +24,7 @@ mod proof;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use plain::{FireError, ParseStateError, Permit, Reason, Rejection, Verdict};
+pub use plain::{FireError, ParseStateError, Permission, Permit, Reason, Rejection};
 
 #[cfg(feature = "engine")]
 mod action;

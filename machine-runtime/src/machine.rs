@@ -10,7 +10,9 @@ use serde::de::DeserializeOwned;
 
 use crate::graph::Graph;
 
-/// A durable machine. Only `state_machine!` implements it; name it to write code that serves any machine.
+/// A durable machine. Name it to write code that serves any machine.
+///
+/// Only `state_machine!` may implement it: any release may add hidden items to it.
 pub trait Machine: Sized + Send + Sync + 'static {
     /// The generated state enum.
     type State: Copy + Eq + Hash + Debug + Display + FromStr + Send + Sync + 'static;

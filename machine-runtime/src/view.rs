@@ -25,7 +25,7 @@ pub struct Outcome<S> {
     pub backing_off: bool,
 }
 
-/// What `send` did.
+/// What became of a call that only hands work over, such as `send`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Sent {

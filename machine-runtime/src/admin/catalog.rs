@@ -21,7 +21,7 @@ pub struct Version {
 /// An edge of a graph, and how often it was taken.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Edge {
+pub struct EdgeCount {
     /// The version of the graph.
     pub version: u32,
     /// The state that it leaves.
@@ -36,7 +36,7 @@ pub struct Edge {
     pub taken: u64,
 }
 
-impl Edge {
+impl EdgeCount {
     /// A counter's name must fit a key column, which the names themselves may not.
     pub(crate) fn counter(source: &str, event: Option<&str>, target: Option<&str>, failure: bool) -> u64 {
         stable_hash(&[source, event.unwrap_or(""), target.unwrap_or(""), if failure { "!" } else { "" }])
@@ -86,7 +86,7 @@ impl Admin {
     }
 
     /// The edges that have been taken. Engines report every five seconds, so a crash loses that much of the count.
-    pub async fn traffic(&self) -> Result<Vec<Edge>, Error> {
+    pub async fn traffic(&self) -> Result<Vec<EdgeCount>, Error> {
         let traffic = self.gateway.bounded(self.gateway.store.traffic(&self.machine)).await?;
         let mut counters: BTreeMap<_, _> =
             traffic.into_iter().map(|count| ((count.version, count.edge), count.taken)).collect();
@@ -96,10 +96,10 @@ impl Admin {
                 let failures = [&row.on_reject, &row.on_error, &row.on_timeout].into_iter().flatten();
                 let targets = failures.map(|edge| (Some(edge.target.as_str()), true));
                 for (target, failure) in [(row.target.as_deref(), false)].into_iter().chain(targets) {
-                    let counter = Edge::counter(&row.source, row.trigger.text(), target, failure).to_string();
+                    let counter = EdgeCount::counter(&row.source, row.trigger.text(), target, failure).to_string();
                     edges.extend(counters.remove(&(version, counter)).map(|taken| {
                         let (event, target) = (row.trigger.text().map(Into::into), target.map(Into::into));
-                        Edge { version, source: row.source.clone(), event, target, failure, taken }
+                        EdgeCount { version, source: row.source.clone(), event, target, failure, taken }
                     }));
                 }
             }

@@ -34,9 +34,8 @@ pub struct WaitingMail {
 }
 
 /// A checked letter that a store has yet to enqueue.
-#[doc(hidden)]
 #[derive(Clone, Debug)]
-pub struct StagedLetter {
+pub(crate) struct StagedLetter {
     pub letter: Letter,
     pub capacity: u32,
     claim: Claim,

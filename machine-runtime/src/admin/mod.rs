@@ -8,10 +8,10 @@ mod mail;
 
 use std::sync::Arc;
 
-pub use catalog::{Edge, Version, machines};
+pub use catalog::{EdgeCount, Version, machines};
 pub use history::History;
-pub(crate) use mail::DEFAULT_INBOX_CAPACITY;
-pub use mail::{StagedLetter, WaitingMail};
+pub use mail::WaitingMail;
+pub(crate) use mail::{DEFAULT_INBOX_CAPACITY, StagedLetter};
 
 use crate::gateway::{CommitError, DEFAULT_STORE_TIMEOUT, Gateway, Urgency};
 use crate::input::{self, DEFAULT_MAX_BYTES};
@@ -39,7 +39,8 @@ pub struct Admin {
 
 #[allow(clippy::missing_errors_doc, reason = "`Error` documents each way to fail")]
 impl Admin {
-    /// The machine that the store knows by this name.
+    /// The machine that the store knows by this name. Its mail has the default limits, whatever the engines' settings:
+    /// 1 MiB an event, and 1,000 letters an inbox.
     pub fn new(store: impl Store, machine: &str) -> Self {
         Self {
             gateway: Gateway::new(Arc::new(store), DEFAULT_STORE_TIMEOUT),

@@ -7,7 +7,7 @@ use tracing::Span;
 
 use super::core::Core;
 use super::metrics;
-use crate::admin::Edge;
+use crate::admin::EdgeCount;
 use crate::journal::{Entry, EntryKind};
 use crate::step::{Draft, Invocation, Plan, Value};
 use crate::sync::locked;
@@ -65,7 +65,7 @@ impl<'a> Observer<'a> {
 
             if matches!(entry.kind, EntryKind::Completed | EntryKind::Diverted) {
                 let failure = entry.kind == EntryKind::Diverted;
-                let counter = Edge::counter(&entry.source, entry.event.as_deref(), entry.target.as_deref(), failure);
+                let counter = EdgeCount::counter(&entry.source, entry.event.as_deref(), entry.target.as_deref(), failure);
                 *locked(&self.core.traffic).entry((graph.version, counter)).or_default() += 1;
                 (self.span, self.transition_began) = (None, Instant::now());
             }

@@ -1,6 +1,6 @@
 //! Calls that a SQL store makes inside the user's own transaction. An engine finds them once that has committed.
 //!
-//! Only the stores name these types, so they are no part of the API.
+//! Only the stores name these types, so the docs hide them. Released stores call them all the same, so they may only grow.
 
 use std::marker::PhantomData;
 

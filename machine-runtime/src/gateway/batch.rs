@@ -94,6 +94,10 @@ impl<O: Operation> Lane<O> {
 
     fn next_batch(&mut self) -> Option<Vec<Waiting<O>>> {
         let mut queue = locked(&self.batcher.queue);
+        // Behind a store that hangs, the reads of callers who gave up would pile up without end.
+        while !O::EXCLUSIVE && queue.waiting.front().is_some_and(|(_, caller)| caller.is_closed()) {
+            queue.waiting.pop_front();
+        }
         if queue.waiting.is_empty() {
             queue.lanes -= 1;
             self.open = false;
@@ -128,7 +132,9 @@ impl<O: Operation> Drop for Lane<O> {
         if self.open {
             let mut queue = locked(&self.batcher.queue);
             queue.lanes -= 1;
-            queue.waiting.clear();
+            if queue.lanes == 0 {
+                queue.waiting.clear();
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// The number of the format of bodies, journal pages, receipts, letters and definitions.
@@ -49,15 +50,34 @@ impl Json {
         Ok((json, copy))
     }
 
-    /// A hash that ignores the order of keys, which a `HashMap` does not keep from one call to the next.
+    /// A hash that is the same for one value in every call, deployment and release.
     pub(crate) fn fingerprint(&self) -> u64 {
-        match self.decode::<serde_json::Value>() {
+        match self.decode::<Value>() {
             Ok(mut value) => {
-                value.sort_all_objects();
+                normalize(&mut value, true);
                 stable_hash(&[&value.to_string()])
             }
             Err(_) => stable_hash(&[self.as_str()]),
         }
+    }
+}
+
+/// Takes out what may differ between two sendings of one value.
+fn normalize(value: &mut Value, is_outermost: bool) {
+    match value {
+        // How a float is spelt has changed between versions of serde_json.
+        Value::Number(number) if number.is_f64() => {
+            *value = format!("\0{:016x}", number.as_f64().unwrap_or_default().to_bits()).into();
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| normalize(item, false)),
+        Value::Object(members) => {
+            // A deployment may add an optional field. The outermost key is an event's name.
+            members.retain(|_, member| is_outermost || !member.is_null());
+            // A `HashMap` has no order.
+            members.sort_keys();
+            members.values_mut().for_each(|member| normalize(member, false));
+        }
+        _ => {}
     }
 }
 
@@ -169,4 +189,22 @@ pub(crate) fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T,
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fingerprint(text: &str) -> u64 {
+        text.parse::<Json>().unwrap().fingerprint()
+    }
+
+    #[test]
+    fn a_fingerprint_follows_the_value_and_not_its_spelling() {
+        let pay = fingerprint(r#"{"Pay":{"a":1e16,"b":[1]}}"#);
+        assert_eq!(pay, fingerprint(r#"{"Pay":{"b":[1],"note":null,"a":1e+16}}"#));
+        assert_eq!(pay, stable_hash(&[r#"{"Pay":{"a":"\u00004341c37937e08000","b":[1]}}"#]));
+        assert_ne!(pay, fingerprint(r#"{"Pay":{"a":1e16,"b":[1,null]}}"#));
+        assert_ne!(fingerprint(r#"{"Pay":null}"#), fingerprint(r#"{"Void":null}"#));
+    }
 }

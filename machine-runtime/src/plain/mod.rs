@@ -6,4 +6,4 @@ mod rejection;
 pub mod support;
 
 pub use error::{FireError, ParseStateError};
-pub use rejection::{Permit, Reason, Rejection, Verdict};
+pub use rejection::{Permission, Permit, Reason, Rejection};

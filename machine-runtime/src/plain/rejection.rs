@@ -94,12 +94,12 @@ pub struct Permit {
     /// The name of the event.
     pub event: &'static str,
     /// Whether a row would take it.
-    pub verdict: Verdict,
+    pub permission: Permission,
 }
 
 /// Whether a row would take an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Permission {
     /// One would, whatever the payload.
     Allowed,
     /// None would, whatever the payload.

@@ -3,7 +3,7 @@
 pub use core::option::Option::{self, None, Some};
 pub use core::result::Result::{self, Err, Ok};
 
-use super::{FireError, ParseStateError, Permit, Rejection, Verdict};
+use super::{FireError, ParseStateError, Permission, Permit, Rejection};
 
 /// The automatic steps that one `fire` may take.
 pub const STEP_LIMIT: usize = 1000;
@@ -53,12 +53,12 @@ impl Names {
 
     #[must_use]
     pub fn permit<S>(&'static self, state: usize, event: usize, choice: &Result<S, Miss>) -> Permit {
-        let verdict = match *choice {
-            Ok(_) => Verdict::Allowed,
-            Err(Miss::NEEDS_PAYLOAD) => Verdict::DependsOnPayload,
-            Err(miss) => Verdict::Refused(self.rejection(state, event, miss)),
+        let permission = match *choice {
+            Ok(_) => Permission::Allowed,
+            Err(Miss::NEEDS_PAYLOAD) => Permission::DependsOnPayload,
+            Err(miss) => Permission::Refused(self.rejection(state, event, miss)),
         };
-        Permit { event: self.events[event], verdict }
+        Permit { event: self.events[event], permission }
     }
 
     pub fn parse<S: Copy>(&self, all: &[S], text: &str) -> Result<S, ParseStateError> {

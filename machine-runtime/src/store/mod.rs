@@ -4,7 +4,9 @@
 //! back unchanged. Names, ids and keys are at most [`MAX_NAME_BYTES`] long, hold no NUL, and compare bytewise. Every
 //! number fits an `i64`. Every time comes from the store's own clock.
 //!
-//! The structs here may gain fields, so start from their `new` or `default` and assign the rest.
+//! The structs here may gain fields, so start from their `new` or `default` and assign the rest. A store that was
+//! written for one release stays correct in later ones: a new method comes with a default, and a new field is either
+//! safe to ignore or is used only once the store has opted in through such a method.
 
 mod catalog;
 mod error;
