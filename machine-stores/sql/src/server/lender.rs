@@ -3,24 +3,35 @@
 //! sqlx pings a connection as it leaves the pool and as it returns, and the store's settings take a round trip each way
 //! too. So a connection that has done one job stays at hand for the next, until its loan ends.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures_util::future::{Either, select};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use machine_runtime::store::{StoreError, StoreErrorKind};
 use sqlx::Pool;
 use sqlx::pool::PoolConnection;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Connection, Server, failure, within};
+use crate::Failure;
 
 const RESTORE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often a borrower that waits looks for a connection that has gone back to the pool.
+const LOOK_AGAIN: Duration = Duration::from_millis(25);
 
 pub(super) struct Lender<S: Server> {
     pool: Pool<S::Database>,
     /// Keeps the store from waiting on the pool for a connection that it has itself.
     turns: Semaphore,
+    /// Bounds the requests to the pool, which may outlast their borrowers.
+    requests: Arc<Semaphore>,
     at_hand: AtHand<S>,
+    /// A permit for each loan that was put at hand, so that borrowers get them in turn.
+    offers: Semaphore,
     term: Duration,
 }
 
@@ -28,20 +39,22 @@ type AtHand<S> = Arc<Mutex<Vec<Loan<S>>>>;
 
 impl<S: Server> Lender<S> {
     pub fn new(pool: Pool<S::Database>, term: Duration) -> Self {
-        let turns = usize::try_from(pool.options().get_max_connections()).unwrap_or(usize::MAX);
-        Self { pool, turns: Semaphore::new(turns.min(Semaphore::MAX_PERMITS)), at_hand: Arc::default(), term }
+        let size = usize::try_from(pool.options().get_max_connections()).unwrap_or(usize::MAX);
+        let size = size.min(Semaphore::MAX_PERMITS);
+        let (turns, requests) = (Semaphore::new(size), Arc::new(Semaphore::new(size)));
+        Self { pool, turns, requests, at_hand: Arc::default(), offers: Semaphore::new(0), term }
     }
 
+    /// Takes the first connection that comes free or is opened. A login alone may take for ever: the server may have no
+    /// connection to spare, and sqlx yields hundreds of times during one, which is slow on a busy runtime.
     pub async fn borrow(&self, server: &S) -> Result<(SemaphorePermit<'_>, Loan<S>), StoreError> {
         let limit = self.pool.options().get_acquire_timeout();
         let borrow = async {
-            let turn =
-                self.turns.acquire().await.map_err(|error| StoreError::new(StoreErrorKind::Unavailable, error))?;
-            let at_hand = locked(&self.at_hand).pop();
-            if let Some(loan) = at_hand {
-                return Ok((turn, loan));
-            }
-            let connection = self.pool.acquire().await.map_err(failure::<S>)?;
+            let turn = self.turns.acquire().await.map_err(unavailable)?;
+            let connection = match select(pin!(self.next_at_hand()), pin!(self.next_of_pool())).await {
+                Either::Left((loan, _)) => return Ok((turn, loan?)),
+                Either::Right((connection, _)) => connection?,
+            };
             let mut loan = Loan { connection, ends: Instant::now() + self.term, restore: None, sound: false };
             if let Some(settings) = server.settings() {
                 loan.restore = Some(S::script(loan.connection(), settings).await?.into_row().take()?);
@@ -57,10 +70,45 @@ impl<S: Server> Lender<S> {
         let mut at_hand = locked(&self.at_hand);
         if Instant::now() < loan.ends {
             at_hand.push(loan);
+            self.offers.add_permits(1);
         } else {
             loan.end();
         }
     }
+
+    async fn next_at_hand(&self) -> Result<Loan<S>, Failure> {
+        loop {
+            self.offers.acquire().await.map_err(unavailable)?.forget();
+            // The loan may have ended since it was offered.
+            if let Some(loan) = locked(&self.at_hand).pop() {
+                return Ok(loan);
+            }
+        }
+    }
+
+    async fn next_of_pool(&self) -> Result<PoolConnection<S::Database>, Failure> {
+        let mut requests = FuturesUnordered::new();
+        loop {
+            // A request that has begun a login takes no other connection.
+            if requests.is_empty() || self.pool.num_idle() > 0 {
+                requests.push(self.request());
+            }
+            if let Ok(Some(answer)) = timeout(LOOK_AGAIN, requests.next()).await {
+                return answer;
+            }
+        }
+    }
+
+    /// Runs as a task, so that a login is finished for the pool even if its borrower is served otherwise.
+    async fn request(&self) -> Result<PoolConnection<S::Database>, Failure> {
+        let permit = Arc::clone(&self.requests).acquire_owned().await.map_err(unavailable)?;
+        let request = tokio::spawn(self.pool.acquire().inspect(|_| drop(permit)));
+        request.await.map_err(unavailable)?.map_err(failure::<S>)
+    }
+}
+
+fn unavailable(error: impl std::error::Error + Send + Sync + 'static) -> StoreError {
+    StoreError::new(StoreErrorKind::Unavailable, error)
 }
 
 /// Ends the loans that are at hand when their time comes.

@@ -4,6 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use futures_util::future::join_all;
 use machine_runtime::store::{StoreErrorKind, Verdict};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -11,7 +12,11 @@ use tokio::net::{TcpListener, TcpStream};
 use crate::database::{Database, Kind, open, refusal};
 use crate::writes::{apply, revision, write};
 
-on!(servers: a_wrong_password_is_not_printed, a_commit_whose_answer_is_lost_is_unknown);
+on!(servers:
+    a_wrong_password_is_not_printed,
+    a_commit_whose_answer_is_lost_is_unknown,
+    no_call_waits_for_a_login_while_a_connection_is_free,
+);
 
 async fn expect_refusal(url: &str, kind: StoreErrorKind, message: &str) {
     let error = refusal(url).await;
@@ -82,6 +87,32 @@ async fn a_commit_whose_answer_is_lost_is_unknown(database: Database) {
     assert!(matches!(verdicts[..], [Verdict::Unknown(_)]), "{verdicts:?}");
     assert!(matches!(store.commit(&writes).await.unwrap()[..], [Verdict::Stale]));
     assert_eq!(revision(&direct, "a").await, Some(1));
+}
+
+async fn no_call_waits_for_a_login_while_a_connection_is_free(database: Database) {
+    let [login, address, name] = database.url_parts();
+    let (relay, stalls) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicBool::new(false)));
+    let url = format!("{login}@{}/{name}", relay.local_addr().unwrap());
+    let (address, is_stalling) = (address.to_owned(), Arc::clone(&stalls));
+    tokio::spawn(async move {
+        let mut stalled = Vec::new();
+        while let Ok((mut client, _)) = relay.accept().await {
+            if is_stalling.load(Ordering::SeqCst) {
+                stalled.push(client);
+            } else {
+                let mut server = TcpStream::connect(&address).await.unwrap();
+                tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server).await });
+            }
+        }
+    });
+    let store = open(&url, "machine_").await.unwrap();
+    apply(&store, write("a", 1)).await;
+    stalls.store(true, Ordering::SeqCst);
+    // The connection is first passed from hand to hand, and then by way of the pool.
+    for pause in [0, 300] {
+        tokio::time::sleep(std::time::Duration::from_millis(pause)).await;
+        assert_eq!(join_all((0..20).map(|_| revision(&store, "a"))).await, [Some(1); 20]);
+    }
 }
 
 /// Passes bytes both ways. Once armed, it hangs up in place of the answer to the first request with `last_words`.
