@@ -77,11 +77,10 @@ impl Core {
 impl Hold<'_> {
     /// Renews the lease now, and says whether it is still ours.
     pub async fn confirm(&self) -> Result<bool, StoreError> {
-        let (gateway, lease) = (&self.core.admin.gateway, [(self.instance.clone(), self.token)]);
-        let lifetime = self.core.settings.lease;
+        let (gateway, lifetime) = (&self.core.admin.gateway, self.core.settings.lease);
         let renew = || async {
             let sent = Instant::now();
-            let renewed = gateway.bounded(gateway.store.renew(&lease, lifetime)).await? == [true];
+            let renewed = gateway.renew(self.instance, self.token, lifetime).await?;
             if renewed && sent.elapsed() >= lifetime {
                 let late = format!("it took longer than the `lease` of {lifetime:?} to renew one");
                 return Err(StoreError::new(StoreErrorKind::Unavailable, late));

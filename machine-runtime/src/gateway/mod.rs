@@ -26,6 +26,7 @@ pub(crate) struct Gateway {
     patience: Patience,
     loads: Arc<Batcher<Loads>>,
     commits: Arc<Batcher<Commits>>,
+    renewals: Arc<Batcher<Renewals>>,
 }
 
 pub(crate) struct Committed {
@@ -56,7 +57,8 @@ impl Gateway {
     pub fn new(store: Arc<dyn Store>, store_timeout: Duration) -> Self {
         let patience = Patience(store_timeout);
         let (loads, commits) = (Loads(store.clone(), patience), Commits(store.clone(), patience));
-        Self { store, patience, loads: Batcher::new(loads), commits: Batcher::new(commits) }
+        let renewals = Batcher::new(Renewals(store.clone(), patience));
+        Self { store, patience, loads: Batcher::new(loads), commits: Batcher::new(commits), renewals }
     }
 
     /// Awaits any other call on the store or the lock.
@@ -67,6 +69,11 @@ impl Gateway {
     pub async fn load(&self, instance: &InstanceKey, key: Option<&str>) -> Result<Loaded, StoreError> {
         let read = Read::new(instance.clone(), key.map(Into::into));
         self.loads.submit(read).await.unwrap_or_else(|| Err(runtime_gone()))
+    }
+
+    /// Says whether the lease is still the token's. After a slow commit, each instance of its batch asks at once.
+    pub async fn renew(&self, instance: &InstanceKey, token: u64, lifetime: Duration) -> Result<bool, StoreError> {
+        self.renewals.submit(((instance.clone(), token), lifetime)).await.unwrap_or_else(|| Err(runtime_gone()))
     }
 
     /// Repeats a call that is safe to repeat while it fails, for as long as one call may take.
@@ -242,6 +249,31 @@ impl Operation for Commits {
             Err(error) => unknown(error),
         };
         writes.into_iter().zip(verdicts.into_iter().map(Ok)).collect()
+    }
+}
+
+struct Renewals(Arc<dyn Store>, Patience);
+
+impl Operation for Renewals {
+    type Request = ((InstanceKey, u64), Duration);
+    type Answer = Result<bool, StoreError>;
+    const EXCLUSIVE: bool = true;
+
+    fn instance(((instance, _), _): &Self::Request) -> &InstanceKey {
+        instance
+    }
+
+    fn bytes(_: &Self::Request) -> usize {
+        0
+    }
+
+    async fn run(&self, requests: Vec<Self::Request>) -> Vec<Self::Answer> {
+        let (leases, lifetimes): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
+        let renew = self.0.renew(&leases, lifetimes.into_iter().max().unwrap_or_default());
+        match self.1.bound(renew).await.flatten().and_then(|renewed| complete(renewed, leases.len())) {
+            Ok(renewed) => renewed.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error); leases.len()],
+        }
     }
 }
 

@@ -30,6 +30,10 @@ impl Laggy {
         self.lags.lock().unwrap().insert(method, lags.into_iter().collect());
     }
 
+    pub fn lags_left(&self, method: &str) -> usize {
+        self.lags.lock().unwrap()[method].len()
+    }
+
     async fn lagged<T>(&self, method: &str, call: impl Future<Output = T>) -> T {
         let lag = self.lags.lock().unwrap().get_mut(method).and_then(VecDeque::pop_front);
         if let Some(Lag::Request(time)) = lag {

@@ -154,3 +154,16 @@ async fn a_move_drops_a_waiting_event_in_the_state_that_it_was_waiting_in() {
     let dropped = history.iter().find(|entry| entry.kind == EntryKind::Dropped).unwrap();
     assert_eq!(dropped.source, "Packed");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_leases_of_a_slow_batch_are_confirmed_together() {
+    let store = Laggy::default();
+    let trips = Trip::engine(store.clone(), Agency::default()).lease(2 * SECOND).start().await.unwrap();
+    store.plan("commit", [Lag::Answer(SECOND); 4]);
+    store.plan("renew", [Lag::Answer(SECOND / 100); 200]);
+    let book = async |n: u32| trips.create(n.to_string(), Booking::default()).fire(TripEvent::Book(1)).await;
+    for booked in futures_util::future::join_all((0..200).map(book)).await {
+        assert_eq!(booked.unwrap().state, TripState::Booked);
+    }
+    assert!((170..200).contains(&store.lags_left("renew")), "{}", store.lags_left("renew"));
+}

@@ -33,7 +33,7 @@ async fn two_connections_keep_the_leases_of_a_thousand_callers(database: Databas
         let orders = shop.engine(store).lease(Duration::from_secs(8)).start().await.unwrap();
         let pay = async |n: u32| orders.create(n.to_string(), String::new()).fire(OrderEvent::Pay).await;
         let meanwhile = async {
-            until(async || shop.log().len() == 2000).await;
+            until(async || shop.log().len() >= 2000).await;
             let lease = async || orders.get("0").await.unwrap().activity.unwrap().leased_until.unwrap();
             let first = lease().await;
             until(async || lease().await > first).await;
