@@ -1,6 +1,8 @@
-// Prints what each of the console's pages costs on a million instances. Needs Linux and sqlite3.
-// Usage: node browser-tests/console-cost.js PATH/TO/machine, after scripts/browser-tests has built the gallery.
+// Prints what each of the console's pages costs on a million instances, and fails if one takes over a second.
+// Usage: node browser-tests/console-cost.js [PATH/TO/machine], after scripts/browser-tests. Needs Linux and sqlite3.
+// Under `scripts/with-servers --only postgres` it measures PostgreSQL, and needs psql.
 
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync } from "node:fs";
 
@@ -10,20 +12,24 @@ import { newDatabase, start } from "./support/programs.js";
 
 const INSTANCES = 1_000_000;
 const VISITS = 5;
+const LONGEST_MS = 1000;
 
-const database = newDatabase();
+const postgres = process.env.MACHINE_TEST_POSTGRES_URL;
+const database = postgres ?? newDatabase();
+const run = (/** @type {string} */ sql) =>
+  postgres ? execFileSync("psql", ["-X", "-c", sql, database]) : execFileSync("sqlite3", [database, sql]);
+
 (await start(built("debug/gallery-store"), [database, "Claim"], /ready/)).stop();
-// Copies of the gallery's claims, which are spread over its thirty states. A copy has no journal.
+// Copies of the gallery's 150 claims, which are spread over its thirty states. A copy has no journal.
 const columns = "incarnation, revision, version, state, entering, status, takes_mail, created_at, updated_at, body, context";
-execFileSync("sqlite3", [
-  database,
-  `WITH RECURSIVE copies(copy) AS (SELECT 1 UNION ALL SELECT copy + 1 FROM copies WHERE copy < ${INSTANCES})
-   INSERT INTO machine_instances (machine, id, ${columns})
-   SELECT machine, printf('copy-%05d-%s', copy, id), ${columns} FROM copies CROSS JOIN machine_instances
-   WHERE machine = 'Claim' LIMIT ${INSTANCES} - (SELECT count(*) FROM machine_instances WHERE machine = 'Claim')`,
-]);
+run(`WITH RECURSIVE copies(n) AS (SELECT 10000 UNION ALL SELECT n + 1 FROM copies WHERE n < 16666)
+     INSERT INTO machine_instances (machine, id, ${columns})
+     SELECT machine, 'copy-' || n || '-' || id, ${columns} FROM copies CROSS JOIN machine_instances
+     LIMIT ${INSTANCES} - (SELECT count(*) FROM machine_instances)`);
+// The server would do this by itself within a minute.
+if (postgres) run("VACUUM ANALYZE machine_instances");
 
-const server = await start(process.argv[2] ?? "machine", ["console", "--port", "0", "--db", database], /http:\S+/);
+const server = await start(process.argv[2] ?? built("debug/machine"), ["console", "--port", "0", "--db", database], /http:\S+/);
 const browser = await launch();
 
 /** User and system time, in milliseconds. */
@@ -32,10 +38,15 @@ function spent() {
   return threads.reduce((sum, id) => sum + parseInt(readFileSync(`/proc/${server.pid}/task/${id}/schedstat`, "utf8")) / 1e6, 0);
 }
 
+await withPage(browser, async (page) => {
+  await page.goto(server.found);
+  assert.equal(await page.locator("#panel .subtitle").innerText(), `${INSTANCES.toLocaleString("en")} instances`);
+});
+
 for (const [name, place, sign] of /** @type {const} */ ([
   ["The graph with its counts", "", ".tiles"],
   ["A state's list", "&state=Reported", ".instance"],
-  ["The last page of parked instances", "&status=parked&after=copy-06660", ".instance"],
+  ["The last page of parked instances", "&status=parked&after=copy-16660", ".instance"],
   ["An instance", "&id=claim-007", ".timeline"],
 ])) {
   /** @type {Record<"shown" | "answered" | "processor", number[]>} */
@@ -51,7 +62,8 @@ for (const [name, place, sign] of /** @type {const} */ ([
     times.processor.push(spent() - before);
   }
   const [shown, answered, processor] = Object.values(times).map((each) => each.sort((a, b) => a - b)[VISITS >> 1]?.toFixed(0));
-  console.log(`${name}: shown in ${shown} ms; slowest request ${answered} ms; the server's processor time ${processor} ms`);
+  console.log(`${name}: shown in ${shown} ms; slowest request ${answered} ms; the console's processor time ${processor} ms`);
+  if (Number(shown) > LONGEST_MS) process.exitCode = 1;
 }
 server.stop();
 await browser.close();

@@ -179,7 +179,7 @@ onPage("thirty states start at a size that can be read, and are all in view when
   assert.deepEqual(await counts(page), labelled);
 });
 
-onPage("no page is wider than a phone", writer, {}, async (page) => {
+onPage("no page is wider than a phone, and no button hides its graph", writer, {}, async (page) => {
   await page.setViewportSize({ width: 360, height: 740 });
   for (const [place, sign] of /** @type {const} */ ([
     [{ machine: "Claim" }, ".tiles"],
@@ -190,6 +190,8 @@ onPage("no page is wider than a phone", writer, {}, async (page) => {
     await page.locator(sign).waitFor();
     const overflow = await page.locator("html, #panel").evaluateAll((parts) => parts.map((part) => part.scrollWidth - part.clientWidth));
     assert.deepEqual(overflow, [0, 0], sign);
+    const [frame, buttons] = [await page.locator(".frame").boundingBox(), await page.locator(".zoom").boundingBox()];
+    assert.ok(frame && buttons && frame.height > 250 && frame.y + frame.height <= buttons.y + 1, sign);
   }
 });
 

@@ -10,10 +10,9 @@ const database = newDatabase();
 (await start(built("debug/gallery-store"), [database, "Order"], /ready/)).stop();
 const [browser, server] = await Promise.all([launch(), startConsole("--db", database)]);
 await withPage(browser, async (page) => {
-  await page.setViewportSize({ width: 1180, height: 760 });
   await page.goto(server.url);
   await page.locator(".tiles").waitFor();
   await page.screenshot({ path: join(ROOT, "docs/images/console.png") });
-});
+}, { viewport: { width: 1060, height: 760 }, deviceScaleFactor: 2 });
 server.stop();
 await browser.close();

@@ -181,7 +181,7 @@ function markParked(node, text) {
   const width = 14 + 5.8 * text.length;
   const { x: left, y: top, width: across, height } = box.getBBox();
   // A low box has its text where the mark would lie.
-  const [x, y] = [left + across + 22 - width, top - (height < 30 ? 13 : 9)];
+  const [x, y] = [left + across + 16 - width, top - (height < 30 ? 13 : 9)];
   const pill = svg("rect", { x, y, width, height: 17, rx: 8.5 });
   node.append(svg("g", { class: "mark" }, pill, svg("text", { x: x + width / 2, y: y + 12 }, text)));
 }

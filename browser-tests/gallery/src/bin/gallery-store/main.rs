@@ -1,4 +1,4 @@
-//! `gallery-store FILE MACHINE..` fills a new SQLite file with instances of those machines, and prints `ready`. It then
+//! `gallery-store STORE MACHINE..` fills an empty store with instances of those machines, and prints `ready`. It then
 //! serves the parcels until its input ends.
 
 mod claims;
@@ -11,12 +11,11 @@ use std::sync::Arc;
 use machine_gallery::claim::Claim;
 use machine_gallery::parcel::Parcel;
 use machine_gallery::shop::Order;
-use machine_sqlite::SqliteStore;
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
-    let store = SqliteStore::open(arguments.next().ok_or("give the path of a new file")?).await?;
+    let store = machine_any::connect(&arguments.next().ok_or("give a new file, or a URL")?).await?;
     let mut serving = Vec::new();
     // An engine reports its traffic when it shuts down.
     for machine in arguments {

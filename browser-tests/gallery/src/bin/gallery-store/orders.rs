@@ -23,7 +23,7 @@ impl OrderActions for Shop {
     }
 
     async fn refund(&self, step: &mut Step<Order>) -> ActionResult {
-        if step.ctx.total < 100 { Err("the bank answered 503 Service Unavailable".into()) } else { Ok(()) }
+        if step.ctx.total < 100 { Err("the bank answered 503".into()) } else { Ok(()) }
     }
 
     async fn hand_over(&self, _: &mut Step<Order>) -> ActionResult {
