@@ -12,8 +12,8 @@ function run(program, args) {
   return execFileSync(program, args, { cwd: ROOT, encoding: "utf8", maxBuffer: Infinity, stdio: ["ignore", "pipe", "inherit"] });
 }
 
-// With an example among the targets, features are those of `cargo test --workspace --features servers`, whose build is reused.
-const targets = ["--workspace", "--features=servers", "--bins", "--example=loans"];
+// With an example among the targets, features are those of `cargo test --workspace`, whose build is reused.
+const targets = ["--workspace", "--bins", "--example=loans"];
 const messages = run("cargo", ["build", ...targets, "--message-format=json-render-diagnostics"]);
 /** @type {{ target?: { name: string }, filenames?: string[] }[]} */
 const artifacts = messages.trim().split("\n").map((line) => JSON.parse(line));

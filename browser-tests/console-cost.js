@@ -26,7 +26,7 @@ run(`WITH RECURSIVE copies(n) AS (SELECT 10000 UNION ALL SELECT n + 1 FROM copie
      INSERT INTO machine_instances (machine, id, ${columns})
      SELECT machine, 'copy-' || n || '-' || id, ${columns} FROM copies CROSS JOIN machine_instances
      LIMIT ${INSTANCES} - (SELECT count(*) FROM machine_instances)`);
-// The server would do this by itself within a minute.
+// Autovacuum would soon do this, perhaps while a page is being timed.
 if (postgres) run("VACUUM ANALYZE machine_instances");
 
 const server = await start(process.argv[2] ?? built("debug/machine"), ["console", "--port", "0", "--db", database], /http:\S+/);

@@ -6,6 +6,7 @@ import { STATUSES, isParked, moment, number, prose, statusPill } from "./format.
 import { showGraph, usualVersion } from "./graph.js";
 import { go, link } from "./place.js";
 
+/** @import { GraphView } from "./graph.js" */
 /** @import { Census, Listing, Place, Summary, Visit } from "./types.js" */
 
 const MOST_PARKED_SHOWN = 5;
@@ -13,18 +14,21 @@ const MOST_PARKED_SHOWN = 5;
 /** @param {Visit} visit */
 export async function showOverview({ machine, place, signal }) {
   const drawn = Number(place.version ?? usualVersion(machine));
-  const view = await showGraph(machine.name, drawn, true, signal);
   const home = { machine: machine.name, version: place.version };
-  view.onState((state) => go(state === place.state ? home : { ...home, state }));
-  view.select(place.state);
+  // Counting is the slow part, so it does not wait for the drawing.
+  const drawing = showGraph(machine.name, drawn, true, signal).then((view) => {
+    view.onState((state) => go(state === place.state ? home : { ...home, state }));
+    view.select(place.state);
+    return view;
+  });
 
   const isList = place.state !== undefined || place.status !== undefined;
   const paint = painter(part("panel"), (/** @type {[Census["counts"], Listing]} */ [counts, listing]) =>
     isList ? list(home, place, counts, listing) : totals(home, counts, listing),
   );
   await keepFresh(signal, async () => {
-    /** @type {Census} */
-    const { counts, traffic } = await get("census", { ...home, drawn }, signal);
+    /** @type {[GraphView, Census]} */
+    const [view, { counts, traffic }] = await Promise.all([drawing, get("census", { ...home, drawn }, signal)]);
     view.showCounts(byState(counts), traffic);
     const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked", limit: MOST_PARKED_SHOWN };
     // To learn from a list that nothing matches, a store may have to read every instance.
