@@ -7,17 +7,16 @@ mod tables;
 
 use machine_runtime::graph::Graph;
 
-use stage::{Permission, Turn};
+use stage::{Turn, Verdict};
 
 const SEEDS: u64 = 200;
 
 /// Where an undo or an automatic step fails, a durable machine parks and the others can only return the error.
 fn compare(seed: u64, plain: &[Turn], durable: &[Turn]) {
     for (number, (plain, durable)) in plain.iter().zip(durable).enumerate() {
-        let may_park = !matches!(plain.permission, Permission::Taken | Permission::NoRow | Permission::Finished);
-        let permission =
-            if may_park && durable.permission == Permission::Parked { &durable.permission } else { &plain.permission };
-        assert_eq!(Turn { permission: permission.clone(), ..plain.clone() }, *durable, "seed {seed}, turn {number}");
+        let may_park = !matches!(plain.verdict, Verdict::Taken | Verdict::NoRow | Verdict::Finished);
+        let verdict = if may_park && durable.verdict == Verdict::Parked { &durable.verdict } else { &plain.verdict };
+        assert_eq!(Turn { verdict: verdict.clone(), ..plain.clone() }, *durable, "seed {seed}, turn {number}");
     }
     assert_eq!(plain.len(), durable.len(), "seed {seed}");
 }
@@ -31,10 +30,10 @@ fn assert_thorough(graph: &Graph, turns: &[Turn]) {
     for row in graph.rows.iter().filter(|row| row.source != graph.initial) {
         assert!(turns.iter().any(|turn| turn.state == row.source), "no turn ended in `{}`", row.source);
     }
-    let happened = |wanted: fn(&Permission) -> bool| turns.iter().any(|turn| wanted(&turn.permission));
-    assert!(happened(|permission| matches!(permission, Permission::Guard(_))));
-    assert!(happened(|permission| matches!(permission, Permission::Action(_))));
-    assert!(happened(|permission| matches!(permission, Permission::Parked)));
+    let happened = |wanted: fn(&Verdict) -> bool| turns.iter().any(|turn| wanted(&turn.verdict));
+    assert!(happened(|verdict| matches!(verdict, Verdict::Guard(_))));
+    assert!(happened(|verdict| matches!(verdict, Verdict::Action(_))));
+    assert!(happened(|verdict| matches!(verdict, Verdict::Parked)));
 }
 
 macro_rules! tests {
