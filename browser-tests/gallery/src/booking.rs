@@ -44,6 +44,7 @@ state_machine! {
         Review + Free => Quoted { action: [notify, release_seat] }
         Paying => Paid { action: charge, error_state: Declined, timeout_state: Review }
         Declined + NewCard => Paying { guard: holds(0), fail_state: Review }
+        Declined + GiveUp => Quoted { action: hold_seat, error_state: Paying }
         Declined + after(3d) => _ { action: notify }
         Paid + Change => Declined { action: refund, error_state: Review }
         Paid + Board => Travelled { action: [settle, notify] }
