@@ -75,6 +75,7 @@ fn generate(input: TokenStream, has_engine: bool) -> TokenStream {
 
         #[allow(dead_code, irrefutable_let_patterns, unreachable_code, unreachable_patterns, unused_assignments)]
         #[allow(unused_imports, unused_labels, unused_mut, unused_parens, unused_variables, deprecated)]
+        #[allow(clippy::ptr_arg, clippy::borrowed_box, clippy::ref_option, clippy::trivially_copy_pass_by_ref)]
         const _: () = {
             use #runtime::__private as __machine;
             #data
