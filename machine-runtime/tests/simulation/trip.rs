@@ -65,7 +65,7 @@ state_machine! {
             timeout_state: Lapsed,
             fail_auto_event: Unwind,
         }
-        Checking => Done { guard: ctx.author % 3 == 0, action: notify }
+        Checking => Done { guard: ctx.author.is_multiple_of(3), action: notify }
         Checking => Idle { guard: else, action: [notify, settle] }
         Unwinding | Lapsed + Unwind => Idle { action: rollback }
         Idle | Open + Tell(_) => _ { action: forward }

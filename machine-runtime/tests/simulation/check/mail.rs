@@ -33,7 +33,11 @@ pub fn check(trace: &Trace, life: &Life<'_>) -> Verdict<Vec<Option<Place>>> {
             let head = head.filter(|&head| inbox[head].letter.key == *key);
             let head = head.ok_or_else(|| format!("at #{place}, a letter is read out of turn"))?;
             check_reading(life, step, inbox[head].letter)?;
-            if step.defer.is_some() { inbox[head].deferred = true } else { drop(inbox.remove(head)) }
+            if step.defer.is_some() {
+                inbox[head].deferred = true;
+            } else {
+                inbox.remove(head);
+            }
         } else if let Some((head, call)) = head.zip(fired_by(trace, step)) {
             require!(inbox[head].place > call, place, "a `fire` overtakes mail that was waiting");
         }
