@@ -16,6 +16,11 @@ use crate::worker::{BRIEF, Brief};
 
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(180);
+/// Short leases make takeovers quick, but no action starts while a commit outlasts one. So they follow the computer's
+/// speed, as measured by calls that have the store to themselves.
+const CALLS_A_LEASE: u32 = 60;
+const SHORTEST_LEASE: Duration = Duration::from_secs(1);
+const LONGEST_LEASE: Duration = Duration::from_secs(10);
 
 pub struct Site {
     pub bank: Bank,
@@ -29,11 +34,14 @@ impl Site {
     pub async fn open(database: Database) -> Self {
         let store = database.store().await;
         let engine = Branch::engine(store.clone(), ()).start().await.unwrap();
+        let began = Instant::now();
         for branch in 0..BRANCHES {
             engine.create(branch.to_string(), ()).await.unwrap();
         }
+        let lease = (began.elapsed() / BRANCHES as u32 * CALLS_A_LEASE).clamp(SHORTEST_LEASE, LONGEST_LEASE);
         engine.shutdown().await;
-        let brief = Brief { store: database.url.clone(), redis: None, bank: database.folder.path().join("bank") };
+        let bank = database.folder.path().join("bank");
+        let brief = Brief { store: database.url.clone(), redis: None, bank, lease };
         let (transfers, branches) = (Admin::new(store.clone(), "Transfer"), Admin::new(store, "Branch"));
         Self { bank: Bank::open(&brief.bank), database, brief, transfers, branches }
     }

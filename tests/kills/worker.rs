@@ -21,6 +21,7 @@ pub struct Brief {
     pub store: String,
     pub redis: Option<String>,
     pub bank: PathBuf,
+    pub lease: Duration,
 }
 
 impl Brief {
@@ -46,7 +47,7 @@ impl Brief {
             Some(url) => builder.lock(machine_redis::RedisLock::connect(url).await.unwrap()),
             None => builder,
         };
-        let brisk = builder.lease(Duration::from_secs(1)).store_timeout(Duration::from_secs(5));
+        let brisk = builder.lease(self.lease).store_timeout(self.lease + Duration::from_secs(4));
         brisk.inbox_capacity(1_000_000).start().await.unwrap()
     }
 }

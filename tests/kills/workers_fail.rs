@@ -12,20 +12,23 @@ use crate::bank::SLOWEST_ANSWER_MS;
 use crate::databases::Database;
 use crate::site::{Site, Worker};
 
-const KILLS: usize = 200;
+const KILLS_ON_SQLITE: usize = 200;
+/// Fewer, because the test runs on four servers, and a worker takes longer to start on one.
+const KILLS_ON_A_SERVER: usize = 60;
 const FROZEN_WORKERS: usize = 6;
 
 pub async fn killed_workers_lose_and_double_nothing(database: Database) {
+    let kills = if database.kind == "sqlite" { KILLS_ON_SQLITE } else { KILLS_ON_A_SERVER };
     let site = Site::open(database).await;
-    let lane = || kill_in_turn(&site, KILLS / 4);
+    let lane = || kill_in_turn(&site, kills / 4);
     let mid_action: usize = <[_; 4]>::from(tokio::join!(lane(), lane(), lane(), lane())).iter().sum();
     let survivor = site.hire();
     site.settle().await;
     site.dismiss([survivor]).await;
 
     let (findings, repeats) = (audit(&site).await, site.bank.books().repeats);
-    println!("{KILLS} kills, {mid_action} in an action; {repeats} postings were repeated; {findings:?}");
-    assert!(mid_action.min(findings.takeovers).min(repeats) >= KILLS / 10, "too few kills hit an action");
+    println!("{kills} kills, {mid_action} in an action; {repeats} postings were repeated; {findings:?}");
+    assert!(mid_action.min(findings.takeovers).min(repeats) >= kills / 10, "too few kills hit an action");
 }
 
 /// Starts and kills one worker after another. Returns how many were waiting for the bank in an action.
