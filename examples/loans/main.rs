@@ -47,7 +47,7 @@ async fn apply(loans: &Engine<Loan>, case: &str, line: &Line) -> Result<Outcome<
         };
         match result {
             // The key makes it safe to ask again.
-            Err(Error::Interrupted { .. } | Error::OutcomeUnknown { .. }) if repeats < 3 => repeats += 1,
+            Err(error) if error.is_transient() && repeats < 3 => repeats += 1,
             result => return result,
         }
     }

@@ -30,6 +30,7 @@ state_machine! {
         Filed + Route => Approved { guard: matches!(ctx.tier, Tier::Paid) }
         Filed + Route => Denied { guard: matches!(ctx.tier, Tier::Free) }
         Filed + Locate => Approved { guard: ctx.country == "NO" || ctx.country == "SE" }
+        #[allow(clippy::nonminimal_bool)]
         Filed + Locate => Denied { guard: !(ctx.country == "NO") && ctx.country != "SE" }
     }
 }

@@ -20,8 +20,8 @@ impl Failure {
     /// A failure that the server reported under this code.
     pub(crate) fn of_code(code: i32, message: impl fmt::Display) -> Self {
         match code {
-            // WriteConflict, DuplicateKey
-            112 | 11000 => Self::Transient(error(StoreErrorKind::Unavailable, message)),
+            // WriteConflict, DuplicateKey, and Interrupted: a rival took this session for abandoned, and killed it
+            112 | 11000 | 11601 => Self::Transient(error(StoreErrorKind::Unavailable, message)),
             // Unauthorized, AuthenticationFailed, IllegalOperation, InvalidNamespace, AtlasError
             13 | 18 | 20 | 73 | 8000 => Self::Certain(error(StoreErrorKind::Configuration, message)),
             // DocumentValidationFailure, TransactionTooLarge, TransactionTooLargeForCache, and documents too large

@@ -7,7 +7,7 @@ use futures_util::{FutureExt, TryStreamExt};
 use machine_runtime::store::{StoreError, StoreErrorKind};
 use mongodb::Collection;
 use mongodb::bson::{Bson, Document, doc};
-use mongodb::error::UNKNOWN_TRANSACTION_COMMIT_RESULT;
+use mongodb::error::{TRANSIENT_TRANSACTION_ERROR, UNKNOWN_TRANSACTION_COMMIT_RESULT};
 use mongodb::options::ReadConcern;
 use tokio::time::{Instant, sleep};
 
@@ -98,11 +98,11 @@ async fn attempt<C: Change>(server: &Server, changes: &[C]) -> Result<Vec<C::Ans
     };
     // An answer that wrote nothing is committed too: that proves that what it read will survive a failover.
     session.driver.commit_transaction().await.map_err(|cause| {
-        let unknown = cause.contains_label(UNKNOWN_TRANSACTION_COMMIT_RESULT);
-        match Failure::from(cause) {
-            aborted @ Failure::Transient(_) if !unknown => aborted,
-            failure => Failure::Uncertain(failure.into()),
-        }
+        // Only the server's label says that a commit did not happen: one that was interrupted may have.
+        let aborted = cause.contains_label(TRANSIENT_TRANSACTION_ERROR)
+            && !cause.contains_label(UNKNOWN_TRANSACTION_COMMIT_RESULT);
+        let error = Failure::from(cause).into();
+        if aborted { Failure::Transient(error) } else { Failure::Uncertain(error) }
     })?;
     session.publish();
     Ok(answers)

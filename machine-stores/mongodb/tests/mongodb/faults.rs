@@ -41,6 +41,12 @@ async fn a_failure_before_the_commit_is_tried_again_or_applies_nothing() {
     sabotage(&scratch, "insert", 2, doc! { "closeConnection": true }).await;
     assert!(matches!(store.commit(&[write("a", 1)]).await.unwrap()[..], [Verdict::Applied(_)]));
 
+    let session_killed = 11601;
+    sabotage(&scratch, "find", 1, doc! { "errorCode": session_killed }).await;
+    assert!(matches!(store.commit(&[write("c", 1)]).await.unwrap()[..], [Verdict::Applied(_)]));
+    sabotage(&scratch, "commitTransaction", 1, doc! { "errorCode": session_killed }).await;
+    assert!(matches!(store.commit(&[write("d", 1)]).await.unwrap()[..], [Verdict::Unknown(_)]));
+
     let out_of_disk = 14031;
     sabotage(&scratch, "insert", 1, doc! { "errorCode": out_of_disk }).await;
     assert_eq!(store.commit(&[write("a", 2), write("b", 1)]).await.unwrap_err().kind(), StoreErrorKind::Unavailable);
