@@ -65,7 +65,8 @@ impl<'a> Observer<'a> {
 
             if matches!(entry.kind, EntryKind::Completed | EntryKind::Diverted) {
                 let failure = entry.kind == EntryKind::Diverted;
-                let counter = EdgeCount::counter(&entry.source, entry.event.as_deref(), entry.target.as_deref(), failure);
+                let counter =
+                    EdgeCount::counter(&entry.source, entry.event.as_deref(), entry.target.as_deref(), failure);
                 *locked(&self.core.traffic).entry((graph.version, counter)).or_default() += 1;
                 (self.span, self.transition_began) = (None, Instant::now());
             }
