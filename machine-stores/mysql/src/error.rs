@@ -15,8 +15,8 @@ pub(crate) fn fate(error: &dyn DatabaseError) -> Fate {
         (1044 | 1045 | 1046 | 1049 | 1130 | 1142 | 1143 | 1227 | 1665 | 1698 | 3159, _) => Fate::Failed(Configuration),
         // A missing table or column.
         (1054 | 1146 | 1176, _) => Fate::Failed(Incompatible),
-        // A packet that is too large, a check, bad data, a constraint, or a signal from a user's trigger.
-        (1153 | 3819, _) | (_, Some("22" | "23" | "45")) => Fate::Failed(Rejected),
+        // A packet or a transaction that is too large, a check, bad data, a constraint, or a signal from a user's trigger.
+        (1153 | 1197 | 3819, _) | (_, Some("22" | "23" | "45")) => Fate::Failed(Rejected),
         // A full table, or a server that only reads.
         (1114 | 1290 | 1792, _) => Fate::Failed(Unavailable),
         _ => Fate::Unknown,

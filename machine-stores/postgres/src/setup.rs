@@ -20,9 +20,11 @@ pub(crate) fn schema(tables: &Tables) -> String {
 
 /// Whether the connection has a session to itself, in which settings and prepared statements last.
 ///
-/// sqlx sends `DateStyle` as it logs in. A pooler logs in by itself, so behind one the setting has another source.
+/// sqlx sends two settings as it logs in. A pooler logs in by itself, perhaps with a `DateStyle` of its own but never
+/// with both, so behind one at least one has another source.
 pub(crate) async fn is_direct(connection: &mut PgConnection) -> Result<bool, Failure> {
-    let sql = "SELECT source, current_setting('server_encoding') FROM pg_settings WHERE name = 'DateStyle'";
+    let sql = "SELECT source, current_setting('server_encoding') FROM pg_settings \
+        WHERE name IN ('DateStyle', 'extra_float_digits') ORDER BY source = 'client' LIMIT 1";
     let mut row = Postgres::script(connection, sql.to_owned()).await?.into_row();
     let (source, encoding): (String, String) = (row.take()?, row.take()?);
     if !["UTF8", "SQL_ASCII"].contains(&&*encoding) {

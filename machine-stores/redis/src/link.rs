@@ -128,15 +128,17 @@ async fn open(client: &Client) -> Result<MultiplexedConnection, RedisError> {
 
 fn failure(cause: &RedisError) -> StoreError {
     let (kind, what) = match (cause.kind(), cause.code()) {
+        // The driver takes nearly any refusal of `AUTH` for a wrong password.
+        _ if ["max number of clients", "quota exceeded"].iter().any(|limit| cause.to_string().contains(limit)) => {
+            return StoreError::new(StoreErrorKind::Unavailable, "Redis takes no more clients for now");
+        }
         // A server that lacks `AUTH` quotes the command in its answer, password and all.
         (ErrorKind::AuthenticationFailed, _) => {
             return StoreError::new(StoreErrorKind::Configuration, "Redis refused the user or password");
         }
         (_, Some("NOAUTH" | "WRONGPASS")) => (StoreErrorKind::Configuration, "refused the user or password"),
         (_, Some("READONLY")) => (StoreErrorKind::Configuration, "is a replica, and the lock needs the primary"),
-        (_, Some("ERR" | "NOPERM")) if !cause.to_string().contains("max number of clients") => {
-            (StoreErrorKind::Configuration, "refused a command that the lock needs")
-        }
+        (_, Some("ERR" | "NOPERM")) => (StoreErrorKind::Configuration, "refused a command that the lock needs"),
         (_, Some("MOVED")) => (StoreErrorKind::Configuration, "is a cluster, and the lock needs a single primary"),
         _ if cause.to_string().contains("peer certificate") => {
             (StoreErrorKind::Configuration, "has a certificate that neither the system nor SSL_CERT_FILE vouches for")
