@@ -59,20 +59,31 @@ async fn a_server_that_never_answers_is_unavailable() {
     assert_eq!(error.kind(), StoreErrorKind::Unavailable, "{error}");
 }
 
-#[tokio::test]
-async fn a_server_that_quotes_the_password_is_not_quoted() {
+/// The kind of error from a server that gives this answer to each command of a login.
+async fn kind_after_login(answer: &'static str) -> StoreErrorKind {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("redis://:hunter2@{}", server.local_addr().unwrap());
     let server = std::thread::spawn(move || {
         let (mut stream, mut request) = (server.accept().unwrap().0, [0; 1024]);
         let size = stream.read(&mut request).unwrap();
         let commands = request[..size].split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"*")).count();
-        let answer = "-ERR unknown command 'AUTH', with args beginning with: 'hunter2'\r\n";
         stream.write_all(answer.repeat(commands).as_bytes()).unwrap();
         stream
     });
-    assert_eq!(refusal(&url).await.kind(), StoreErrorKind::Configuration);
+    let kind = refusal(&url).await.kind();
     server.join().unwrap();
+    kind
+}
+
+#[tokio::test]
+async fn a_server_that_quotes_the_password_is_not_quoted() {
+    let answer = "-ERR unknown command 'AUTH', with args beginning with: 'hunter2'\r\n";
+    assert_eq!(kind_after_login(answer).await, StoreErrorKind::Configuration);
+}
+
+#[tokio::test]
+async fn a_full_server_is_not_taken_for_a_wrong_password() {
+    assert_eq!(kind_after_login("-ERR max number of clients reached\r\n").await, StoreErrorKind::Unavailable);
 }
 
 #[tokio::test]
