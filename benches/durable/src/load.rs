@@ -5,12 +5,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use futures_util::TryFutureExt;
 use futures_util::future::{BoxFuture, try_join_all};
 use serde::{Deserialize, Serialize};
 
 pub const WARM_UP: Duration = Duration::from_secs(1);
 const TURN: Duration = Duration::from_secs(1);
 const ROUNDS: usize = 5;
+
+/// A count at its full size, or a hundredth of that in a trial that only shows that the code runs.
+pub fn sized(count: usize) -> usize {
+    if std::env::var_os("BENCH_TRIAL").is_some() { count.div_ceil(100) } else { count }
+}
 
 /// An id that no other order of any process has.
 pub fn new_id() -> String {
@@ -22,9 +28,7 @@ pub fn new_id() -> String {
 #[derive(Clone)]
 pub struct Contender {
     pub name: &'static str,
-    callers: usize,
-    orders_a_call: usize,
-    call: Arc<dyn Fn(usize) -> BoxFuture<'static, Result<()>> + Send + Sync>,
+    turn: Arc<dyn Fn(Duration) -> BoxFuture<'static, Result<Sample>> + Send + Sync>,
 }
 
 impl Contender {
@@ -33,31 +37,49 @@ impl Contender {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        Self { name, callers, orders_a_call: 1, call: Arc::new(move |caller| Box::pin(call(caller))) }
+        let call = Arc::new(call);
+        Self::from_turns(name, move |time| keep_calling(call.clone(), callers, time))
     }
 
-    pub fn in_batches_of(self, orders_a_call: usize) -> Self {
-        Self { orders_a_call, ..self }
+    /// `turn` places orders for the time that it is given, and measures them itself.
+    pub fn from_turns<F>(name: &'static str, turn: impl Fn(Duration) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Sample>> + Send + 'static,
+    {
+        Self { name, turn: Arc::new(move |time| Box::pin(turn(time))) }
     }
 
-    /// No call starts after `time`, and the clock runs until the last has returned.
+    /// Each call places this many orders.
+    pub fn in_batches_of(self, orders: usize) -> Self {
+        Self::from_turns(self.name, move |time| {
+            (self.turn)(time).map_ok(move |calls| Sample { rate: calls.rate * orders as f64, ..calls })
+        })
+    }
+
     pub async fn run(&self, time: Duration) -> Result<Sample> {
-        let start = Instant::now();
-        let caller = |number| {
-            let call = Arc::clone(&self.call);
-            tokio::spawn(async move {
-                let mut latencies = Latencies::default();
-                while start.elapsed() < time {
-                    latencies.time(call(number)).await?;
-                }
-                anyhow::Ok(latencies)
-            })
-        };
-        let latencies: Latencies =
-            try_join_all((0..self.callers).map(caller)).await?.into_iter().collect::<Result<_>>()?;
-        let orders = latencies.0.len() * self.orders_a_call;
-        Ok(Sample { rate: orders as f64 / start.elapsed().as_secs_f64(), orders, latencies })
+        (self.turn)(time).await
     }
+}
+
+/// No call starts after `time`, and the clock runs until the last has returned.
+async fn keep_calling<C, F>(call: Arc<C>, callers: usize, time: Duration) -> Result<Sample>
+where
+    C: Fn(usize) -> F + Send + Sync + 'static,
+    F: Future<Output = Result<()>> + Send + 'static,
+{
+    let start = Instant::now();
+    let caller = |number| {
+        let call = call.clone();
+        tokio::spawn(async move {
+            let mut latencies = Latencies::default();
+            while start.elapsed() < time {
+                latencies.time(call(number)).await?;
+            }
+            anyhow::Ok(latencies)
+        })
+    };
+    let latencies: Latencies = try_join_all((0..callers).map(caller)).await?.into_iter().collect::<Result<_>>()?;
+    Ok(Sample { rate: latencies.0.len() as f64 / start.elapsed().as_secs_f64(), latencies })
 }
 
 /// The contenders take turns, so that a slow spell of the disk falls on all of them. Each gets its median rate.
@@ -66,14 +88,14 @@ pub async fn race<const N: usize>(contenders: &[Contender; N]) -> Result<[Sample
     for contender in contenders {
         contender.run(WARM_UP).await?;
     }
-    for _ in 0..ROUNDS {
+    for _ in 0..sized(ROUNDS) {
         for (contender, turns) in contenders.iter().zip(&mut turns) {
             turns.push(contender.run(TURN).await?);
         }
     }
     Ok(turns.map(|mut turns| {
         turns.sort_by(|left, right| left.rate.total_cmp(&right.rate));
-        Sample { rate: turns[ROUNDS / 2].rate, ..Sample::sum(turns) }
+        Sample { rate: turns[turns.len() / 2].rate, ..Sample::sum(turns) }
     }))
 }
 
@@ -81,7 +103,6 @@ pub async fn race<const N: usize>(contenders: &[Contender; N]) -> Result<[Sample
 pub struct Sample {
     /// Orders a second.
     pub rate: f64,
-    pub orders: usize,
     pub latencies: Latencies,
 }
 
@@ -90,7 +111,6 @@ impl Sample {
     pub fn sum(samples: Vec<Self>) -> Self {
         Self {
             rate: samples.iter().map(|sample| sample.rate).sum(),
-            orders: samples.iter().map(|sample| sample.orders).sum(),
             latencies: samples.into_iter().map(|sample| sample.latencies).collect(),
         }
     }

@@ -44,6 +44,8 @@ async fn run(part: &str) -> Result<()> {
         "postgres" => return throughput::postgres().await,
         "mysql" => return throughput::mysql().await,
         "mongodb" => return throughput::mongodb().await,
+        "dbos-python" => return throughput::dbos_python().await,
+        "temporal" => return throughput::temporal().await,
         _ => {}
     }
     for &kind in kinds {

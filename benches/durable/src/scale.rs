@@ -10,7 +10,7 @@ use tokio::process::Command;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::database::{Database, Kind};
-use crate::load::{Latencies, new_id};
+use crate::load::{Latencies, new_id, sized};
 use crate::watched::Watched;
 use crate::{report, worker};
 
@@ -92,7 +92,7 @@ async fn filled(kind: Kind, count: usize) -> Result<Database> {
 
 pub async fn million(kind: Kind) -> Result<()> {
     report::latency_heading(&format!("{kind}, a million instances on timers"));
-    let (few, many) = (filled(kind, FEW).await?, filled(kind, MANY).await?);
+    let (few, many) = (filled(kind, FEW).await?, filled(kind, sized(MANY)).await?);
     let restarted = Command::new(std::env::current_exe()?).args(["--restart", &few.url, &many.url]).status().await?;
     ensure!(restarted.success(), "the restarted engine failed");
     few.remove().await?;
@@ -113,9 +113,9 @@ pub async fn restart(few: &str, many: &str) -> Result<()> {
 
     let (mut among_few, mut among_many) = (Latencies::default(), Latencies::default());
     // The prime scatters the turns over all of the ids.
-    for scattered in (0..3000).map(|turn| turn * 611_953) {
+    for scattered in (0..sized(3000)).map(|turn| turn * 611_953) {
         among_few.time(few.poke(scattered % FEW)).await?;
-        among_many.time(many.poke(scattered % MANY)).await?;
+        among_many.time(many.poke(scattered % sized(MANY))).await?;
     }
     let lateness = many.lateness().await?;
 
@@ -140,7 +140,7 @@ pub async fn age(kind: Kind) -> Result<()> {
     report::latency_heading(&format!("{kind}, an old instance"));
     let database = filled(kind, FEW).await?;
     let alarms = Alarms::start(&database.url).await?;
-    for _ in 1..LONG_LIFE {
+    for _ in 1..sized(LONG_LIFE) {
         alarms.poke(0).await?;
     }
     for _ in 1..10 {

@@ -8,6 +8,7 @@ use machine_runtime::MemoryStore;
 use crate::database::{Database, Kind};
 use crate::load::{Contender, Sample, race};
 use crate::order::Shop;
+use crate::peers::python::Script;
 use crate::{peers, report};
 
 const CROWD: usize = 32;
@@ -92,4 +93,26 @@ pub async fn mongodb() -> Result<()> {
     report::at_least("times a transaction a step", of_plain, 1.0);
     report::figure("times a journal inside the order", of_embedded);
     database.remove().await
+}
+
+pub async fn dbos_python() -> Result<()> {
+    beside_script(Kind::Postgres, "DBOS for Python", "dbos_orders.py").await
+}
+
+pub async fn temporal() -> Result<()> {
+    beside_script(Kind::Sqlite, "Temporal's development server", "temporal_orders.py").await
+}
+
+async fn beside_script(kind: Kind, name: &'static str, script: &str) -> Result<()> {
+    let (ours, theirs) = (Database::create(kind).await?, Database::create(kind).await?);
+    let script = Script::start(name, script, &theirs.url)?;
+    for callers in [1, CROWD] {
+        let shop = Shop::connect(&ours.url).await?;
+        let contenders = [shop.contender(callers), script.contender(callers)];
+        let [_, of_peer] = compare(&format!("{kind}, {callers} in flight"), shop, contenders).await?;
+        report::figure(&format!("times {name}"), of_peer);
+    }
+    script.stop().await?;
+    theirs.remove().await?;
+    ours.remove().await
 }

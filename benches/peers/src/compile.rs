@@ -39,7 +39,7 @@ impl User {
             Library::RustFsm => "rust-fsm = \"0.8\"".into(),
         };
         let name = format!("{name}-{}", library as u8);
-        let folder = Path::new(PACKAGE).join("target/users").join(&name);
+        let folder = Path::new(PACKAGE).join("../target/users").join(&name);
         fs::create_dir_all(folder.join("src"))?;
         let manifest =
             format!("[package]\nname = {name:?}\nedition = \"2024\"\n[workspace]\n[dependencies]\n{dependency}\n");

@@ -7,6 +7,7 @@ pub mod dbos;
 pub mod mongodb;
 pub mod mysql;
 pub mod postgres;
+pub mod python;
 pub mod sqlite;
 
 use std::sync::Arc;
