@@ -22,9 +22,9 @@ impl Dbos {
     pub async fn launch(url: &str) -> Result<Self> {
         let mut config = Config::new("bench", url);
         config.app_version = Some("1".into());
-        config.max_connections = std::env::var("POOL").map_or(Ok(32), |n| n.parse())?;
+        config.max_connections = 32;
         // Its triggers would make every commit take a server-wide lock, and this workflow awaits no message.
-        config.use_listen_notify = std::env::var("NOTIFY").is_ok();
+        config.use_listen_notify = false;
         let instance = DBOS::new(config);
         let order = instance.register_workflow("order", order).map_err(failure)?;
         instance.launch().await.map_err(failure)?;
