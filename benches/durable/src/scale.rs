@@ -25,7 +25,7 @@ state_machine! {
     durable machine Alarm { context: SystemTime, initial: Waiting, terminal: [Rung] }
 
     transitions {
-        Waiting + Poke => Waiting
+        Waiting + Poke => Waiting,
         Waiting + at(*ctx) => Rung { action: ring }
     }
 }
@@ -108,7 +108,7 @@ pub async fn restart(few: &str, many: &str) -> Result<()> {
 
     let before = [&few, &many].map(|alarms| alarms.store.other_time());
     tokio::time::sleep(IDLE).await;
-    let busy = |alarms: &Alarms, before| (alarms.store.other_time() - before).div_duration_f64(IDLE) * 1000.0;
+    let busy = |alarms: &Alarms, before: Duration| (alarms.store.other_time() - before).div_duration_f64(IDLE) * 1000.0;
     let idle = [busy(&few, before[0]), busy(&many, before[1])];
 
     let (mut among_few, mut among_many) = (Latencies::default(), Latencies::default());
