@@ -176,7 +176,10 @@ pub(crate) fn is_newer(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("the engine's own types have string keys and no fallible field")
+    // Most bodies and pages fit, and so are never moved.
+    let mut bytes = Vec::with_capacity(512);
+    serde_json::to_writer(&mut bytes, value).expect("the engine's own types have string keys and no fallible field");
+    bytes
 }
 
 /// `what` names the thing for the error, as in "its record".
