@@ -78,8 +78,8 @@ fn server(kind: Kind) -> Result<String> {
 /// The other two make a database when it is first written to.
 async fn execute(kind: Kind, sql: String) -> Result<()> {
     match kind {
-        Kind::Postgres => drop(PgConnection::connect(&server(kind)?).await?.execute(AssertSqlSafe(sql)).await?),
-        Kind::Mysql => drop(MySqlConnection::connect(&server(kind)?).await?.execute(AssertSqlSafe(sql)).await?),
+        Kind::Postgres => _ = PgConnection::connect(&server(kind)?).await?.execute(AssertSqlSafe(sql)).await?,
+        Kind::Mysql => _ = MySqlConnection::connect(&server(kind)?).await?.execute(AssertSqlSafe(sql)).await?,
         Kind::Sqlite | Kind::Mongodb => {}
     }
     Ok(())

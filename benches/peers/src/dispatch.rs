@@ -34,8 +34,10 @@ struct Entry {
 }
 
 type Prepare = fn(&Graph) -> Entry;
+/// A title, a graph and its contenders.
+type Work = (&'static str, Graph, Vec<(Library, Prepare)>);
 
-fn works() -> [(&'static str, Graph, Vec<(Library, Prepare)>); 2] {
+fn works() -> [Work; 2] {
     use contenders::*;
     let bare: [(Library, Prepare); _] = [
         (Library::Machine, prepare::<machine::Contender>),
