@@ -5,6 +5,7 @@ use machine_graph::{Assertion, Graph, diagram, table};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
+use crate::dispatch::{Dispatch, Split};
 use crate::model::{Model, number};
 
 pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
@@ -13,7 +14,19 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
     let newest = model.graphs.last().filter(|_| model.sound);
     let mermaid = newest.map(|graph| diagram::mermaid(table, graph)).unwrap_or_default();
     let graph = model.body(|_| quote!(__data::Lazy::GRAPH));
-    let (guards, choose) = (guards(model, assertions), model.body(|graph| choose(model, graph)));
+    let guards = guards(model, assertions);
+    let Split { body, helpers } = newest.map(|graph| choose(model, graph)).unwrap_or_default();
+    let choosers =
+        [(format_ident!("__choose"), model.body(|_| body))].into_iter().chain(helpers).map(|(name, body)| {
+            quote! {
+                #[inline]
+                fn #name(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context)
+                    -> __machine::Result<#state, __machine::Miss>
+                {
+                    #body
+                }
+            }
+        });
     let targets = newest.filter(|graph| has_lookup_table(model, graph)).map(|graph| lookup_table(model, graph));
     let events = number(model.events.len());
     quote! {
@@ -46,13 +59,7 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
                 })
             }
 
-            #[inline]
-            fn __choose(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context)
-                -> __machine::Result<#state, __machine::Miss>
-            {
-                #choose
-            }
-
+            #(#choosers)*
             #guards
         }
     }
@@ -161,30 +168,9 @@ pub fn try_rows(
     tokens
 }
 
-/// `match state { A => match index { 0 => .., } }` over the event groups for which `arm` gives code.
-pub fn dispatch(model: &Model, graph: &Graph, mut arm: impl FnMut(&Group) -> Option<TokenStream>) -> TokenStream {
-    let mut states = TokenStream::new();
-    for state in 0..graph.states.len() {
-        let mut events = Vec::new();
-        for group in graph.groups_of(state) {
-            if let Trigger::Event(event) = group.trigger
-                && let Some(body) = arm(group)
-            {
-                let event = number(event);
-                events.push(quote!(#event => { #body }));
-            }
-        }
-        if !events.is_empty() {
-            let variant = model.variant(graph, state);
-            states.extend(quote!(#variant => match __index { #(#events)* _ => {} }));
-        }
-    }
-    if states.is_empty() { states } else { quote!(match state { #states _ => {} }) }
-}
-
-fn choose(model: &Model, graph: &Graph) -> TokenStream {
+fn choose(model: &Model, graph: &Graph) -> Split {
     let (state, has_table, inputs) = (&model.state, has_lookup_table(model, graph), quote!(event, ctx));
-    let groups = dispatch(model, graph, |group| {
+    let groups = Dispatch::new(model, graph, |group| {
         (!has_table || unguarded(graph, group).is_none()).then(|| {
             try_rows(graph, group, &inputs, |row| {
                 let target = model.variant(graph, row.target.unwrap_or(row.source));
@@ -197,9 +183,6 @@ fn choose(model: &Model, graph: &Graph) -> TokenStream {
     } else {
         quote!(__machine::Err(__miss))
     };
-    quote! {
-        let mut __miss = __machine::Miss::NO_ROW;
-        #groups
-        #rest
-    }
+    let around = |groups| quote!(let mut __miss = __machine::Miss::NO_ROW; #groups #rest);
+    groups.split("choose", &quote!(state), around, |helper| quote!(Self::#helper(state, __index, event, ctx)))
 }

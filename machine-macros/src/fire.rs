@@ -9,7 +9,8 @@ use machine_graph::table;
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
-use crate::choice::{dispatch, has_lookup_table, try_rows, unguarded};
+use crate::choice::{has_lookup_table, try_rows, unguarded};
+use crate::dispatch::{Dispatch, Split};
 use crate::model::{self, Model, number};
 
 /// Up to this many rows with nothing to run stay in the `match` that the other rows need: a second dispatch costs more
@@ -26,14 +27,17 @@ pub struct Steps<'a> {
     /// The groups that follow automatically, in the order met. Each is numbered by its first row.
     automatic: Vec<&'a Group>,
     is_automatic: Vec<bool>,
+    /// Whether the code being made is that of `__chain`, where an earlier step may have failed.
+    in_chain: bool,
 }
 
 impl<'a> Steps<'a> {
     pub fn new(model: &'a Model, graph: &'a Graph, error: &'a TokenStream, wait: &'a TokenStream) -> Self {
-        Self { model, graph, error, wait, automatic: Vec::new(), is_automatic: vec![false; graph.rows.len()] }
+        let is_automatic = vec![false; graph.rows.len()];
+        Self { model, graph, error, wait, automatic: Vec::new(), is_automatic, in_chain: false }
     }
 
-    pub fn fire(&mut self) -> TokenStream {
+    pub fn fire(&mut self) -> Split {
         let (model, graph, state) = (self.model, self.graph, &self.model.state);
         let mut is_quiet = vec![false; graph.rows.len()];
         let (mut quiet, mut busy) = (0, 0);
@@ -50,7 +54,7 @@ impl<'a> Steps<'a> {
         }
         let by_table = (busy == 0 || quiet > QUIET_ROWS_IN_MATCH) && has_lookup_table(model, graph);
         let inputs = quote!(__machine::Some(&event), &self.ctx);
-        let groups = dispatch(model, graph, |group| {
+        let groups = Dispatch::new(model, graph, |group| {
             (!by_table || !is_quiet[group.rows.start]).then(|| self.group(group, &inputs))
         });
         let lookup = by_table.then(|| {
@@ -61,17 +65,21 @@ impl<'a> Steps<'a> {
                 }
             }
         });
-        self.first_step(&quote! {
+        let around = |groups| {
+            self.first_step(&quote! {
             let (state, __index, mut __miss) = (self.state, event.__index(), __machine::Miss::NO_ROW);
             #groups
             #lookup
             return __machine::Err(__machine::rejected(state, __data::NAMES.rejection(state as usize, __index, __miss)));
         })
+        };
+        let wait = self.wait;
+        groups.split("fire", &quote!(self.state), around, |helper| quote!(self.#helper(event) #wait))
     }
 
     pub fn start(&mut self) -> TokenStream {
         let graph = self.graph;
-        let arrive = self.arrive(graph.initial, Some(graph.initial), None);
+        let arrive = self.arrive(graph.initial, Some(graph.initial), None, false);
         let body = self.run(&graph.start, None, &arrive, None);
         self.first_step(&body)
     }
@@ -88,6 +96,7 @@ impl<'a> Steps<'a> {
 
     /// The body of `__chain`, if any step is automatic.
     pub fn chain(mut self) -> Option<TokenStream> {
+        self.in_chain = true;
         let (inputs, mut arms) = (quote!(__machine::None, &self.ctx), Vec::new());
         while let Some(&group) = self.automatic.get(arms.len()) {
             let (step, body, refusal) = (self.number(group), self.group(group, &inputs), self.refusal(group));
@@ -134,12 +143,19 @@ impl<'a> Steps<'a> {
         }
     }
 
-    fn arrive(&mut self, source: StateId, target: Option<StateId>, event: Option<EventId>) -> TokenStream {
+    fn arrive(
+        &mut self,
+        source: StateId,
+        target: Option<StateId>,
+        event: Option<EventId>,
+        failed: bool,
+    ) -> TokenStream {
         let state = self.model.variant(self.graph, target.unwrap_or(source));
         let enter = target.map(|_| quote!(self.state = #state;));
         match self.follower(source, target, event).map(|group| self.number(group)) {
             Some(step) => quote!(#enter break 'step #step;),
-            None => quote!(#enter return __machine::rested(#state, __failure);),
+            None if failed || self.in_chain => quote!(#enter return __machine::rested(#state, __failure);),
+            None => quote!(#enter return __machine::Ok(#state);),
         }
     }
 
@@ -162,8 +178,8 @@ impl<'a> Steps<'a> {
     fn row(&mut self, row: &Row) -> TokenStream {
         let has_arguments = row.written.actions.iter().any(|call| !call.arguments.is_empty());
         let pattern = self.model.pattern(&row.written).filter(|_| has_arguments);
-        let bind = pattern.map(|pattern| quote!(let #pattern = &event else { ::core::unreachable!() };));
-        let arrive = self.arrive(row.source, row.target, row.auto_event);
+        let bind = pattern.map(|pattern| quote!(let #pattern = &event else { __machine::other_event() };));
+        let arrive = self.arrive(row.source, row.target, row.auto_event, false);
         let cause = quote!(__machine::action_failed(self.state, __action, __error));
         let on_error = row.on_error.as_ref().map(|failure| self.fail(row.source, failure, &cause));
         let run = self.run(&row.calls, Some(&row.written), &arrive, on_error);
@@ -231,7 +247,7 @@ impl<'a> Steps<'a> {
                 quote!(if __completed >= #from { #(#calls)* } else)
             });
         }
-        let arrive = self.arrive(source, Some(failure.target), failure.auto_event);
+        let arrive = self.arrive(source, Some(failure.target), failure.auto_event, true);
         quote! {
             #routes
             if __failure.is_none() { __failure = __machine::Some(#cause); }

@@ -6,6 +6,7 @@
 mod actions;
 mod choice;
 mod data;
+mod dispatch;
 mod durable;
 mod enums;
 mod fire;

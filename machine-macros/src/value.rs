@@ -5,6 +5,7 @@ use machine_graph::table::{GenericKind, Kind};
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use crate::dispatch::Split;
 use crate::fire::Steps;
 use crate::generics::angled;
 use crate::model::Model;
@@ -102,8 +103,13 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
         if table.kind == Kind::Async { (quote!(async fn), quote!(.await)) } else { (quote!(fn), quote!()) };
 
     let mut steps = model.graphs.last().filter(|_| model.sound).map(|graph| Steps::new(model, graph, &error, &wait));
+    let Split { body: fire, helpers } = steps.as_mut().map(Steps::fire).unwrap_or_default();
+    let fire = model.body(|_| fire);
+    let inline = (table.kind == Kind::Plain && helpers.is_empty()).then(|| quote!(#[inline(always)]));
+    let helpers = helpers
+        .iter()
+        .map(|(name, body)| quote!(#function #name(&mut self, event: #event) -> #result #has_actions { #body }));
     let mut body = |build: fn(&mut Steps) -> TokenStream| steps.as_mut().map_or(quote!(::core::unreachable!()), build);
-    let fire = body(|steps| steps.fire());
     let start = has_start.then(|| {
         let (arrive, initial) = (body(|steps| steps.start()), model.body(|graph| model.variant(graph, graph.initial)));
         let (doc, output, finish) = match table.error {
@@ -140,7 +146,6 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
             pub #function resume(&mut self) -> #result #has_actions { #resume }
         }
     });
-    let inline = (table.kind == Kind::Plain).then(|| quote!(#[inline(always)]));
     let chain = steps.and_then(Steps::chain).map(|chain| {
         quote!(#inline #function __chain(&mut self, mut __step: u32, mut __failure: __machine::Option<#error>) -> #result #has_actions { #chain })
     });
@@ -154,6 +159,7 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
             #[inline]
             pub #function fire(&mut self, event: #event) -> #result #has_actions { #fire }
 
+            #(#helpers)*
             #start
             #resume
             #chain

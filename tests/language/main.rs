@@ -10,6 +10,7 @@ mod guards;
 mod hygiene;
 pub mod lints;
 mod many_actions;
+mod many_rows;
 mod nesting;
 mod rows;
 mod waiting;

@@ -83,6 +83,12 @@ pub const fn targets<S: Copy, const STATES: usize, const EVENTS: usize>(
     table
 }
 
+/// A call costs rustc less than a macro in each row.
+#[inline]
+pub fn other_event() -> ! {
+    unreachable!("a row runs only for its own event")
+}
+
 #[inline]
 pub fn rejected<S, E>(state: S, rejection: Rejection) -> FireError<S, E> {
     // Otherwise each row that is taken first prepares the reason for which it might not be.
