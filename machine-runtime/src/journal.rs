@@ -245,19 +245,19 @@ impl fmt::Display for Cause {
     }
 }
 
-/// The body of one commit's journal page.
+/// The body of one commit's journal page. Its writer borrows what its reader owns.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct PageBody {
+pub(crate) struct PageBody<Text = String, Item = Entry> {
     pub format: Format,
     /// Lets a writer whose acknowledgement was lost recognise its own commit, however many have followed.
     pub token: u64,
     pub version: u32,
-    pub state: String,
+    pub state: Text,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub entering: Option<String>,
+    pub entering: Option<Text>,
     pub status: Status,
     pub context: PageContext,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Item>,
 }
 
 /// A context is journalled only when it changes.

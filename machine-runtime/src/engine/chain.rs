@@ -149,7 +149,7 @@ impl<'a, 'h> Chain<'a, 'h> {
         if sends_mail {
             self.core.expect_mail();
         }
-        self.observer.tell(&self.draft.committed(committed.at), &self.ctx);
+        self.draft.committed(committed.at, |entries| self.observer.tell(entries, &self.ctx));
         Ok(!committed.resent && sent.elapsed() < settings.lease / 2)
     }
 

@@ -13,6 +13,7 @@ use crate::sync::locked;
 const MAX_BATCH: usize = 256;
 const MAX_BATCH_BYTES: usize = 4 << 20;
 const MAX_LANES: usize = 4;
+const MAX_YIELDS: usize = 4;
 /// A batch that takes this long may be stuck behind a lock, and should not hold up all the others.
 const SLOW: Duration = Duration::from_millis(100);
 
@@ -80,16 +81,24 @@ impl<O: Operation> Lane<O> {
         while let Some(batch) = self.next_batch() {
             let (requests, senders): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
             let answers = self.batcher.operation.run(requests).await;
-            let crowded = senders.len() > 1;
+            let answered = senders.len();
+            let crowd = self.waiting() + answered;
             for (sender, answer) in senders.into_iter().zip(answers) {
                 // A caller that has gone no longer wants its answer.
                 let _ = sender.send(answer);
             }
-            if crowded {
-                // Those just answered are about to ask again. Without this they would miss the next batch.
+            // Those just answered are about to ask again. Without this they would miss the next batch.
+            for _ in 0..MAX_YIELDS {
+                if answered == 1 || self.waiting() >= crowd.min(MAX_BATCH) {
+                    break;
+                }
                 tokio::task::yield_now().await;
             }
         }
+    }
+
+    fn waiting(&self) -> usize {
+        locked(&self.batcher.queue).waiting.len()
     }
 
     fn next_batch(&mut self) -> Option<Vec<Waiting<O>>> {

@@ -1,5 +1,6 @@
 //! An instance, with the changes that its next commit will make.
 
+use std::borrow::Cow;
 use std::mem::take;
 use std::time::Duration;
 
@@ -205,28 +206,31 @@ impl Draft {
         }
     }
 
-    fn page(&self, token: u64) -> PageBody {
+    fn page(&self, token: u64) -> PageBody<&str, Cow<'_, Entry>> {
         use EntryKind::{Completed, Dropped, Failed, Rejected, Started};
         let all = &self.changes.entries;
-        let stored = |(index, entry): (usize, &Entry)| {
+        let entries = all.iter().enumerate().filter_map(|(index, entry)| match entry.kind {
             // A transition that ends in the commit that starts it needs one entry.
-            let ends_here = all.get(index + 1).is_some_and(|next| matches!(next.kind, Completed | Rejected));
-            let has_payload = matches!(entry.kind, Started | Completed | Rejected | Failed | Dropped);
-            let payload = entry.payload.clone().filter(|_| has_payload);
-            (entry.kind != Started || !ends_here).then(|| Entry { payload, ..entry.clone() })
-        };
-        let Listing { version, state, entering, status } = self.listing.clone();
+            Started if all.get(index + 1).is_some_and(|next| matches!(next.kind, Completed | Rejected)) => None,
+            Started | Completed | Rejected | Failed | Dropped => Some(Cow::Borrowed(entry)),
+            _ if entry.payload.is_none() => Some(Cow::Borrowed(entry)),
+            _ => Some(Cow::Owned(Entry { payload: None, ..entry.clone() })),
+        });
+        let Listing { version, ref state, ref entering, status } = self.listing;
         let context = self.changes.context.clone().map_or(PageContext::AsOf(self.body.context_as_of), PageContext::Is);
-        let entries = all.iter().enumerate().filter_map(stored).collect();
+        let (entering, entries) = (entering.as_deref(), entries.collect());
         PageBody { format: Format, token, version, state, entering, status, context, entries }
     }
 
-    /// Takes note that the write was applied at this time, and gives up its entries.
-    pub fn committed(&mut self, at: Timestamp) -> Vec<Entry> {
+    /// Takes note that the write was applied at this time, and shows its entries to `tell`.
+    pub fn committed(&mut self, at: Timestamp, tell: impl FnOnce(&[Entry])) {
         self.stamp.revision = self.stamp.revision.saturating_add(1);
         self.now = at;
         self.fix_deadlines(at);
-        take(&mut self.changes).entries
+        let mut entries = take(&mut self.changes).entries;
+        tell(&entries);
+        entries.clear();
+        self.changes.entries = entries;
     }
 
     pub fn view(&self, record: &Record, inbox_len: u32) -> Instance<String, Json> {
