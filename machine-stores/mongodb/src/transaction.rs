@@ -19,6 +19,7 @@ use crate::server::{PRIMARY, Server, Session, durable};
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A batch is halved after this many attempts, so that one contended instance does not starve the rest.
 const ATTEMPTS_TOGETHER: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// A transaction of this crate that has sent nothing for this long belongs to a process that died or froze.
 const ABANDONED_AFTER: Duration = Duration::from_secs(2);
 /// The server's limit on a document and on a command, less room for field names and framing.
@@ -52,6 +53,7 @@ fn persist<'a, C: Change>(
     async move {
         let mut next_eviction = start + ABANDONED_AFTER;
         for attempts in 1.. {
+            let began = Instant::now();
             let failure = match attempt(server, changes).await {
                 Ok(answers) => return answers.into_iter().map(Ok).collect(),
                 Err(failure) => failure,
@@ -62,12 +64,13 @@ fn persist<'a, C: Change>(
                 Failure::Certain(error) if changes.len() > 1 && blames_one_change(error) => break,
                 _ => return changes.iter().map(|_| Err(failure.clone())).collect(),
             }
+            let pause = pause(began.elapsed(), attempts);
             if Instant::now() >= next_eviction {
                 // If this is not allowed, the server ends the transaction at its own limit.
                 let _ = evict_abandoned(server).await;
                 next_eviction = Instant::now() + ABANDONED_AFTER / 2;
             }
-            sleep(Duration::from_millis(fastrand::u64(1..=1 << attempts.min(7)))).await;
+            sleep(pause).await;
         }
         let (left, right) = changes.split_at(changes.len() / 2);
         let (mut answers, rest) = join(persist(server, left, start), persist(server, right, start)).await;
@@ -75,6 +78,12 @@ fn persist<'a, C: Change>(
         answers
     }
     .boxed()
+}
+
+/// The rival needs about as long as our attempt `took`. Trying again sooner would only slow it down.
+fn pause(took: Duration, attempts: u32) -> Duration {
+    let longest = took.max(Duration::from_millis(1)).saturating_mul(1 << attempts.min(7));
+    longest.min(LONGEST_PAUSE).mul_f64(fastrand::f64())
 }
 
 pub(crate) fn blames_one_change(error: &StoreError) -> bool {
@@ -211,5 +220,21 @@ fn weight(value: &Bson) -> usize {
         Bson::Binary(binary) => binary.bytes.len(),
         Bson::String(text) => text.len(),
         _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_grows_with_the_attempt_that_lost_and_is_capped() {
+        fastrand::seed(1);
+        let longest = |millis, attempts| {
+            (0..1000).map(|_| pause(Duration::from_millis(millis), attempts).as_millis()).max().unwrap()
+        };
+        assert_eq!(longest(0, 1), 1);
+        assert!((180..200).contains(&longest(50, 2)));
+        assert!((900..1000).contains(&longest(5000, u32::MAX)));
     }
 }
