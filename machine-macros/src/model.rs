@@ -1,6 +1,7 @@
 //! What the generators share: the names of the generated items, and the states and actions of all versions together.
 
 use machine_graph::graph::{Action, Event, StateId};
+use machine_graph::sort;
 use machine_graph::table::{self, Name};
 use machine_graph::{Graph, Table};
 use proc_macro2::{Ident, Literal, TokenStream, TokenTree};
@@ -44,7 +45,7 @@ impl<'a> Model<'a> {
         let mut listed = vec![usize::MAX; table.symbols];
         table.states.iter().enumerate().for_each(|(index, state)| listed[state.name.symbol] = index);
         if in_graphs.iter().all(|state| listed[state.name.symbol] != usize::MAX) {
-            in_graphs.sort_by_key(|state| listed[state.name.symbol]);
+            sort::by_key(&mut in_graphs, |state| listed[state.name.symbol]);
         }
         for name in initial.into_iter().chain(in_graphs).map(|state| &state.name).chain(strays) {
             if positions[name.symbol] == usize::MAX {

@@ -1,6 +1,6 @@
 //! One error for each mistake, however many versions, sources and leaves show it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::words::list;
 use crate::error::nearest;
@@ -11,7 +11,7 @@ use crate::{Error, Errors, Tag};
 const SUGGESTIONS: usize = 100;
 
 /// What a mistake is about.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Subject {
     /// A name, by its symbol, and which aspect of it.
     Name(usize, &'static str),
@@ -26,13 +26,13 @@ pub(super) struct Findings {
     pub version: Option<u32>,
     versions: usize,
     found: Vec<(Error, Vec<u32>)>,
-    known: BTreeMap<(u8, Subject), usize>,
+    known: HashMap<(u8, Subject), usize>,
     searches: usize,
 }
 
 impl Findings {
     pub fn new(versions: usize) -> Self {
-        Self { version: None, versions, found: Vec::new(), known: BTreeMap::new(), searches: 0 }
+        Self { version: None, versions, found: Vec::new(), known: HashMap::new(), searches: 0 }
     }
 
     /// Adds the error that `describe` gives, unless `subject` already has one with this tag.

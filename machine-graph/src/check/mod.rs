@@ -18,7 +18,7 @@ mod unreachable;
 mod unused;
 mod words;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use self::dead_row::Liveness;
@@ -79,7 +79,7 @@ fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assert
 
 /// Judges each set of rows once, however many states and versions have it as a group.
 fn judge_groups(graphs: &[Graph], liveness: &mut Liveness, findings: &mut Findings) -> Vec<Assertion> {
-    let (mut verdicts, mut assertions) = (BTreeMap::new(), Vec::new());
+    let (mut verdicts, mut assertions) = (HashMap::new(), Vec::new());
     for graph in graphs {
         findings.version = Some(graph.version);
         for group in &graph.groups {
@@ -112,7 +112,7 @@ fn judge_groups(graphs: &[Graph], liveness: &mut Liveness, findings: &mut Findin
             otherwise.iter().for_each(|row| liveness.note(&row.written, None));
         }
     }
-    let mut seen = BTreeSet::new();
+    let mut seen = HashSet::new();
     assertions.retain(|assertion| seen.insert((assertion.row.index, assertion.tokens.to_string())));
     assertions
 }

@@ -5,6 +5,7 @@ use super::idle::{self, Idle};
 use super::moves::{Moves, origins, spread};
 use super::words;
 use crate::graph::{Graph, StateId};
+use crate::sort;
 use crate::table::Table;
 use crate::{Error, Tag};
 
@@ -51,7 +52,7 @@ fn check_idle_exits(table: &Table, graph: &Graph, ends: &[StateId], findings: &m
     }
     let moves = Moves::among(table, graph, &[], |group| idle[group].is_none());
     for mut set in traps(graph, &moves, ends) {
-        set.sort_unstable();
+        sort::ascending(&mut set);
         let groups = set.iter().flat_map(|&state| graph.states[state].groups.clone());
         let exits = groups.filter_map(|index| {
             let (group, cause) = (&graph.groups[index], idle[index]?);

@@ -4,6 +4,7 @@ use super::findings::{Findings, Slips, Subject};
 use super::moves::{Moves, origins, spread};
 use super::words;
 use crate::graph::{Graph, StateId};
+use crate::sort;
 use crate::table::{Name, Table};
 use crate::{Error, Tag};
 
@@ -23,7 +24,7 @@ impl<'a> Unreached<'a> {
         spread(&moves.next, moves.roots.iter().copied(), &mut reached);
         let mut origins =
             if reached.contains(&false) { origins(&moves.next, &moves.previous(), &reached) } else { Vec::new() };
-        origins.sort_by_cached_key(|set| set.iter().map(|&state| &graph.states[state].name.text).min());
+        sort::by_cached_key(&mut origins, |set| set.iter().map(|&state| &graph.states[state].name.text).min());
         let is_missing = table.terminal_names().iter().any(|name| moves.ids[name.symbol].is_none());
         Self { reached, origins, unnamed: if is_missing { unnamed_terminals(table, graphs) } else { Vec::new() } }
     }

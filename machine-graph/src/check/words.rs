@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use crate::Location;
 use crate::graph::{Graph, Group, StateId, Trigger};
+use crate::sort;
 use crate::table::Row;
 
 /// How many items a list spells out.
@@ -25,7 +26,7 @@ pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 /// The states' names, quoted and sorted, so that the order of rows does not show.
 pub(super) fn states(graph: &Graph, states: impl IntoIterator<Item = StateId>) -> String {
     let mut names: Vec<_> = states.into_iter().map(|state| format!("`{}`", graph.states[state].name)).collect();
-    names.sort_unstable();
+    sort::ascending(&mut names);
     list(names)
 }
 

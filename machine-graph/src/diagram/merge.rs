@@ -1,9 +1,10 @@
 //! Fewer arrows for the same rows: lowering gave a parent's or a wildcard's row to each state, and this takes it back.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use super::{Caption, Diagram, Edge, Node, NodeKind};
+use crate::sort;
 
 /// With fewer sources than this, an arrow from each is easier to read than one from "any state".
 const FEWEST_FOR_ANY: usize = 6;
@@ -35,7 +36,7 @@ pub(super) fn add_edges(diagram: &mut Diagram, edges: Vec<Edge>) {
         lifted.extend(group);
     }
 
-    lifted.sort_by_key(|edge| edge.rows[0].0);
+    sort::by_key(&mut lifted, |edge| edge.rows[0].0);
     for parallel in grouped(lifted, |edge| (edge.from, edge.to, edge.kind)) {
         let captions = parallel.iter().flat_map(|edge| &edge.captions);
         let captions = grouped(captions, |&caption| caption).into_iter().map(|same| same[0].clone()).collect();
@@ -57,7 +58,7 @@ fn grouped<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T)
 
 /// Draws alike edges from the outermost parent whose children all have one, unless they lead into that parent.
 fn lift_to_parents(diagram: &Diagram, group: Vec<Edge>, live_leaves: &[usize]) -> Vec<Edge> {
-    let sources: BTreeSet<usize> = group.iter().map(|edge| edge.from).collect();
+    let sources: HashSet<usize> = group.iter().map(|edge| edge.from).collect();
     let mut covered: HashMap<usize, usize> = HashMap::new();
     let live = sources.into_iter().filter(|&node| diagram.nodes[node].kind == NodeKind::State);
     live.flat_map(|node| diagram.lineage(node)).for_each(|node| *covered.entry(node).or_default() += 1);
@@ -76,7 +77,7 @@ fn lift_to_parents(diagram: &Diagram, group: Vec<Edge>, live_leaves: &[usize]) -
 
 /// What to call the sources of alike edges, if they are many and nearly all the states there are.
 fn any_state(diagram: &Diagram, group: &[Edge], live: &[usize]) -> Option<String> {
-    let sources: BTreeSet<usize> = group.iter().map(|edge| edge.from).collect();
+    let sources: HashSet<usize> = group.iter().map(|edge| edge.from).collect();
     if sources.len() < FEWEST_FOR_ANY || sources.iter().any(|&node| diagram.nodes[node].kind == NodeKind::Terminal) {
         return None;
     }

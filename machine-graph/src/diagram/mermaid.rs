@@ -1,7 +1,5 @@
 //! The diagram as a Mermaid `stateDiagram-v2`.
 
-use std::collections::BTreeMap;
-
 use super::{Diagram, NodeKind, Visit, printable};
 
 impl Diagram {
@@ -29,15 +27,17 @@ impl Diagram {
             format!("    {} --> {}{colon}{}", id(from), id(to), label.join("<br>"))
         };
         // Mermaid draws only one of a state's loops.
-        let mut loops: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+        let mut loops: Vec<Option<Vec<String>>> = vec![None; self.nodes.len()];
         for edge in &self.edges {
             if edge.from == edge.to {
-                loops.entry(edge.from).or_default().extend(edge.signed_lines());
+                loops[edge.from].get_or_insert_default().extend(edge.signed_lines());
             } else {
                 lines.push(arrow(edge.from, edge.to, &edge.signed_lines()));
             }
         }
-        lines.extend(loops.iter().map(|(&node, captions)| arrow(node, node, captions)));
+        lines.extend(
+            loops.iter().enumerate().filter_map(|(node, captions)| Some(arrow(node, node, captions.as_ref()?))),
+        );
 
         let of_kind = |kind| (0..self.nodes.len()).filter(move |&node| self.nodes[node].kind == kind);
         lines.extend(of_kind(NodeKind::Terminal).map(|node| format!("    s{node} --> [*]")));

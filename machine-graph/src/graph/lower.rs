@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::actions::Actions;
 use super::{Event, EventId, Failure, Graph, Group, Origin, Row, StateId, Timer, Trigger};
+use crate::sort;
 use crate::table::{self, Deadline, Name, Source, Table, in_version};
 use crate::{Error, Errors, Tag, limits};
 
@@ -161,7 +162,7 @@ impl<'a> Lowering<'a> {
     /// The rows of `leaf`, and those of its parents for the triggers that no state further in has. Sorted by trigger.
     fn inherit(&mut self, leaf: StateId, claims: &[Vec<Claim<'a>>]) -> Result<Vec<Claim<'a>>, TooLarge> {
         let mut own = claims[leaf].clone();
-        own.sort_by_key(|claim| claim.trigger);
+        sort::by_key(&mut own, |claim| claim.trigger);
         let mut state = leaf;
         while let Some(parent) = self.graph.states[state].parent
             && self.graph.states[parent].terminal == self.graph.states[leaf].terminal
@@ -170,7 +171,7 @@ impl<'a> Lowering<'a> {
             let inherited = claims[parent].iter().filter(|claim| !has(&own, claim.trigger));
             let inherited: Vec<_> = inherited.map(|claim| Claim { origin: Origin::Parent(parent), ..*claim }).collect();
             own.extend(inherited);
-            own.sort_by_key(|claim| claim.trigger);
+            sort::by_key(&mut own, |claim| claim.trigger);
             state = parent;
         }
         Ok(own)
@@ -201,7 +202,7 @@ impl<'a> Lowering<'a> {
             }
         }
         if claims.len() > named {
-            claims.sort_by_key(|claim| claim.trigger);
+            sort::by_key(claims, |claim| claim.trigger);
         }
         Ok(())
     }
@@ -209,7 +210,7 @@ impl<'a> Lowering<'a> {
     fn add_groups(&mut self, source: StateId, mut claims: Vec<Claim<'a>>) -> Result<(), TooLarge> {
         for group in claims.chunk_by_mut(|a, b| a.trigger == b.trigger) {
             if group.len() > 1 {
-                group.sort_by_cached_key(|Claim { written, .. }| {
+                sort::by_cached_key(group, |Claim { written, .. }| {
                     let texts: Vec<_> = written.conditions().iter().map(|condition| &*condition.text).collect();
                     (written.is_else(), written.priority.as_ref().map_or(u32::MAX, |priority| priority.value), texts)
                 });

@@ -2,6 +2,7 @@
 
 use super::lower::{Lowering, TooLarge};
 use super::{Call, Failure, Origin, Place, Route, Row, StateId};
+use crate::sort;
 use crate::table::Name;
 
 impl Lowering<'_> {
@@ -91,7 +92,7 @@ impl Lowering<'_> {
         let within = inside.filter(is_outer).unwrap_or(direct);
         let stays_entered = |state| within == row.within && self.contains(state, target);
         let mut done_indices: Vec<_> = done.iter().map(|call| call.written.index).collect();
-        done_indices.sort_unstable();
+        sort::ascending(&mut done_indices);
         let is_done = |call: &Call| done_indices.binary_search(&call.written.index).is_ok();
 
         let mut calls = Vec::new();

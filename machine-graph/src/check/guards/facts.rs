@@ -1,7 +1,7 @@
 //! What a proof may assume of a subject's type, and the code with which rustc confirms it.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -9,10 +9,11 @@ use quote::{quote, quote_spanned};
 use super::read::{Atom, Claim};
 use super::term::{self, Constant, Term};
 use super::tokens::{Token, stream};
+use crate::sort;
 use crate::table::Binding;
 
 /// A proof drops the facts that it can do without in this order, so the boldest come first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Kind {
     /// It is always less than, equal to or greater than this other term.
     Ordered(usize),
@@ -38,7 +39,7 @@ impl Kind {
 pub(super) type Fact = (Kind, usize);
 
 /// The atom on which each fact is asserted.
-pub(super) type Facts = BTreeMap<Fact, usize>;
+pub(super) type Facts = HashMap<Fact, usize>;
 
 /// The variant that an atom tests for.
 pub(super) fn variant(atom: &Atom) -> Option<usize> {
@@ -53,7 +54,7 @@ pub(super) fn variant(atom: &Atom) -> Option<usize> {
 /// All that may be true of the atoms' types.
 pub(super) fn plausible(atoms: &[Atom]) -> Facts {
     let (mut facts, mut refuted) = (Facts::new(), Vec::new());
-    let (mut variants, mut floats) = (BTreeMap::new(), BTreeMap::new());
+    let (mut variants, mut floats) = (HashMap::new(), HashMap::new());
     for (index, atom) in atoms.iter().enumerate() {
         let subject = atom.subject.id;
         let mut add = |kind| _ = facts.entry((kind, subject)).or_insert(index);
@@ -141,7 +142,7 @@ fn place(term: Term, bindings: &[Binding]) -> TokenStream {
 
 /// A `match` with an arm for each variant. Two names for one value make an arm unreachable.
 fn distinct_variants(subject: &TokenStream, tests: &[&Atom], exhaustive: bool) -> TokenStream {
-    let (mut seen, mut arms, mut derived) = (BTreeSet::new(), Vec::new(), None);
+    let (mut seen, mut arms, mut derived) = (HashSet::new(), Vec::new(), None);
     for test in tests {
         let (path, has_fields) = match &test.claim {
             Claim::Matches { variant, has_fields } => (stream(variant.tokens), *has_fields),
@@ -171,7 +172,7 @@ fn distinct_variants(subject: &TokenStream, tests: &[&Atom], exhaustive: bool) -
         }
     }
     // A constant may be one value of a variant with fields, which only shows if the constant comes later.
-    arms.sort_by_key(|(is_one_value, _)| *is_one_value);
+    sort::by_key(&mut arms, |(is_one_value, _)| *is_one_value);
     let patterns = arms.into_iter().map(|(_, pattern)| pattern);
     let others = (!exhaustive).then(|| quote!(_ => {}));
     quote! {

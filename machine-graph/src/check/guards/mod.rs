@@ -11,7 +11,7 @@ mod read;
 mod term;
 mod tokens;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -20,6 +20,7 @@ use self::formula::{Assignment, Budget, Formula, Test, TooHard};
 use self::model::Model;
 use self::read::{Atom, Condition, Reader};
 use crate::Assertion;
+use crate::sort;
 use crate::table::Row;
 
 /// The steps that a group's searches may take, for each comparison in it. Hundreds of rows on one subject fit.
@@ -80,7 +81,7 @@ pub(super) fn judge(rows: &[&Rc<Row>], must_be_total: bool) -> Verdict {
             atoms: &reader.atoms,
             guards,
             facts: facts::plausible(&reader.atoms),
-            asserted: BTreeSet::new(),
+            asserted: HashSet::new(),
             doubt,
             budget,
         }
@@ -121,7 +122,7 @@ struct Prover<'a> {
     guards: Vec<Condition>,
     facts: Facts,
     /// What is asserted once is not again, so that a wrong type is one error.
-    asserted: BTreeSet<Fact>,
+    asserted: HashSet<Fact>,
     doubt: Option<String>,
     budget: Budget,
 }
@@ -158,7 +159,9 @@ impl Prover<'_> {
             return Ok(Some(self.witness(&model, &assignment)));
         }
         let mut needed = self.facts.clone();
-        for (fact, atom) in self.facts.clone() {
+        let mut boldest_first: Vec<_> = self.facts.iter().map(|(&fact, &atom)| (fact, atom)).collect();
+        sort::ascending(&mut boldest_first);
+        for &(fact, atom) in &boldest_first {
             needed.remove(&fact);
             let can_spare = self.budget.spend(self.atoms.len()).is_ok()
                 && matches!(self.solve(fault, &Model::new(self.atoms, &needed)), Ok(None));
@@ -166,7 +169,7 @@ impl Prover<'_> {
                 needed.insert(fact, atom);
             }
         }
-        for ((kind, subject), atom) in needed {
+        for ((kind, subject), atom) in boldest_first.into_iter().filter(|(fact, _)| needed.contains_key(fact)) {
             let stronger = match kind {
                 Kind::Integer => Kind::Unsigned,
                 Kind::Variants => Kind::Exhaustive,

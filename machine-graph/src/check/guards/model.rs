@@ -4,12 +4,13 @@
 //! Each fact merges such variables or removes values, so whatever holds of the model holds of the guards.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::facts::{self, Facts, Kind};
 use super::formula::{Assignment, Formula, Test};
 use super::read::{Atom, Claim};
 use super::term::{self, Constant, Term};
+use crate::sort;
 
 const LESS: usize = 0;
 const EQUAL: usize = 1;
@@ -17,7 +18,7 @@ const GREATER: usize = 2;
 const UNORDERED: usize = 3;
 
 /// What a variable's values stand for.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Sort {
     /// False and true.
     Truth,
@@ -44,7 +45,7 @@ pub(super) struct Model<'a> {
     variables: Vec<Variable>,
     /// Each atom's variable.
     tested: Vec<usize>,
-    by_subject: BTreeMap<(usize, Sort), usize>,
+    by_subject: HashMap<(usize, Sort), usize>,
     /// Each variable's possible values, those that make the plainest witness first.
     pub domains: Vec<Vec<usize>>,
 }
@@ -52,7 +53,7 @@ pub(super) struct Model<'a> {
 impl<'a> Model<'a> {
     pub fn new(atoms: &'a [Atom<'a>], facts: &Facts) -> Self {
         let mut model =
-            Self { atoms, variables: Vec::new(), tested: Vec::new(), by_subject: BTreeMap::new(), domains: Vec::new() };
+            Self { atoms, variables: Vec::new(), tested: Vec::new(), by_subject: HashMap::new(), domains: Vec::new() };
         for (index, atom) in atoms.iter().enumerate() {
             let (subject, sort) = classify(atom, facts);
             let variable = *model.by_subject.entry((subject, sort)).or_insert(model.variables.len());
@@ -69,7 +70,7 @@ impl<'a> Model<'a> {
             if variable.sort == Sort::Number(Kind::Integer) {
                 variable.points.push(Constant::Integer(0));
             }
-            variable.points.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
+            sort::by(&mut variable.points, |a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
             variable.points.dedup();
         }
         model.domains = model.variables.iter().map(|variable| model.domain(variable, facts)).collect();
@@ -154,7 +155,7 @@ impl<'a> Model<'a> {
     /// An assignment in the user's words: `ctx.risk = 81 and *amount < ctx.limit`.
     pub fn describe(&self, assignment: &Assignment) -> String {
         let mut assignment = assignment.clone();
-        assignment.sort_unstable();
+        sort::ascending(&mut assignment);
         let parts = assignment.iter().map(|&(variable, value)| self.describe_one(&self.variables[variable], value));
         parts.collect::<Vec<_>>().join(" and ")
     }

@@ -8,6 +8,7 @@ use self::steps::{Cause, Step, Steps};
 use super::findings::{Findings, Subject};
 use super::words;
 use crate::graph::{ActionId, Call, Callee, Graph};
+use crate::sort;
 use crate::table::{Kind, Name, Rule, RuleKind, Table};
 use crate::{Error, Tag};
 
@@ -57,7 +58,7 @@ fn goals(table: &Table, graph: &Graph, rule: &Rule) -> Vec<(Option<ActionId>, Go
             let Some(state) = graph.states.iter().position(|state| state.name == *name) else { return Vec::new() };
             let mut undoable: Vec<_> =
                 (0..graph.actions.len()).filter(|&action| graph.actions[action].undo.is_some()).collect();
-            undoable.sort_by_key(|&action| &graph.actions[action].name.text);
+            sort::by_key(&mut undoable, |&action| &graph.actions[action].name.text);
             undoable.into_iter().map(|action| (Some(action), Goal::Dirty(state))).collect()
         }
     }

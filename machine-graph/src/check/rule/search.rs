@@ -4,10 +4,11 @@
 //! is in effect: how many such undos it would take to end its oldest effect. Each rule gets easier to break as that
 //! depth moves one way, so a node is searched again only with a worse depth than it has had.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::steps::{Node, Step, Steps};
 use crate::graph::{ActionId, Call, Callee, Graph, StateId, TimerId};
+use crate::sort;
 use crate::table::Deadline;
 
 /// With more one-shot timers that matter to a rule, all are taken to repeat: each doubles the search.
@@ -55,7 +56,7 @@ impl<'a> Search<'a> {
     pub fn run(&self, budget: &mut usize) -> Result<Option<Breach<'a>>, TooLong> {
         let (one_shots, deepest) = self.bounds(budget)?;
         let mut worst = vec![None; self.steps.from.len()];
-        let mut worst_with_timers = BTreeMap::new();
+        let mut worst_with_timers = HashMap::new();
         let mut visits: Vec<Visit> = Vec::new();
         let (mut current, mut options, mut depth, mut spent) = (None, &self.steps.first, 0, 0);
         loop {
@@ -112,7 +113,7 @@ impl<'a> Search<'a> {
                 timers.push(timer);
             }
         }
-        timers.sort_unstable();
+        sort::ascending(&mut timers);
         timers.dedup();
         timers.truncate(if timers.len() > ONE_SHOT_TIMERS { 0 } else { ONE_SHOT_TIMERS });
         // A path with a depth to lose has no bound that is safe, but then each visit has less, which ends the search.

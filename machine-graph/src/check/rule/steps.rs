@@ -3,6 +3,7 @@
 use crate::check::auto_loop::next_group;
 use crate::check::dead_row::can_time_out;
 use crate::graph::{Call, Callee, EventId, Failure, Graph, Group, Row, StateId, TimerId, Trigger};
+use crate::sort;
 use crate::table::{Kind, Name, Table};
 
 /// Where a machine is between steps: a state's index if it rests there, or else past the states, the index of the
@@ -84,7 +85,7 @@ impl<'a> Steps<'a> {
         steps.add_roots();
         for (id, state) in graph.states.iter().enumerate().filter(|(_, state)| !state.terminal) {
             let mut groups: Vec<_> = state.groups.clone().collect();
-            groups.sort_by_key(|&group| graph.trigger_text(graph.groups[group].trigger));
+            sort::by_key(&mut groups, |&group| graph.trigger_text(graph.groups[group].trigger));
             for index in groups {
                 let group = &graph.groups[index];
                 let start = steps.list.len();
@@ -110,7 +111,7 @@ impl<'a> Steps<'a> {
         self.arrive(Step { done: &graph.start, ..Step::new(Cause::Start) }, root(graph.initial), None);
         let mut external: Vec<_> = (0..graph.states.len()).collect();
         external.retain(|&state| graph.states[state].external && graph.states[state].is_leaf());
-        external.sort_by_key(|&state| &graph.states[state].name.text);
+        sort::by_key(&mut external, |&state| &graph.states[state].name.text);
         for state in external {
             // Adoption runs no entries, and a triggerless row that stays counts as one.
             let moves_on = |group: &Group| graph.rows_of(group).iter().any(|row| row.target.is_some());

@@ -14,6 +14,7 @@ use std::collections::HashMap;
 
 use self::layers::{End, Item, Layers, Link, layer_of};
 use super::{Diagram, EdgeKind, NodeKind};
+use crate::sort;
 
 /// The straight run at each end of an edge.
 pub(super) const ARROW: i32 = 9;
@@ -231,8 +232,8 @@ impl<'a> Plan<'a> {
         // A parent has ports of its own, which tell its lines apart.
         for (_, mut fan) in fans.into_iter().filter(|((inside, _), _)| self.members[*inside].is_empty()) {
             let mut sorted: Vec<Vec<Point>> = fan.iter().map(|&(_, index)| std::mem::take(&mut lines[index])).collect();
-            sorted.sort_by_key(|line| line[0].x);
-            fan.sort_by_key(|&(far, _)| earlier.get(far).map(|rect| rect.middle().x));
+            sort::by_key(&mut sorted, |line| line[0].x);
+            sort::by_key(&mut fan, |&(far, _)| earlier.get(far).map(|rect| rect.middle().x));
             fan.into_iter().zip(sorted).for_each(|((_, index), line)| lines[index] = line);
         }
     }

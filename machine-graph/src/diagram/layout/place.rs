@@ -3,6 +3,7 @@
 use super::layers::{Chain, End, Item, Layers};
 use super::solve::Problem;
 use super::{ARROW, Point, Rect, Size, Spacing};
+use crate::sort;
 
 const MARGIN: i32 = 16;
 /// Between two edges that meet the same side of a box.
@@ -113,7 +114,7 @@ fn segment_ends(layers: &Layers, middles: &[i32]) -> Vec<(i32, i32)> {
                 (at(far), middle + near.port.unwrap_or(free), index, near.port.is_some())
             };
             let mut ports: Vec<_> = side.iter().map(wish).collect();
-            ports.sort_unstable();
+            sort::ascending(&mut ports);
             let gap = PORT_GAP.min(2 * reach / (ports.len() as i32 - 1).max(1));
             let mut least = middle - reach;
             for (_, x, _, is_fixed) in &mut ports {

@@ -1,6 +1,7 @@
 //! Which way each edge runs, and how far down each box sits.
 
 use super::solve::Problem;
+use crate::sort;
 
 /// An edge between two boxes of one scope.
 pub(super) struct Step {
@@ -27,7 +28,7 @@ pub(super) fn ranks(boxes: usize, entries: &[usize], steps: &[Step]) -> Vec<usiz
 fn finishing_order(boxes: usize, entries: &[usize], steps: &[Step]) -> Vec<usize> {
     let mut untried: Vec<Vec<&Step>> = vec![Vec::new(); boxes];
     steps.iter().rev().for_each(|step| untried[step.from].push(step));
-    untried.iter_mut().for_each(|steps| steps.sort_by_key(|step| step.weight));
+    untried.iter_mut().for_each(|steps| sort::by_key(steps, |step| step.weight));
 
     let (mut seen, mut finished, mut clock) = (vec![false; boxes], vec![0; boxes], 0);
     for entry in entries.iter().copied().chain(0..boxes) {

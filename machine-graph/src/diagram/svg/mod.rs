@@ -4,12 +4,11 @@ mod block;
 mod shapes;
 mod text;
 
-use std::collections::BTreeMap;
-
 use self::block::Block;
 pub(super) use self::text::escape;
 use super::layout::{Layout, Point, Rect, Route, Size, Spacing, layout};
 use super::{Diagram, Edge, EdgeKind, Node, NodeKind};
+use crate::sort;
 
 /// The styles of every diagram. One drawn for [`Setting::Console`] leaves them to its page.
 pub const STYLESHEET: &str = include_str!("diagram.css");
@@ -90,16 +89,17 @@ impl Diagram {
         let node = |index: usize| node_svg(index, &self.nodes[index], &nodes[index], layout.nodes[index]);
         let (mut parents, leaves): (Vec<_>, Vec<_>) =
             (0..self.nodes.len()).partition(|&index| self.nodes[index].kind == NodeKind::Parent);
-        parents.sort_by_key(|&index| -layout.nodes[index].size.height);
+        sort::by_key(&mut parents, |&index| -layout.nodes[index].size.height);
         svg.extend(parents.into_iter().map(node));
-        let mut labelled: BTreeMap<(i32, i32), (Rect, Vec<usize>)> = BTreeMap::new();
+        let mut labelled: Vec<(Rect, usize)> = Vec::new();
         for (index, (edge, route)) in self.edges.iter().zip(&layout.routes).enumerate() {
             svg += &edge_group("edge", &[index], edge, &shapes::arrow(route, edge.kind));
-            if let Some(rect) = route.label {
-                labelled.entry((rect.y, rect.x)).or_insert((rect, Vec::new())).1.push(index);
-            }
+            labelled.extend(route.label.map(|rect| (rect, index)));
         }
-        for (rect, edges) in labelled.into_values() {
+        let corner = |(rect, _): &(Rect, usize)| (rect.y, rect.x);
+        sort::by_key(&mut labelled, corner);
+        for sharing in labelled.chunk_by(|left, right| corner(left) == corner(right)) {
+            let (rect, edges) = (sharing[0].0, sharing.iter().map(|&(_, index)| index).collect::<Vec<_>>());
             let class = if parents_hold(&self.nodes, &layout, rect) { "plate nested" } else { "plate" };
             let content = shapes::rect(class, rect, 4) + &labels[edges[0]].svg(rect);
             svg += &edge_group("caption", &edges, &self.edges[edges[0]], &content);
