@@ -81,19 +81,24 @@ impl<O: Operation> Lane<O> {
         while let Some(batch) = self.next_batch() {
             let (requests, senders): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
             let answers = self.batcher.operation.run(requests).await;
-            let answered = senders.len();
-            let crowd = self.waiting() + answered;
+            let crowd = (senders.len() > 1).then(|| (self.waiting() + senders.len()).min(MAX_BATCH));
             for (sender, answer) in senders.into_iter().zip(answers) {
                 // A caller that has gone no longer wants its answer.
                 let _ = sender.send(answer);
             }
-            // Those just answered are about to ask again. Without this they would miss the next batch.
-            for _ in 0..MAX_YIELDS {
-                if answered == 1 || self.waiting() >= crowd.min(MAX_BATCH) {
-                    break;
-                }
-                tokio::task::yield_now().await;
+            if let Some(crowd) = crowd {
+                self.gather(crowd).await;
             }
+        }
+    }
+
+    /// Those just answered are about to ask again. Without this they would miss the next batch.
+    async fn gather(&self, crowd: usize) {
+        for _ in 0..MAX_YIELDS {
+            if self.waiting() >= crowd {
+                break;
+            }
+            tokio::task::yield_now().await;
         }
     }
 
