@@ -6,7 +6,7 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
 use crate::dispatch::{Dispatch, Split};
-use crate::model::{Model, number};
+use crate::model::{Model, number, stand_in};
 
 pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
     let Model { table, state, context, runtime, .. } = model;
@@ -15,18 +15,17 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
     let mermaid = newest.map(|graph| diagram::mermaid(table, graph)).unwrap_or_default();
     let graph = model.body(|_| quote!(__data::Lazy::GRAPH));
     let guards = guards(model, assertions);
-    let Split { body, helpers } = newest.map(|graph| choose(model, graph)).unwrap_or_default();
-    let choosers =
-        [(format_ident!("__choose"), model.body(|_| body))].into_iter().chain(helpers).map(|(name, body)| {
-            quote! {
-                #[inline]
-                fn #name(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context)
-                    -> __machine::Result<#state, __machine::Miss>
-                {
-                    #body
-                }
+    let Split { body, helpers } = newest.map_or(Split::whole(stand_in()), |graph| choose(model, graph));
+    let choosers = [(format_ident!("__choose"), body)].into_iter().chain(helpers).map(|(name, body)| {
+        quote! {
+            #[inline]
+            fn #name(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context)
+                -> __machine::Result<#state, __machine::Miss>
+            {
+                #body
             }
-        });
+        }
+    });
     let targets = newest.filter(|graph| has_lookup_table(model, graph)).map(|graph| lookup_table(model, graph));
     let events = number(model.events.len());
     quote! {

@@ -19,10 +19,15 @@ struct Part {
 }
 
 /// A function's body, and the functions that it calls.
-#[derive(Default)]
 pub struct Split {
     pub body: TokenStream,
     pub helpers: Vec<(Ident, TokenStream)>,
+}
+
+impl Split {
+    pub fn whole(body: TokenStream) -> Self {
+        Self { body, helpers: Vec::new() }
+    }
 }
 
 impl Dispatch {
@@ -68,7 +73,7 @@ impl Dispatch {
             around(if arms.is_empty() { quote!() } else { quote!(match state { #arms _ => {} }) })
         };
         if let [part] = &self.0[..] {
-            return Split { body: body(part), helpers: Vec::new() };
+            return Split::whole(body(part));
         }
         let (mut arms, mut helpers) = (TokenStream::new(), Vec::new());
         for (index, part) in self.0.iter().enumerate() {

@@ -65,13 +65,14 @@ impl<'a> Steps<'a> {
                 }
             }
         });
+        let rejection = quote!(__data::NAMES.rejection(state as usize, __index, __miss));
         let around = |groups| {
             self.first_step(&quote! {
-            let (state, __index, mut __miss) = (self.state, event.__index(), __machine::Miss::NO_ROW);
-            #groups
-            #lookup
-            return __machine::Err(__machine::rejected(state, __data::NAMES.rejection(state as usize, __index, __miss)));
-        })
+                let (state, __index, mut __miss) = (self.state, event.__index(), __machine::Miss::NO_ROW);
+                #groups
+                #lookup
+                return __machine::Err(__machine::rejected(state, #rejection));
+            })
         };
         let wait = self.wait;
         groups.split("fire", &quote!(self.state), around, |helper| quote!(self.#helper(event) #wait))

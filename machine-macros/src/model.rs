@@ -78,7 +78,7 @@ impl<'a> Model<'a> {
 
     /// The body that `build` makes from the newest version, or a stand-in if the table has a mistake.
     pub fn body(&self, build: impl FnOnce(&'a Graph) -> TokenStream) -> TokenStream {
-        self.graphs.last().filter(|_| self.sound).map_or(quote!(::core::unreachable!()), build)
+        self.graphs.last().filter(|_| self.sound).map_or(stand_in(), build)
     }
 
     /// A leaf's index in the state enum.
@@ -144,4 +144,9 @@ pub fn doc_unless_given(attributes: &TokenStream, fallback: &str) -> Option<Toke
         matches!(attribute.stream().into_iter().next(), Some(TokenTree::Ident(word)) if word == "doc")
     };
     (!attributes.clone().into_iter().any(is_doc)).then(|| quote!(#[doc = #fallback]))
+}
+
+/// The body of a function in a table with a mistake, which never runs.
+pub fn stand_in() -> TokenStream {
+    quote!(::core::unreachable!())
 }

@@ -8,7 +8,7 @@ use quote::quote;
 use crate::dispatch::Split;
 use crate::fire::Steps;
 use crate::generics::angled;
-use crate::model::Model;
+use crate::model::{Model, stand_in};
 
 pub fn definition(model: &Model) -> TokenStream {
     let Model { table, state, context, .. } = model;
@@ -103,13 +103,13 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
         if table.kind == Kind::Async { (quote!(async fn), quote!(.await)) } else { (quote!(fn), quote!()) };
 
     let mut steps = model.graphs.last().filter(|_| model.sound).map(|graph| Steps::new(model, graph, &error, &wait));
-    let Split { body: fire, helpers } = steps.as_mut().map(Steps::fire).unwrap_or_default();
-    let fire = model.body(|_| fire);
+    let Split { body: fire, helpers } = steps.as_mut().map_or(Split::whole(stand_in()), Steps::fire);
+    // A split `fire` would get a copy of `__chain` in each part.
     let inline = (table.kind == Kind::Plain && helpers.is_empty()).then(|| quote!(#[inline(always)]));
     let helpers = helpers
         .iter()
         .map(|(name, body)| quote!(#function #name(&mut self, event: #event) -> #result #has_actions { #body }));
-    let mut body = |build: fn(&mut Steps) -> TokenStream| steps.as_mut().map_or(quote!(::core::unreachable!()), build);
+    let mut body = |build: fn(&mut Steps) -> TokenStream| steps.as_mut().map_or(stand_in(), build);
     let start = has_start.then(|| {
         let (arrive, initial) = (body(|steps| steps.start()), model.body(|graph| model.variant(graph, graph.initial)));
         let (doc, output, finish) = match table.error {
