@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use proc_macro2::{Span, TokenStream};
-use quote::quote_spanned;
+use quote::{quote, quote_spanned};
 
 /// The kind of a mistake, shown in brackets at the end of its first line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,6 +93,19 @@ impl Location {
         call.extend(quote_spanned!(self.last=> { #text }));
         call
     }
+
+    /// A stable macro cannot warn, but it can use a deprecated item. The attribute outranks a crate's `deny(warnings)`.
+    fn warning(self, text: &str) -> TokenStream {
+        let table = quote_spanned!(self.first=> TABLE);
+        quote! {
+            #[warn(warnings, deprecated)]
+            const _: () = {
+                #[deprecated = #text]
+                const #table: () = ();
+                #table
+            };
+        }
+    }
 }
 
 impl From<Span> for Location {
@@ -116,13 +129,15 @@ pub struct Error {
     pub help: Option<String>,
     /// Other tokens that take part, each with a label.
     pub secondary: Vec<(Location, String)>,
+    /// Whether the table still compiles.
+    pub is_warning: bool,
 }
 
 impl Error {
     /// A mistake at `location`.
     pub fn new(tag: Tag, location: impl Into<Location>, message: impl Into<String>) -> Self {
         let (location, message) = (location.into(), message.into());
-        Self { tag, location, message, notes: Vec::new(), help: None, secondary: Vec::new() }
+        Self { tag, location, message, notes: Vec::new(), help: None, secondary: Vec::new(), is_warning: false }
     }
 
     /// Adds a `note:` line.
@@ -145,6 +160,13 @@ impl Error {
         self.secondary.push((location.into(), label.into()));
         self
     }
+
+    /// Marks a fault that release 0.1 did not find. It stops the build only of a table that says `strict: true`.
+    #[must_use]
+    pub fn as_warning(mut self) -> Self {
+        self.is_warning = true;
+        self
+    }
 }
 
 impl fmt::Display for Error {
@@ -155,10 +177,11 @@ impl fmt::Display for Error {
     }
 }
 
-/// The collector. It dereferences to its errors, in the order that they were found.
+/// The collector. It dereferences to its errors, in the order that they were found, and keeps warnings apart.
 #[derive(Clone, Debug, Default)]
 pub struct Errors {
     list: Vec<Error>,
+    warnings: Vec<Error>,
     seen: HashSet<String>,
 }
 
@@ -166,18 +189,32 @@ impl Errors {
     /// Adds a mistake, unless the same message already stands at the same place, as it does when versions share a row.
     pub fn push(&mut self, error: Error) {
         // Spans have no equality, but their debug form holds their position.
-        if self.seen.insert(format!("{:?} {}", error.location.first, error.message)) {
-            self.list.push(error);
+        if self.seen.insert(format!("{:?} {} {}", error.location.first, error.is_warning, error.message)) {
+            if error.is_warning { &mut self.warnings } else { &mut self.list }.push(error);
         }
     }
 
-    /// A `compile_error!` for each mistake, and one for each secondary location: a macro has no other way to point.
+    /// The mistakes with which the table still compiles.
+    #[must_use]
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
+    }
+
+    /// Turns each warning into an error.
+    pub fn deny_warnings(&mut self) {
+        for warning in std::mem::take(&mut self.warnings) {
+            self.push(Error { is_warning: false, ..warning });
+        }
+    }
+
+    /// Code that makes rustc report each mistake, and each secondary location: a macro has no other way to point.
     #[must_use]
     pub fn to_compile_errors(&self) -> TokenStream {
         let mut tokens = TokenStream::new();
-        for error in &self.list {
-            tokens.extend(error.location.compile_error(&error.to_string()));
-            tokens.extend(error.secondary.iter().map(|(at, label)| at.compile_error(&format!("note: {label}"))));
+        for error in self.list.iter().chain(&self.warnings) {
+            let report = if error.is_warning { Location::warning } else { Location::compile_error };
+            tokens.extend(report(error.location, &error.to_string()));
+            tokens.extend(error.secondary.iter().map(|(at, label)| report(*at, &format!("note: {label}"))));
         }
         tokens
     }

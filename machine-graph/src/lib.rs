@@ -54,6 +54,9 @@ pub fn analyze(tokens: TokenStream) -> Analysis {
     let mut errors = Errors::default();
     let (table, graphs) = read(tokens, &mut errors);
     let assertions = table.as_ref().map(|table| check::check(table, &graphs, &mut errors)).unwrap_or_default();
+    if table.as_ref().is_some_and(|table| table.strict) {
+        errors.deny_warnings();
+    }
     Analysis { table, graphs, assertions, errors }
 }
 

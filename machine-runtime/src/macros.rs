@@ -27,7 +27,8 @@
 ///
 /// ```text
 /// ATTRS VIS [durable | async] machine NAME {
-///     context: TYPE, initial: STATE, terminal: [STATE, ..], error: TYPE, name: "..", versions: 1..=2
+///     context: TYPE, initial: STATE, terminal: [STATE, ..], error: TYPE, name: "..", versions: 1..=2,
+///     strict: true
 /// }
 /// events      { Name, Name(TYPE, ..), Name { field: TYPE, .. } }
 /// states      { Name { label: "..", external: true, timeout: 2d, entry: ACTIONS, exit: ACTIONS,

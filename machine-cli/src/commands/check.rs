@@ -18,17 +18,19 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
-        let (mut tables, mut mistakes) = (0, 0);
+        let (mut tables, mut mistakes, mut warnings) = (0, 0, 0);
         for path in &self.paths {
             let calls = source::calls(path)?;
             tables += calls.len();
             mistakes += calls.iter().map(Call::report).sum::<usize>();
+            warnings += calls.iter().map(Call::warnings).sum::<usize>();
         }
         if tables == 0 {
             let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy()).collect();
             bail!("there is no `state_machine!` table in {}", paths.join(", "));
         }
-        terminal::remark(&format!("{} in {}", counted(mistakes, "mistake"), counted(tables, "table")));
+        let warnings = if warnings == 0 { String::new() } else { format!(" and {}", counted(warnings, "warning")) };
+        terminal::remark(&format!("{}{warnings} in {}", counted(mistakes, "mistake"), counted(tables, "table")));
         Ok(if mistakes == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

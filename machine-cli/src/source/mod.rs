@@ -148,10 +148,15 @@ impl Call {
         Self { file, scope: Vec::new(), span, analysis }
     }
 
-    /// Draws its mistakes, and says how many there are.
+    /// Draws its errors and warnings, and says how many errors there are.
     pub fn report(&self) -> usize {
-        self.analysis.errors.iter().for_each(|error| report::draw(&self.file, self.span, error));
-        self.analysis.errors.len()
+        let errors = &self.analysis.errors;
+        errors.iter().chain(errors.warnings()).for_each(|error| report::draw(&self.file, self.span, error));
+        errors.len()
+    }
+
+    pub fn warnings(&self) -> usize {
+        self.analysis.errors.warnings().len()
     }
 
     fn into_machine(self) -> Option<Machine> {

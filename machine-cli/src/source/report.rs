@@ -22,7 +22,8 @@ pub fn draw(file: &SourceFile, call: Span, error: &Error) {
         .annotation(AnnotationKind::Primary.span(range(error.location)))
         .annotations(secondary);
     let message = |level: Level<'static>, text| level.message(harmless_lines(text).trim_end().to_owned());
-    let report = Level::ERROR
+    let level = if error.is_warning { Level::WARNING } else { Level::ERROR };
+    let report = level
         .primary_title(harmless(&format!("{} [{}]", error.message, error.tag)))
         .element(snippet)
         .elements(error.notes.iter().map(|note| message(Level::NOTE, note)))

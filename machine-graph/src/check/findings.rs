@@ -35,11 +35,17 @@ impl Findings {
         Self { version: None, versions, found: Vec::new(), known: HashMap::new(), searches: 0 }
     }
 
-    /// Adds the error that `describe` gives, unless `subject` already has one with this tag.
+    /// Adds the error or warning that `describe` gives, unless `subject` already has one with this tag. An error takes
+    /// the place of a warning.
     pub fn add(&mut self, tag: Tag, subject: Subject, describe: impl FnOnce(Tag) -> Error) {
         let index = *self.known.entry((tag as u8, subject)).or_insert(self.found.len());
         if index == self.found.len() {
             self.found.push((describe(tag), Vec::new()));
+        } else if self.found[index].0.is_warning {
+            let error = describe(tag);
+            if !error.is_warning {
+                self.found[index] = (error, Vec::new());
+            }
         }
         let versions = &mut self.found[index].1;
         versions.extend(self.version.filter(|version| versions.last() != Some(version)));
@@ -83,5 +89,35 @@ impl Slips {
 
     pub fn has(&self, name: &Name) -> bool {
         self.0[name.symbol]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proc_macro2::Span;
+
+    use super::*;
+
+    fn reported(found: &[(usize, &str, bool)]) -> Errors {
+        let (mut findings, mut errors) = (Findings::new(1), Errors::default());
+        for &(rule, message, is_warning) in found {
+            let error = |tag| Error { is_warning, ..Error::new(tag, Span::call_site(), message) };
+            findings.add(Tag::Rule, Subject::Rule(rule), error);
+        }
+        findings.report(&mut errors);
+        errors
+    }
+
+    fn messages(errors: &[Error]) -> Vec<&str> {
+        errors.iter().map(|error| &*error.message).collect()
+    }
+
+    #[test]
+    fn an_error_wins_over_a_warning_about_the_same_subject() {
+        let found = [(0, "a", true), (0, "b", false), (1, "c", false), (1, "d", true), (2, "e", true), (2, "f", true)];
+        let mut errors = reported(&found);
+        assert_eq!((messages(&errors), messages(errors.warnings())), (vec!["b", "c"], vec!["e"]));
+        errors.deny_warnings();
+        assert_eq!((messages(&errors), messages(errors.warnings())), (vec!["b", "c", "e"], vec![]));
     }
 }

@@ -9,7 +9,7 @@ use super::{GenericKind, GenericParameter, Generics, Kind, Table, fragment, valu
 use crate::{Error, Tag, limits};
 
 const HELP: &str = "a table starts with its header: `machine Door { initial: Closed, terminal: [Removed] }`";
-const KEYS: [&str; 6] = ["context", "initial", "terminal", "error", "name", "versions"];
+const KEYS: [&str; 7] = ["context", "initial", "terminal", "error", "name", "versions", "strict"];
 
 impl Parser<'_> {
     pub(super) fn header(&mut self, input: &mut Cursor) -> Parsed<Table> {
@@ -48,6 +48,7 @@ impl Parser<'_> {
             initial: None,
             terminal: None,
             versions: 1..=1,
+            strict: false,
             event_attributes: TokenStream::new(),
             events: None,
             state_attributes: TokenStream::new(),
@@ -100,6 +101,7 @@ impl Parser<'_> {
             "initial" => table.initial = key.set(self.name(input, "a state")?, input),
             "terminal" => table.terminal = key.set(self.list(input, |p, input| p.name(input, "a state"))?, input),
             "name" => table.stored_name = values::key(input)?,
+            "strict" => table.strict = values::boolean(input)?,
             "error" => {
                 table.error = key.set(fragment::ty(input)?, input);
                 if self.kind == Kind::Durable {

@@ -45,6 +45,8 @@ pub struct Table {
     pub stored_name: String,
     /// The versions that the table holds.
     pub versions: RangeInclusive<u32>,
+    /// `strict`: whether warnings are errors.
+    pub strict: bool,
     /// The attributes before `events`.
     pub event_attributes: TokenStream,
     /// The `events` section, if there is one.
