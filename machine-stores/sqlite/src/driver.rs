@@ -12,6 +12,7 @@ use machine_sql::{Access, Answer, Dialect, Driver, Failure, FollowUp, Statement,
 use rusqlite::Connection;
 
 use crate::error::store_error;
+use crate::file::OpenFile;
 use crate::readers::Readers;
 use crate::session::{Session, now, rows};
 use crate::writer::Writer;
@@ -46,10 +47,12 @@ impl Sqlite {
         }
         // Readers connect later, when the working directory may be another.
         let path = path::absolute(path).map_err(|error| StoreError::new(StoreErrorKind::Configuration, error))?;
-        let writer = Writer::start(setup::open(&path, &tables)?, tables.clone())?;
+        let connection = setup::open(&path, &tables)?;
+        let file = OpenFile::at(path);
+        let writer = Writer::start(connection, file.clone(), tables.clone())?;
         let columns = load_columns("$3");
         let load = format!("SELECT {columns} FROM @instances i {JOIN_MAIL} WHERE i.machine = $1 AND i.id = $2");
-        Ok(Self { readers: Readers::new(path, tables), writer, load: load.into() })
+        Ok(Self { readers: Readers::new(file, tables), writer, load: load.into() })
     }
 }
 

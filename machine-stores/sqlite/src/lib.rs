@@ -9,6 +9,7 @@
 mod changes;
 mod driver;
 mod error;
+mod file;
 mod guest;
 mod readers;
 mod session;

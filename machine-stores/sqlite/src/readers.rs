@@ -1,6 +1,6 @@
 //! Connections that only read. In WAL mode they never wait for a writer.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use machine_runtime::store::StoreError;
@@ -9,6 +9,7 @@ use rusqlite::{Connection, OpenFlags};
 use tokio::sync::Semaphore;
 
 use crate::error::{store_error, unavailable};
+use crate::file::OpenFile;
 use crate::session::Session;
 use crate::setup;
 
@@ -16,19 +17,19 @@ use crate::setup;
 const MAX_READERS: usize = 4;
 
 pub(crate) struct Readers {
-    path: PathBuf,
+    file: OpenFile,
     pub tables: Tables,
     idle: Mutex<Vec<Connection>>,
     turns: Arc<Semaphore>,
 }
 
 impl Readers {
-    pub fn new(path: PathBuf, tables: Tables) -> Arc<Self> {
-        Arc::new(Self { path, tables, idle: Mutex::default(), turns: Arc::new(Semaphore::new(MAX_READERS)) })
+    pub fn new(file: OpenFile, tables: Tables) -> Arc<Self> {
+        Arc::new(Self { file, tables, idle: Mutex::default(), turns: Arc::new(Semaphore::new(MAX_READERS)) })
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        self.file.path()
     }
 
     /// Runs `work` on one snapshot.
@@ -40,8 +41,9 @@ impl Readers {
         let readers = Arc::clone(self);
         blocking(move || {
             let _turn = turn;
+            readers.file.check()?;
             let idle = readers.idle().pop();
-            let connection = idle.map_or_else(|| setup::connect(&readers.path, OpenFlags::empty()), Ok)?;
+            let connection = idle.map_or_else(|| setup::connect(readers.file.path(), OpenFlags::empty()), Ok)?;
             let run = |sql| connection.prepare_cached(sql).and_then(|mut sql| sql.execute([])).map_err(store_error);
             run("BEGIN")?;
             let result = work(Session { connection: &connection, tables: &readers.tables })?;

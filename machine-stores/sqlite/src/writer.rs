@@ -10,6 +10,7 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use crate::error::{commit_failure, is_busy, store_error, unavailable};
+use crate::file::OpenFile;
 use crate::session::Session;
 
 /// How long to wait for another connection's transaction.
@@ -42,9 +43,9 @@ impl Drop for Joined {
 }
 
 impl Writer {
-    pub fn start(connection: Connection, tables: Tables) -> Result<Self, StoreError> {
+    pub fn start(connection: Connection, file: OpenFile, tables: Tables) -> Result<Self, StoreError> {
         let (jobs, queue) = mpsc::channel();
-        let serve = move || serve(Session { connection: &connection, tables: &tables }, &queue);
+        let serve = move || serve(Session { connection: &connection, tables: &tables }, &file, &queue);
         let thread = thread::Builder::new().name("machine-sqlite".into()).spawn(serve).map_err(unavailable)?;
         Ok(Self { jobs, _thread: Joined(Some(thread)) })
     }
@@ -92,14 +93,15 @@ impl<F: Fn(Session<'_>) -> Result<T, StoreError> + Send, T: Send> Job for Call<F
     }
 }
 
-fn serve(session: Session<'_>, queue: &Receiver<Box<dyn Job>>) {
+fn serve(session: Session<'_>, file: &OpenFile, queue: &Receiver<Box<dyn Job>>) {
     let mut shift = Shift::new();
     while let Ok(first) = queue.recv() {
         shift.give_way();
         let mut jobs = vec![first];
         jobs.extend(queue.try_iter().take(MAX_JOBS_PER_COMMIT - 1));
         while !jobs.is_empty() {
-            match transact(session, &mut jobs, &mut shift) {
+            let in_place = file.check().map_err(|error| (None, error.into()));
+            match in_place.and_then(|()| transact(session, &mut jobs, &mut shift)) {
                 Err((Some(culprit), failure)) => jobs.remove(culprit).finish(Err(failure)),
                 outcome => {
                     let outcome = outcome.map_err(|(_, failure)| failure);

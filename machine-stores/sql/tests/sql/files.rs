@@ -70,6 +70,23 @@ async fn reads_do_not_wait_for_a_writer(database: Database) {
     });
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_file_that_was_replaced_is_neither_read_nor_written() {
+    use machine_runtime::store::Store;
+    let folder = tempfile::tempdir().unwrap();
+    let [path, backup] = ["store.db", "backup.db"].map(|name| folder.path().join(name));
+    drop(machine_sqlite::SqliteStore::open(&backup).await.unwrap());
+    let store = machine_sqlite::SqliteStore::open(&path).await.unwrap();
+    assert_eq!(store.counts("Order").await.unwrap(), []);
+    fs::rename(&backup, &path).unwrap();
+    let read = store.counts("Order").await.unwrap_err();
+    let purge = store.purge(&key("a"), write("a", 1).stamp).await.unwrap_err();
+    for error in [read, purge] {
+        assert!(error.to_string().contains("store.db was replaced or removed"), "{error}");
+    }
+}
+
 async fn dropping_the_store_leaves_one_whole_file(database: Database) {
     let store = database.store().await;
     apply(&store, write("a", 1)).await;
