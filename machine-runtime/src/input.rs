@@ -81,6 +81,15 @@ impl Offer {
 
     pub fn letter(&self, instance: InstanceKey, key: String) -> (Letter, Claim) {
         let claim = Claim::new(key.clone(), Some(self));
-        (Letter { instance, key, body: json::encode(self), receipt: claim.receipt(Stage::Queued).body }, claim)
+        (
+            Letter {
+                instance,
+                key,
+                body: json::encode(self),
+                receipt: claim.receipt(Stage::Queued).body,
+                deferred_in: None,
+            },
+            claim,
+        )
     }
 }

@@ -1,11 +1,15 @@
 //! `enqueue`, `inbox`, and the mail that commits send and consume.
 
-use super::probe::{StoreProbe, next};
+use futures_util::future::join_all;
+
+use super::probe::{BATCH, StoreProbe, next, sorted};
 use crate::store::{Enqueued, Letter, Mail, Receipt, Store, Write};
 
 checks!(dyn Store:
     enqueue_stores_the_letter_and_its_receipt,
     enqueue_checks_instance_then_key_then_capacity,
+    a_batch_of_letters_is_answered_as_if_one_by_one,
+    racing_batches_add_each_letter_once,
     a_receipt_outlives_its_letter,
     mail_keeps_its_order,
     mail_is_consumed_by_key,
@@ -55,6 +59,41 @@ async fn enqueue_checks_instance_then_key_then_capacity(p: StoreProbe<'_>) {
     assert_eq!((p.inbox("a").await.len(), p.receipt("a", "y").await), (1, None));
     p.step(&mut write, |write| write.consume = Some("x".into())).await;
     assert_eq!(p.enqueue(&y, 1).await, Enqueued::Added, "a consumed letter makes room");
+}
+
+async fn a_batch_of_letters_is_answered_as_if_one_by_one(p: StoreProbe<'_>) {
+    p.create("a").await;
+    p.create("c").await;
+    p.send("a", "old").await;
+    let cases = [
+        (p.letter("a", "z"), 3, Enqueued::Added),
+        (p.letter("a", "old"), 3, Enqueued::Duplicate(b"sent old".into())),
+        (Letter { receipt: b"other".into(), ..p.letter("a", "z") }, 3, Enqueued::Duplicate(b"sent z".into())),
+        (p.letter("a", "y"), 3, Enqueued::Added),
+        (p.letter("a", "x"), 3, Enqueued::Full),
+        (p.letter("a", "x"), 4, Enqueued::Added),
+        (p.letter("b", "z"), 3, Enqueued::NoInstance),
+        (p.letter("c", "z"), 1, Enqueued::Added),
+    ];
+    let (letters, expected): (Vec<_>, Vec<_>) =
+        cases.into_iter().map(|(letter, capacity, answer)| ((letter, capacity), answer)).unzip();
+    assert_eq!(p.enqueue_all(&letters).await, expected);
+    assert_eq!(p.inbox("a").await, ["old", "z", "y", "x"]);
+    let loaded = p.load("c", Some("z")).await;
+    assert_eq!(loaded.mail.map(|mail| mail.body), Some(b"event z".into()));
+    assert_eq!(loaded.receipt, Some(b"sent z".into()));
+    assert_eq!(p.due_ids().await, ["a", "c"]);
+    assert_eq!(p.enqueue_all(&[]).await, []);
+}
+
+async fn racing_batches_add_each_letter_once(p: StoreProbe<'_>) {
+    p.create("a").await;
+    let keys: Vec<_> = (0..BATCH).map(|n| format!("{n:03}")).collect();
+    let letters: Vec<_> = keys.iter().map(|key| (p.letter("a", key), u32::MAX)).collect();
+    let answers =
+        join_all([&letters[..], &letters[..20], &letters[BATCH - 20..]].map(|batch| p.enqueue_all(batch))).await;
+    assert_eq!(answers.concat().iter().filter(|answer| **answer == Enqueued::Added).count(), BATCH);
+    assert_eq!(sorted(p.inbox("a").await), keys);
 }
 
 async fn a_receipt_outlives_its_letter(p: StoreProbe<'_>) {

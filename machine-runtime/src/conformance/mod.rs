@@ -8,6 +8,8 @@
 //!
 //! Each check works under a machine name of its own, which starts with `conformance_`. So the database may be shared
 //! and need not be empty, and it keeps what the checks wrote. It must be healthy: an error fails the check.
+//!
+//! The checks of an optional ability run only on a store that [says it has it](Store::abilities).
 
 use std::any::Any;
 use std::hash::{BuildHasher, RandomState};
@@ -28,6 +30,7 @@ macro_rules! checks {
     };
 }
 
+mod abilities;
 mod bytes;
 mod catalog;
 mod commits;
@@ -51,8 +54,16 @@ const PATIENCE: Duration = Duration::from_secs(300);
 ///
 /// If any fails, with the name of each that did and what it found.
 pub async fn store(store: &dyn Store) {
-    let checks =
-        [commits::CHECKS, bytes::CHECKS, wakes::CHECKS, mail::CHECKS, history::CHECKS, catalog::CHECKS, races::CHECKS];
+    let checks = [
+        commits::CHECKS,
+        bytes::CHECKS,
+        wakes::CHECKS,
+        mail::CHECKS,
+        history::CHECKS,
+        catalog::CHECKS,
+        races::CHECKS,
+        abilities::CHECKS,
+    ];
     run(store, &checks.concat()).await;
 }
 

@@ -55,7 +55,7 @@ impl StoreProbe<'_> {
 
     pub(super) fn letter(&self, id: &str, key: &str) -> Letter {
         let (body, receipt) = (format!("event {key}").into(), format!("sent {key}").into());
-        Letter { instance: self.key(id), key: key.into(), body, receipt }
+        Letter { instance: self.key(id), key: key.into(), body, receipt, deferred_in: None }
     }
 
     pub(super) fn definition(&self, version: u32, revision: u64) -> StoredDefinition {
@@ -160,6 +160,12 @@ impl StoreProbe<'_> {
 
     pub(super) async fn enqueue(&self, letter: &Letter, capacity: u32) -> Enqueued {
         self.subject.enqueue(letter, capacity).await.expect("enqueue failed")
+    }
+
+    pub(super) async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Enqueued> {
+        let answers = self.subject.enqueue_all(letters).await;
+        assert_eq!(answers.len(), letters.len(), "each letter needs an answer");
+        answers.into_iter().map(|answer| answer.expect("enqueue_all failed")).collect()
     }
 
     pub(super) async fn send(&self, id: &str, key: &str) {

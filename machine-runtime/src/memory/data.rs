@@ -48,7 +48,7 @@ impl Data {
         }
         self.update(key, |instance| instance.apply(write, now));
         for letter in &write.letters {
-            self.update(&letter.instance, |instance| instance.enqueue(letter, usize::MAX, now));
+            self.update(&letter.instance, |instance| instance.enqueue(letter, u32::MAX, now));
         }
         Verdict::Applied(now)
     }

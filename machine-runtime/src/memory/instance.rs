@@ -1,14 +1,15 @@
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::{Bound, Range};
 
 use super::agenda::Slot;
-use crate::store::{Enqueued, Filter, Letter, Loaded, Mail, Order, Page, Record, Stamp, Timestamp, Write};
+use crate::store::{Enqueued, Filter, Letter, Loaded, Mail, Order, Page, Receipt, Record, Stamp, Timestamp, Write};
 
 /// All that the store keeps of one instance.
 #[derive(Default)]
 pub(super) struct Instance {
     pub(super) record: Record,
     pub(super) inbox: VecDeque<Mail>,
+    deferred_len: u32,
     takes_mail: bool,
     journal: Vec<Page>,
     receipts: BTreeMap<String, Vec<u8>>,
@@ -22,7 +23,8 @@ impl Instance {
             receipt: key.and_then(|key| self.receipts.get(key)).cloned(),
             mail: mail.cloned(),
             mail_receipt: mail.and_then(|mail| self.receipts.get(&mail.key)).cloned(),
-            inbox_len: u32::try_from(self.inbox.len()).unwrap_or(u32::MAX),
+            inbox_len: self.inbox_len(),
+            deferred_len: self.deferred_len,
             now,
         }
     }
@@ -46,22 +48,29 @@ impl Instance {
         self.journal.push(Page::new(write.stamp.revision, now, write.page.clone()));
         self.receipts.extend(write.receipts.iter().map(|receipt| (receipt.key.clone(), receipt.body.clone())));
 
-        if let Some(place) = self.place_of(write.consume.as_deref()) {
-            self.inbox.remove(place);
+        if let Some(mail) = self.place_of(write.consume.as_deref()).and_then(|place| self.inbox.remove(place)) {
+            self.deferred_len -= u32::from(mail.deferred);
         }
-        if let Some(place) = self.place_of(write.defer.as_deref()) {
-            self.inbox[place].deferred = true;
-        }
+        self.mark(write.defer.as_deref(), true);
+        self.mark(write.recall_one.as_deref(), false);
         if write.recall {
             self.inbox.iter_mut().for_each(|mail| mail.deferred = false);
+            self.deferred_len = 0;
         }
     }
 
-    pub(super) fn enqueue(&mut self, letter: &Letter, capacity: usize, now: Timestamp) -> Enqueued {
+    fn mark(&mut self, key: Option<&str>, deferred: bool) {
+        if let Some(place) = self.place_of(key) {
+            let was_deferred = std::mem::replace(&mut self.inbox[place].deferred, deferred);
+            self.deferred_len = self.deferred_len + u32::from(deferred) - u32::from(was_deferred);
+        }
+    }
+
+    pub(super) fn enqueue(&mut self, letter: &Letter, capacity: u32, now: Timestamp) -> Enqueued {
         if let Some(receipt) = self.receipts.get(&letter.key) {
             return Enqueued::Duplicate(receipt.clone());
         }
-        if self.inbox.len() >= capacity {
+        if !letter.fits(capacity, &self.record.listing.state, self.inbox_len(), self.deferred_len) {
             return Enqueued::Full;
         }
         self.receipts.insert(letter.key.clone(), letter.receipt.clone());
@@ -94,6 +103,21 @@ impl Instance {
         }
     }
 
+    pub(super) fn spent_receipts(&self, after: &str, before: &str, limit: usize) -> Vec<Receipt> {
+        let waiting: BTreeSet<_> = self.inbox.iter().map(|mail| &mail.key).collect();
+        let later = self.receipts.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
+        let spent = later.take_while(|(key, _)| key.as_str() < before).filter(|(key, _)| !waiting.contains(key));
+        spent.take(limit).map(|(key, body)| Receipt::new(key, body.clone())).collect()
+    }
+
+    pub(super) fn forget_receipts(&mut self, incarnation: u64, keys: &[String]) {
+        for key in keys {
+            if self.record.stamp.incarnation == incarnation && self.place_of(Some(key)).is_none() {
+                self.receipts.remove(key);
+            }
+        }
+    }
+
     pub(super) fn matches(&self, filter: &Filter) -> bool {
         let Record { listing, created_at, updated_at, .. } = &self.record;
         filter.state.as_ref().is_none_or(|state| *state == listing.state)
@@ -110,6 +134,10 @@ impl Instance {
     /// Instances with mail go by the age of their next letter, so that a busy one starves no other.
     pub(super) fn mail_slot(&self) -> Option<Slot> {
         self.next_mail().filter(|_| self.takes_mail).map(|mail| (self.record.listing.version, mail.sent_at))
+    }
+
+    fn inbox_len(&self) -> u32 {
+        u32::try_from(self.inbox.len()).unwrap_or(u32::MAX)
     }
 
     fn next_mail(&self) -> Option<&Mail> {

@@ -15,8 +15,8 @@ pub use clock::Clock;
 use data::{Data, Population};
 
 use crate::store::{
-    Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Record, Stamp, Store,
-    StoreError, StoredDefinition, Timestamp, Traffic, Verdict, Write, async_trait,
+    Abilities, Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Receipt,
+    Record, Stamp, Store, StoreError, StoredDefinition, Timestamp, Traffic, Verdict, Write, async_trait,
 };
 use crate::sync::locked;
 
@@ -67,6 +67,10 @@ impl fmt::Debug for MemoryStore {
 
 #[async_trait]
 impl Store for MemoryStore {
+    fn abilities(&self) -> Abilities {
+        Abilities::DEFERRED_MAIL.and(Abilities::FORGET_RECEIPTS)
+    }
+
     async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
         let (data, now) = self.data_and_time();
         let load = |read: &Read| match data.get(&read.instance) {
@@ -93,16 +97,16 @@ impl Store for MemoryStore {
     async fn due(&self, machine: &str, versions: &[u32], limit: usize) -> Result<Due, StoreError> {
         let (data, now) = self.data_and_time();
         let Some(Population { wakes, mail, .. }) = data.machines.get(machine) else {
-            return Ok(Due { now, ..Due::default() });
+            return Ok(Due { now, abilities: self.abilities(), ..Due::default() });
         };
         let mut ids = wakes.earliest(versions, now, limit);
         ids.extend(mail.earliest(versions, Timestamp::MAX, limit));
-        Ok(Due { ids, next: wakes.first_after(versions, now), now })
+        Ok(Due { ids, next: wakes.first_after(versions, now), now, abilities: self.abilities() })
     }
 
     async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
         let (mut data, now) = self.data_and_time();
-        let enqueued = data.update(&letter.instance, |instance| instance.enqueue(letter, capacity as usize, now));
+        let enqueued = data.update(&letter.instance, |instance| instance.enqueue(letter, capacity, now));
         Ok(enqueued.unwrap_or(Enqueued::NoInstance))
     }
 
@@ -183,6 +187,26 @@ impl Store for MemoryStore {
 
     async fn trim(&self, instance: &InstanceKey, first: Stamp, body: &[u8]) -> Result<bool, StoreError> {
         Ok(locked(&self.data).update(instance, |instance| instance.trim(first, body)).unwrap_or(false))
+    }
+
+    async fn spent_receipts(
+        &self,
+        instance: &InstanceKey,
+        after: &str,
+        before: &str,
+        limit: usize,
+    ) -> Result<Vec<Receipt>, StoreError> {
+        Ok(locked(&self.data).get(instance).map(|found| found.spent_receipts(after, before, limit)).unwrap_or_default())
+    }
+
+    async fn forget_receipts(
+        &self,
+        instance: &InstanceKey,
+        incarnation: u64,
+        keys: &[String],
+    ) -> Result<(), StoreError> {
+        locked(&self.data).update(instance, |instance| instance.forget_receipts(incarnation, keys));
+        Ok(())
     }
 
     async fn purge(&self, instance: &InstanceKey, expected: Stamp) -> Result<bool, StoreError> {

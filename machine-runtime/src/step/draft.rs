@@ -202,6 +202,7 @@ impl Draft {
             consume: self.changes.consume.take(),
             defer: self.changes.defer.take(),
             recall: self.changes.recall,
+            recall_one: None,
             letters: take(&mut self.changes.letters),
         }
     }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Listing, Stamp, Status, StoreError, StoreErrorKind, Timestamp};
+use super::{Abilities, Listing, Stamp, Status, StoreError, StoreErrorKind, Timestamp};
 
 /// The instances that need an engine.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub struct Due {
     pub next: Option<Timestamp>,
     /// The store's time.
     pub now: Timestamp,
+    /// The abilities of the store that made this answer. They show when a wrapper around it hides some.
+    pub abilities: Abilities,
 }
 
 /// Which instances to list. The default matches all, and each field that is set narrows it.

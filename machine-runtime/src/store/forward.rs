@@ -5,14 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Stamp, Store,
-    StoreError, StoredDefinition, Traffic, Verdict, Write, async_trait,
+    Abilities, Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Receipt,
+    Stamp, Store, StoreError, StoredDefinition, Traffic, Verdict, Write, async_trait,
 };
 
 macro_rules! forward {
     ($($method:ident($($name:ident: $type:ty),*) -> $output:ty;)*) => {
         #[async_trait]
+        #[deny(clippy::missing_trait_methods)]
         impl<S: Store + ?Sized> Store for Arc<S> {
+            fn abilities(&self) -> Abilities {
+                (**self).abilities()
+            }
+
+            async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
+                (**self).enqueue_all(letters).await
+            }
+
             $(async fn $method(&self, $($name: $type),*) -> Result<$output, StoreError> {
                 (**self).$method($($name),*).await
             })*
@@ -35,5 +44,7 @@ forward! {
     definitions(machine: Option<&str>) -> Vec<StoredDefinition>;
     define(definition: &StoredDefinition) -> bool;
     trim(instance: &InstanceKey, first: Stamp, body: &[u8]) -> bool;
+    spent_receipts(instance: &InstanceKey, after: &str, before: &str, limit: usize) -> Vec<Receipt>;
+    forget_receipts(instance: &InstanceKey, incarnation: u64, keys: &[String]) -> ();
     purge(instance: &InstanceKey, expected: Stamp) -> bool;
 }

@@ -164,6 +164,8 @@ pub struct Loaded {
     pub mail_receipt: Option<Vec<u8>>,
     /// How many letters wait, deferred ones included.
     pub inbox_len: u32,
+    /// How many of those are deferred, or 0 without [`Abilities::DEFERRED_MAIL`](super::Abilities::DEFERRED_MAIL).
+    pub deferred_len: u32,
     /// The store's time.
     pub now: Timestamp,
 }

@@ -37,6 +37,9 @@ pub struct Write {
     pub defer: Option<String>,
     /// Whether to clear the mark of every deferred letter.
     pub recall: bool,
+    /// The key of one letter whose mark is to be cleared, if it waits. It is never the key in `consume` or `defer`, and
+    /// is set only without `recall`, on a store with [`Abilities::DEFERRED_MAIL`](super::Abilities::DEFERRED_MAIL).
+    pub recall_one: Option<String>,
     /// Letters to enqueue in this order, whatever their inboxes hold. One whose instance does not exist, or whose key
     /// has a receipt, is left out.
     pub letters: Vec<Letter>,

@@ -19,7 +19,7 @@ impl Change for Write {
         let mut addresses = BTreeSet::new();
         for write in writes {
             addresses.insert((write.instance.clone(), None));
-            let keys = write.consume.iter().chain(&write.defer);
+            let keys = write.consume.iter().chain(&write.defer).chain(&write.recall_one);
             addresses.extend(keys.map(|key| (write.instance.clone(), Some(key.clone()))));
             addresses.extend(write.letters.iter().flat_map(addresses_of));
         }
@@ -27,7 +27,7 @@ impl Change for Write {
         let verdicts: Vec<_> = writes.iter().map(|write| draft.write(write)).collect();
         for (write, _) in writes.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::Applied(_))) {
             for letter in &write.letters {
-                draft.deliver(letter, u64::MAX);
+                draft.deliver(letter, u32::MAX);
             }
         }
         draft.send(session).await?;
@@ -43,9 +43,13 @@ pub(crate) struct Enqueue {
 impl Change for Enqueue {
     type Answer = Enqueued;
 
+    fn follows(&self, earlier: &Self) -> bool {
+        self.letter.instance == earlier.letter.instance
+    }
+
     async fn run(all: &[Self], session: &mut Session<'_>) -> Result<Vec<Enqueued>, Failure> {
         let mut draft = Draft::read(session, &all.iter().flat_map(|each| addresses_of(&each.letter)).collect()).await?;
-        let answers = all.iter().map(|each| draft.deliver(&each.letter, each.capacity.into())).collect();
+        let answers = all.iter().map(|each| draft.deliver(&each.letter, each.capacity)).collect();
         draft.send(session).await?;
         Ok(answers)
     }
@@ -68,10 +72,11 @@ struct Draft {
 struct Head {
     /// `None` if this transaction creates the record.
     stored: Option<Stamp>,
+    state: String,
     takes_mail: bool,
-    waiting: u64,
+    waiting: u32,
     /// How many of the waiting letters are not deferred.
-    ready: u64,
+    ready: u32,
     /// How many letters ever came, which is the next one's place.
     received: u64,
     /// Since when mail has made the instance due.
@@ -90,6 +95,7 @@ impl Head {
     fn read(mut fields: Fields) -> Result<Self, StoreError> {
         Ok(Self {
             stored: Some(fields.stamp()?),
+            state: fields.take("state")?,
             takes_mail: fields.take("takes_mail")?,
             waiting: fields.take("waiting")?,
             ready: fields.take("ready")?,
@@ -172,19 +178,23 @@ impl Draft {
             self.edits.update(id, doc! { "$set": { "deferred": true } });
             head.ready = head.ready.saturating_sub(1);
         }
+        if let Some((id, true)) = write.recall_one.as_ref().and_then(waiting) {
+            self.edits.update(id, doc! { "$set": { "deferred": false } });
+            head.ready += 1;
+        }
         if write.recall && head.ready < head.waiting {
             self.edits.update_all(letters(instance, &[true]), INBOX, doc! { "$set": { "deferred": false } });
             head.ready = head.waiting;
         }
     }
 
-    fn deliver(&mut self, letter: &Letter, capacity: u64) -> Enqueued {
+    fn deliver(&mut self, letter: &Letter, capacity: u32) -> Enqueued {
         let Some(head) = self.records.get_mut(&letter.instance) else { return Enqueued::NoInstance };
         let address = (letter.instance.clone(), letter.key.clone());
         if let Some(key) = self.keys.get(&address) {
             return Enqueued::Duplicate(key.receipt.clone());
         }
-        if head.waiting >= capacity {
+        if !letter.fits(capacity, &head.state, head.waiting, head.waiting.saturating_sub(head.ready)) {
             return Enqueued::Full;
         }
         let fields = doc! {

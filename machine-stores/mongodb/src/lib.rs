@@ -21,8 +21,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use machine_runtime::store::{
-    Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Stamp, Store,
-    StoreError, StoreErrorKind, StoredDefinition, Traffic, Verdict, Write, async_trait,
+    Abilities, Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Receipt,
+    Stamp, Store, StoreError, StoreErrorKind, StoredDefinition, Traffic, Verdict, Write, async_trait,
 };
 /// The driver, for the types of [`MongodbStore::from_database`].
 pub use mongodb;
@@ -35,6 +35,7 @@ use setup::Missing;
 use transaction::{Change, blames_one_change, transact};
 use upkeep::{Chore, Renew};
 
+const ABILITIES: Abilities = Abilities::DEFERRED_MAIL.and(Abilities::FORGET_RECEIPTS);
 const DEFAULT_PREFIX: &str = "machine_";
 /// The driver would wait for ever on a server that has stopped answering.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -123,6 +124,10 @@ impl fmt::Debug for MongodbStore {
 
 #[async_trait]
 impl Store for MongodbStore {
+    fn abilities(&self) -> Abilities {
+        ABILITIES
+    }
+
     async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
         let reads = reads.to_vec();
         self.ask(async move |server| server.load(&reads).await).await
@@ -159,6 +164,11 @@ impl Store for MongodbStore {
 
     async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
         self.change(Enqueue { letter: letter.clone(), capacity }).await
+    }
+
+    async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
+        let changes = letters.iter().cloned().map(|(letter, capacity)| Enqueue { letter, capacity }).collect();
+        self.change_each(changes).await.into_iter().map(|answer| Ok(answer?)).collect()
     }
 
     async fn inbox(&self, instance: &InstanceKey, limit: usize) -> Result<Vec<Mail>, StoreError> {
@@ -213,6 +223,26 @@ impl Store for MongodbStore {
 
     async fn trim(&self, instance: &InstanceKey, first: Stamp, body: &[u8]) -> Result<bool, StoreError> {
         self.change(Chore::Trim { instance: instance.clone(), first, body: body.to_vec() }).await
+    }
+
+    async fn spent_receipts(
+        &self,
+        instance: &InstanceKey,
+        after: &str,
+        before: &str,
+        limit: usize,
+    ) -> Result<Vec<Receipt>, StoreError> {
+        let (instance, after, before) = (instance.clone(), after.to_owned(), before.to_owned());
+        self.ask(async move |server| server.spent_receipts(&instance, &after, &before, limit).await).await
+    }
+
+    async fn forget_receipts(
+        &self,
+        instance: &InstanceKey,
+        incarnation: u64,
+        keys: &[String],
+    ) -> Result<(), StoreError> {
+        self.change(Chore::Forget { instance: instance.clone(), incarnation, keys: keys.to_vec() }).await.map(drop)
     }
 
     async fn purge(&self, instance: &InstanceKey, expected: Stamp) -> Result<bool, StoreError> {

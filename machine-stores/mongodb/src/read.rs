@@ -6,12 +6,14 @@ use std::ops::Range;
 use futures_util::TryStreamExt;
 use futures_util::future::{join, join_all, join3};
 use machine_runtime::store::{
-    Count, Due, Filter, InstanceKey, Listed, Loaded, Mail, Order, Page, Read, StoreError, StoredDefinition, Traffic,
+    Count, Due, Filter, InstanceKey, Listed, Loaded, Mail, Order, Page, Read, Receipt, StoreError, StoredDefinition,
+    Traffic,
 };
 use mongodb::bson::{Bson, DateTime, Document, doc};
 use mongodb::options::Hint;
 
-use crate::document::{Fields, between, date, letters, long, page_id};
+use crate::ABILITIES;
+use crate::document::{Fields, between, date, key_id, letters, long, page_id};
 use crate::error::Failure;
 use crate::server::{Query, Server};
 use crate::setup::{BY_ID, BY_STATE, BY_STATUS, INBOX, MAIL_AT, WAKE_AT, is_record};
@@ -33,7 +35,9 @@ impl Server {
             let mut loaded = Loaded::default();
             loaded.record = Some(fields.record()?);
             loaded.inbox_len = fields.take("waiting")?;
-            if fields.take::<u64>("ready")? > 0 {
+            let ready = fields.take("ready")?;
+            loaded.deferred_len = loaded.inbox_len.saturating_sub(ready);
+            if ready > 0 {
                 with_mail.push(instance.clone());
             }
             instances.insert(instance.clone(), loaded);
@@ -57,6 +61,7 @@ impl Server {
 
     pub(crate) async fn due(&self, machine: &str, versions: &[u32], limit: usize) -> Result<Due, Failure> {
         let mut due = Due::default();
+        due.abilities = ABILITIES;
         due.now = self.now().await?;
         if versions.is_empty() {
             return Ok(due);
@@ -126,6 +131,20 @@ impl Server {
         let pages = between(instance, page_id(instance, revisions.start), page_id(instance, revisions.end));
         let query = Query::new(pages, "_id_", doc! { "_id": if order == Order::OldestFirst { 1 } else { -1 } });
         each(self.find(&self.instances, query.limit(limit)).await?, Fields::page)
+    }
+
+    pub(crate) async fn spent_receipts(
+        &self,
+        instance: &InstanceKey,
+        after: &str,
+        before: &str,
+        limit: usize,
+    ) -> Result<Vec<Receipt>, Failure> {
+        let keys = doc! { "$gt": key_id(instance, after), "$lt": key_id(instance, before) };
+        let spent = doc! { "_id": keys, "_id.id": &*instance.id, "place": { "$exists": false } };
+        each(self.find(&self.instances, Query::by_id(spent).limit(limit)).await?, |fields| {
+            Ok(Receipt::new(fields.id::<String>("key")?, fields.take("receipt")?))
+        })
     }
 
     pub(crate) async fn counts(&self, machine: &str) -> Result<Vec<Count>, Failure> {

@@ -34,6 +34,11 @@ pub(crate) const DRIVER_NAME: &str = "machine-mongodb";
 pub(crate) trait Change: Sized + Send + Sync + 'static {
     type Answer: Send;
 
+    /// Whether it must not be made before the change that is just ahead of it in its batch.
+    fn follows(&self, _earlier: &Self) -> bool {
+        false
+    }
+
     fn run(
         changes: &[Self],
         session: &mut Session<'_>,
@@ -72,8 +77,16 @@ fn persist<'a, C: Change>(
             }
             sleep(pause).await;
         }
-        let (left, right) = changes.split_at(changes.len() / 2);
-        let (mut answers, rest) = join(persist(server, left, start), persist(server, right, start)).await;
+        let free = (1..changes.len()).filter(|&place| !changes[place].follows(&changes[place - 1]));
+        let middle = changes.len() / 2;
+        let (mut answers, rest) = match free.min_by_key(|place| place.abs_diff(middle)) {
+            Some(place) => {
+                join(persist(server, &changes[..place], start), persist(server, &changes[place..], start)).await
+            }
+            None => {
+                (persist(server, &changes[..middle], start).await, persist(server, &changes[middle..], start).await)
+            }
+        };
         answers.extend(rest);
         answers
     }

@@ -7,7 +7,7 @@ use machine_runtime::store::{InstanceKey, Stamp, StoredDefinition, Traffic};
 use mongodb::bson::{Document, doc};
 use mongodb::options::Hint;
 
-use crate::document::{Fields, between, binary, date, end_id, long, page_id, record_id};
+use crate::document::{Fields, between, binary, date, end_id, key_id, long, page_id, record_id};
 use crate::error::Failure;
 use crate::server::{Query, Session};
 use crate::transaction::{Change, Edits};
@@ -45,6 +45,7 @@ impl Change for Renew {
 /// The changes that come one at a time. Each says whether it was made.
 pub(crate) enum Chore {
     Trim { instance: InstanceKey, first: Stamp, body: Vec<u8> },
+    Forget { instance: InstanceKey, incarnation: u64, keys: Vec<String> },
     Purge { instance: InstanceKey, expected: Stamp },
     Define(StoredDefinition),
     AddTraffic { machine: String, traffic: Vec<Traffic> },
@@ -58,6 +59,7 @@ impl Change for Chore {
         for chore in chores {
             answers.push(match chore {
                 Self::Trim { instance, first, body } => trim(session, instance, *first, body).await?,
+                Self::Forget { instance, incarnation, keys } => forget(session, instance, *incarnation, keys).await?,
                 Self::Purge { instance, expected } => purge(session, instance, *expected).await?,
                 Self::Define(definition) => define(session, definition).await?,
                 Self::AddTraffic { machine, traffic } => add_traffic(session, machine, traffic).await?,
@@ -80,6 +82,20 @@ async fn trim(session: &mut Session<'_>, instance: &InstanceKey, first: Stamp, b
     edits.send(instances, session).await?;
     delete(session, between(instance, page_id(instance, 0), page)).await?;
     Ok(true)
+}
+
+async fn forget(
+    session: &mut Session<'_>,
+    instance: &InstanceKey,
+    incarnation: u64,
+    keys: &[String],
+) -> Result<bool, Failure> {
+    let matches = stamp(session, instance).await?.is_some_and(|stamp| stamp.incarnation == incarnation);
+    if matches {
+        let ids: Vec<_> = keys.iter().map(|key| key_id(instance, key)).collect();
+        delete(session, doc! { "_id": { "$in": ids }, "_id.id": &*instance.id, "place": { "$exists": false } }).await?;
+    }
+    Ok(matches)
 }
 
 async fn purge(session: &mut Session<'_>, instance: &InstanceKey, expected: Stamp) -> Result<bool, Failure> {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use machine_runtime::store::{Letter, Stamp, Timestamp, Verdict, Write};
+use machine_sql::mail::Admitted;
 use machine_sql::records::stamp;
 use machine_sql::server::Server;
 use machine_sql::{Failure, Value};
@@ -181,10 +182,11 @@ fn sort_inboxes(applied: &[Placed<'_>]) -> String {
     let recalled = |write: &Write| write.recall.then(|| "deferred = 1".to_owned());
     change("DELETE @inbox FROM @inbox FORCE INDEX (#inbox_key)", &|write| letter(&write.consume))
         + &change("UPDATE @inbox FORCE INDEX (#inbox_key) SET deferred = 1", &|write| letter(&write.defer))
+        + &change("UPDATE @inbox FORCE INDEX (#inbox_key) SET deferred = 0", &|write| letter(&write.recall_one))
         + &change("UPDATE @inbox FORCE INDEX (#inbox_head) SET deferred = 0", &recalled)
 }
 
-/// Enqueues each letter whose instance exists and whose key is new. A rival's receipt has the transaction run again.
+/// Enqueues each letter whose instance exists and whose key is new.
 async fn deliver(
     server: &Mysql,
     connection: &mut MySqlConnection,
@@ -206,6 +208,16 @@ async fn deliver(
         .filter_map(|(letter, (number, used))| number.filter(|_| !used).map(|number| (number, *letter)))
         .filter(|(number, letter)| keys.insert((*number, &letter.key)))
         .collect();
+    insert_letters(server, connection, &admitted, now).await
+}
+
+/// Inserts letters and their receipts. A rival's receipt has the transaction run again.
+pub(crate) async fn insert_letters(
+    server: &Mysql,
+    connection: &mut MySqlConnection,
+    admitted: &[Admitted<'_>],
+    now: Timestamp,
+) -> Result<(), Failure> {
     let receipts =
         admitted.iter().map(|&(number, letter)| [number.into(), (*letter.key).into(), (*letter.receipt).into()]);
     let mail = admitted.iter().map(|&(number, Letter { instance, key, body, .. })| {

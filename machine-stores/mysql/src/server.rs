@@ -163,7 +163,8 @@ impl Server for Mysql {
         // The lock also finds an instance that is newer than the snapshot of a user's transaction.
         let mut addressee = mail::addressee(letter);
         addressee.sql += " LOCK IN SHARE MODE";
-        let number = match mail::admit(self.run(connection, &addressee).await?.rows.pop(), capacity)? {
+        let addressee = self.run(connection, &addressee).await?.rows.pop();
+        let number = match mail::Admission::default().admit(addressee, letter, capacity)? {
             Ok(number) => number,
             Err(refusal) => return Ok(refusal),
         };
@@ -175,6 +176,21 @@ impl Server for Mysql {
         }
         self.run(connection, &mail::insert_letter(number, letter, Self::NOW)).await?;
         Ok(Enqueued::Added)
+    }
+
+    async fn enqueue_all(
+        &self,
+        connection: &mut MySqlConnection,
+        letters: &[(Letter, u32)],
+    ) -> Result<Vec<Enqueued>, Failure> {
+        let addressees = lookup(letters.iter().map(|(letter, _)| (&letter.instance, (*letter.key).into())));
+        let columns = mail::addressee_columns("q.extra");
+        let look = format!("SELECT {columns} FROM {addressees} ORDER BY q.n LOCK IN SHARE MODE; SELECT {}", Self::NOW);
+        let mut rows = self.send(connection, &look).await?.rows;
+        let now = rows.pop().unwrap_or_else(|| Row::new(Vec::new())).take()?;
+        let (answers, admitted) = mail::admit_all(rows, letters)?;
+        commit::insert_letters(self, connection, &admitted, now).await?;
+        Ok(answers)
     }
 
     async fn create_in(&self, transaction: &mut MySqlConnection, write: &Write) -> Result<bool, Failure> {

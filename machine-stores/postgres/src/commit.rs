@@ -79,9 +79,10 @@ const COLUMNS: [&str; 14] = [
 
 impl Shape {
     fn of(writes: &[Write]) -> Self {
-        let mail = writes
-            .iter()
-            .any(|write| write.consume.is_some() || write.defer.is_some() || write.recall || !write.letters.is_empty());
+        let mail = writes.iter().any(|write| {
+            let names_a_letter = write.consume.is_some() || write.defer.is_some() || write.recall_one.is_some();
+            names_a_letter || write.recall || !write.letters.is_empty()
+        });
         Self {
             single: writes.len() == 1 && !mail,
             creates: writes.iter().any(|write| write.expected().is_none()),
@@ -142,6 +143,7 @@ impl Shape {
             // Which write is for the letter's instance, or 0.
             let places: HashMap<_, _> = writes.iter().map(|write| &write.instance).zip(1..).collect();
             given.column(letters(), |letter| places.get(&letter.instance).copied().unwrap_or(0_i32))?; // $28
+            given.column(writes, |write| write.recall_one.as_deref())?;
         }
         Ok(given)
     }
@@ -240,6 +242,9 @@ recalled AS (
     UPDATE @inbox m SET deferred = 0 FROM applied a
     WHERE $21[n] AND m.instance = ANY (ARRAY[a.number]) AND m.deferred = 1
         AND m.idempotency_key IS DISTINCT FROM $19[n]),
+recalled_one AS (
+    UPDATE @inbox m SET deferred = 0 FROM applied a
+    WHERE m.instance = ANY (ARRAY[a.number]) AND m.idempotency_key = ANY (ARRAY[$29[n]])),
 letters AS MATERIALIZED (
     SELECT k, $25[k] AS key, coalesce(
         (SELECT number FROM applied WHERE $28[k] > 0 AND n = $28[k]),

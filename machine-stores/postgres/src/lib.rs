@@ -7,6 +7,7 @@
 //! ```
 
 mod commit;
+mod enqueue;
 mod error;
 mod server;
 mod setup;

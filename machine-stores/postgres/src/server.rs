@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, Timestamp, Verdict, Write};
 use machine_sql::server::{Fate, Server};
-use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, mail, records};
+use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, records};
 use sqlx::error::DatabaseError;
 use sqlx::{AssertSqlSafe, PgConnection};
 
 use crate::commit::Commits;
 use crate::wire::{Parameters, Session, fetch};
-use crate::{commit, error, setup};
+use crate::{commit, enqueue, error, setup};
 
 /// What the store's statements run under.
 ///
@@ -34,7 +34,7 @@ const SETTINGS: [(&str, &str); 8] = [
 const DURABLE: &str = "replace(current_setting('synchronous_commit'), 'off', 'on')";
 
 /// Numbers the instances whose machines and ids are in the arrays `$1` and `$2`.
-const KEYS: &str = "generate_series(0, cardinality($1) - 1) n, unnest($1) machine, unnest($2) id";
+pub(crate) const KEYS: &str = "generate_series(0, cardinality($1) - 1) n, unnest($1) machine, unnest($2) id";
 
 pub(crate) struct Postgres {
     pub tables: Tables,
@@ -170,7 +170,15 @@ impl Server for Postgres {
         letter: &Letter,
         capacity: u32,
     ) -> Result<Enqueued, Failure> {
-        enqueue(self.session(connection), letter, capacity).await
+        enqueue::one(self.session(connection), letter, capacity).await
+    }
+
+    async fn enqueue_all(
+        &self,
+        connection: &mut PgConnection,
+        letters: &[(Letter, u32)],
+    ) -> Result<Vec<Enqueued>, Failure> {
+        enqueue::all(self.session(connection), letters).await
     }
 
     async fn enqueue_in(
@@ -179,7 +187,7 @@ impl Server for Postgres {
         letter: &Letter,
         capacity: u32,
     ) -> Result<Enqueued, Failure> {
-        enqueue(self.guest(transaction), letter, capacity).await
+        enqueue::one(self.guest(transaction), letter, capacity).await
     }
 
     async fn create_in(&self, transaction: &mut PgConnection, write: &Write) -> Result<bool, Failure> {
@@ -190,33 +198,5 @@ impl Server for Postgres {
     /// Each statement has a new snapshot, or else meeting the newer row was already an error.
     async fn read_in(&self, transaction: &mut PgConnection, select: Statement) -> Result<Answer, Failure> {
         self.guest(transaction).run(&select).await
-    }
-}
-
-async fn enqueue(mut session: Session<'_>, letter: &Letter, capacity: u32) -> Result<Enqueued, Failure> {
-    let mut statement = mail::addressee(letter).bind(capacity).bind(&*letter.receipt).bind(&*letter.body);
-    // The lock holds off a purge, but no commit.
-    statement.sql = format!(
-        "WITH found (number, receipt, waiting) AS ({} FOR KEY SHARE OF i),
-         receipt AS (
-            INSERT INTO @receipts (instance, idempotency_key, body)
-            SELECT number, $3, $5 FROM found WHERE receipt IS NULL AND waiting < $4
-            ON CONFLICT DO NOTHING RETURNING instance),
-         letter AS (
-            INSERT INTO @inbox (instance, machine, id, idempotency_key, body, deferred, sent_at)
-            SELECT instance, $1, $2, $3, $6, 0, {} FROM receipt)
-         SELECT (SELECT count(*) FROM receipt), * FROM found",
-        statement.sql,
-        Postgres::NOW
-    );
-    loop {
-        let mut row = session.run(&statement).await?.rows.pop();
-        if row.as_mut().map(Row::take).transpose()? == Some(true) {
-            return Ok(Enqueued::Added);
-        }
-        // If it was admitted, a rival's receipt came after the snapshot. The next snapshot has it.
-        if let Err(refusal) = mail::admit(row, capacity)? {
-            return Ok(refusal);
-        }
     }
 }

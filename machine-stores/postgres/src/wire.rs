@@ -33,7 +33,7 @@ impl Parameters {
         self.add(items.into_iter().map(cell).collect::<Vec<_>>())
     }
 
-    fn of(values: &[Value]) -> Result<Self, Failure> {
+    pub fn of(values: &[Value]) -> Result<Self, Failure> {
         let mut parameters = Self::default();
         for value in values {
             match value {

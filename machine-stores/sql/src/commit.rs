@@ -50,7 +50,7 @@ pub async fn commit(driver: &impl Driver, writes: &[Write]) -> Result<Vec<Verdic
     // The writes before this index were in a transaction that failed, and now go one at a time.
     let mut suspects = 0;
     while let rest @ [next, ..] = &writes[verdicts.len()..] {
-        let part = if verdicts.len() < suspects { slice::from_ref(next) } else { fitting(rest) };
+        let part = if verdicts.len() < suspects { slice::from_ref(next) } else { fitting(rest, size) };
         let failure = match persist(patience, || driver.apply(part)).await {
             Ok(answers) => {
                 verdicts.extend(answers);
@@ -91,14 +91,19 @@ pub(crate) async fn persist<T, F: Future<Output = Result<T, Failure>>>(
     }
 }
 
-/// As many of the first writes as fit one transaction, and at least one.
-fn fitting(writes: &[Write]) -> &[Write] {
+/// As many of the first items as fit one transaction, and at least one.
+pub(crate) fn fitting<T>(items: &[T], size: impl Fn(&T) -> usize) -> &[T] {
     let mut total = 0;
-    let fit = writes.iter().take_while(|write| {
-        total += write.context.as_ref().map_or(0, Vec::len) + write.body.len() + write.page.len();
-        total += write.receipts.iter().map(|receipt| receipt.body.len()).sum::<usize>();
-        total += write.letters.iter().map(|letter| letter.body.len() + letter.receipt.len()).sum::<usize>();
+    let fit = items.iter().take_while(|item| {
+        total += size(item);
         total <= MAX_TRANSACTION_BYTES
     });
-    &writes[..fit.count().max(1)]
+    &items[..fit.count().max(1)]
+}
+
+fn size(write: &Write) -> usize {
+    let record = write.context.as_ref().map_or(0, Vec::len) + write.body.len() + write.page.len();
+    let receipts: usize = write.receipts.iter().map(|receipt| receipt.body.len()).sum();
+    let letters: usize = write.letters.iter().map(|letter| letter.body.len() + letter.receipt.len()).sum();
+    record + receipts + letters
 }

@@ -104,6 +104,6 @@ pub trait Driver: Sync {
         lifetime: Duration,
     ) -> impl Future<Output = Result<Vec<bool>, StoreError>> + Send;
 
-    /// As `Store::enqueue`.
-    fn enqueue(&self, letter: &Letter, capacity: u32) -> impl Future<Output = Result<Enqueued, StoreError>> + Send;
+    /// Enqueues at least one letter, each with its inbox's capacity, in one transaction.
+    fn enqueue(&self, letters: &[(Letter, u32)]) -> impl Future<Output = Result<Vec<Enqueued>, Failure>> + Send;
 }

@@ -1,8 +1,8 @@
-//! Reading a journal, trimming it, and purging an instance.
+//! Reading a journal, trimming it, forgetting receipts, and purging an instance.
 
 use std::ops::Range;
 
-use machine_runtime::store::{InstanceKey, Order, Page, Stamp, StoreError};
+use machine_runtime::store::{InstanceKey, Order, Page, Receipt, Stamp, StoreError};
 
 use crate::records::NUMBER;
 use crate::{Access, Dialect, Driver, Row, Statement};
@@ -39,6 +39,49 @@ pub async fn trim(driver: &impl Driver, instance: &InstanceKey, first: Stamp, bo
         ]
     })
     .await
+}
+
+/// Holds for a row of `@receipts` whose key has no letter in the inbox.
+const IS_SPENT: &str = "(SELECT 1 FROM @inbox m WHERE m.instance = #receipts.instance AND m.idempotency_key = #receipts.idempotency_key) IS NULL";
+
+/// As `Store::spent_receipts`.
+pub async fn spent_receipts(
+    driver: &impl Driver,
+    instance: &InstanceKey,
+    after: &str,
+    before: &str,
+    limit: usize,
+) -> Result<Vec<Receipt>, StoreError> {
+    let sql = format!(
+        "SELECT idempotency_key, body FROM @receipts
+         WHERE instance = ({NUMBER}) AND idempotency_key > $3 AND idempotency_key < $4 AND {IS_SPENT}
+         ORDER BY idempotency_key LIMIT $5"
+    );
+    let statement = Statement::new(sql).bind_instance(instance).bind(after).bind(before).bind(limit);
+    driver.query(statement).await?.decode(|row| Ok(Receipt::new(row.take::<String>()?, row.take()?)))
+}
+
+/// As `Store::forget_receipts`. A letter is inserted together with its receipt, so no lock is needed to see both.
+pub async fn forget_receipts(
+    driver: &impl Driver,
+    instance: &InstanceKey,
+    incarnation: u64,
+    keys: &[String],
+) -> Result<(), StoreError> {
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let find = Statement::new(format!("{NUMBER} AND incarnation = $3")).bind_instance(instance).bind(incarnation);
+    let keys = keys.to_vec();
+    let delete = move |number: i64| {
+        let mut delete = Statement::default().bind(number);
+        let keys = keys.iter().map(|key| delete.parameter(&**key)).collect::<Vec<_>>().join(", ");
+        delete.sql =
+            format!("DELETE FROM @receipts WHERE instance = $1 AND idempotency_key IN ({keys}) AND {IS_SPENT}");
+        delete
+    };
+    let rest = move |rows: Vec<Row>| rows.into_iter().map(|mut row| row.take().map(&delete)).collect();
+    driver.transaction(Access::Write, find, Box::new(rest)).await.map(drop)
 }
 
 /// As `Store::purge`.

@@ -7,6 +7,7 @@
 pub mod catalog;
 mod commit;
 mod driver;
+pub mod enqueue;
 pub mod history;
 pub mod mail;
 pub mod records;
@@ -16,10 +17,15 @@ mod statement;
 mod store;
 mod tables;
 
+use machine_runtime::store::Abilities;
+
 pub use commit::{Failure, commit};
 pub use driver::{Access, Answer, Dialect, Driver, FollowUp};
 pub use statement::{Row, Statement, Value};
 pub use tables::{DEFAULT_PREFIX, FORMAT, Tables};
+
+/// What every SQL store can do, with or without an upgrade.
+pub const ABILITIES: Abilities = Abilities::DEFERRED_MAIL.and(Abilities::FORGET_RECEIPTS);
 
 #[doc(hidden)]
 pub use machine_runtime as runtime;

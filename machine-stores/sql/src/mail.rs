@@ -1,28 +1,86 @@
 //! Inboxes.
 
+use std::collections::HashMap;
+
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Mail, StoreError};
 
 use crate::records::NUMBER;
 use crate::statement::build;
 use crate::{Answer, Dialect, Driver, Row, Statement};
 
-/// Selects what [`admit`] reads.
+/// The columns that [`Admission::admit`] reads, given instance `i` and the letter's `key`.
+///
+/// On MySQL, a locking read of `i.state` would lock the record and hold up its commits. A subquery locks nothing.
+pub fn addressee_columns(key: &str) -> String {
+    format!(
+        "i.number AS number,
+         (SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key = {key}) AS receipt,
+         (SELECT count(*) FROM @inbox n WHERE n.instance = i.number) AS waiting,
+         (SELECT count(*) FROM @inbox n WHERE n.instance = i.number AND n.deferred = 1) AS deferred,
+         (SELECT s.state FROM @instances s WHERE s.machine = i.machine AND s.id = i.id) AS state"
+    )
+}
+
+/// Selects the [`addressee_columns`] for one letter.
 pub fn addressee(letter: &Letter) -> Statement {
-    let sql = "SELECT i.number,
-        (SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key = $3),
-        (SELECT count(*) FROM @inbox n WHERE n.instance = i.number)
-        FROM @instances i WHERE i.machine = $1 AND i.id = $2";
+    let sql = format!("SELECT {} FROM @instances i WHERE i.machine = $1 AND i.id = $2", addressee_columns("$3"));
     Statement::new(sql).bind_instance(&letter.instance).bind(&*letter.key)
 }
 
-/// The number of the instance that takes a letter, or why it does not.
-pub fn admit(addressee: Option<Row>, capacity: u32) -> Result<Result<i64, Enqueued>, StoreError> {
-    let Some(mut row) = addressee else { return Ok(Err(Enqueued::NoInstance)) };
-    Ok(match (row.take()?, row.take()?, row.take::<u32>()?) {
-        (_, Some(receipt), _) => Err(Enqueued::Duplicate(receipt)),
-        (_, None, waiting) if waiting >= capacity => Err(Enqueued::Full),
-        (number, None, _) => Ok(number),
-    })
+/// Decides on letters whose addressees were all read before any was inserted.
+#[derive(Default)]
+pub struct Admission<'a> {
+    /// The receipts of the letters admitted so far, by their instance's number and their key.
+    admitted: HashMap<i64, HashMap<&'a str, &'a [u8]>>,
+}
+
+impl<'a> Admission<'a> {
+    /// The number of the instance that takes the letter, or why it does not.
+    pub fn admit(
+        &mut self,
+        addressee: Option<Row>,
+        letter: &'a Letter,
+        capacity: u32,
+    ) -> Result<Result<i64, Enqueued>, StoreError> {
+        let Some(mut row) = addressee else { return Ok(Err(Enqueued::NoInstance)) };
+        let Some(number) = row.take()? else { return Ok(Err(Enqueued::NoInstance)) };
+        let admitted = self.admitted.entry(number).or_default();
+        let stored: Option<Vec<u8>> = row.take()?;
+        if let Some(receipt) = stored.or_else(|| admitted.get(&*letter.key).map(|receipt| receipt.to_vec())) {
+            return Ok(Err(Enqueued::Duplicate(receipt)));
+        }
+        let waiting = u32::try_from(row.take::<usize>()? + admitted.len()).unwrap_or(u32::MAX);
+        let deferred = row.take()?;
+        // An instance that is newer than the snapshot of a user's transaction shows no state.
+        let state: Option<String> = row.take()?;
+        if !letter.fits(capacity, &state.unwrap_or_default(), waiting, deferred) {
+            return Ok(Err(Enqueued::Full));
+        }
+        admitted.insert(&letter.key, &letter.receipt);
+        Ok(Ok(number))
+    }
+}
+
+/// A letter to insert, with the number of its instance.
+pub type Admitted<'a> = (i64, &'a Letter);
+
+/// The answer to each letter, given a row of [`addressee_columns`] for each, and the letters to insert.
+pub fn admit_all(
+    addressees: Vec<Row>,
+    letters: &[(Letter, u32)],
+) -> Result<(Vec<Enqueued>, Vec<Admitted<'_>>), StoreError> {
+    let (mut admission, mut addressees) = (Admission::default(), addressees.into_iter());
+    let (mut answers, mut admitted) = (Vec::new(), Vec::new());
+    for (letter, capacity) in letters {
+        match admission.admit(addressees.next(), letter, *capacity)? {
+            Ok(number) => {
+                admitted.push((number, letter));
+                answers.push(Enqueued::Added);
+            }
+            Err(refusal) => answers.push(refusal),
+        }
+    }
+    Ok((answers, admitted))
 }
 
 /// Selects what [`found_receipt`] reads: one row if the instance exists.

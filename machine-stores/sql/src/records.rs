@@ -3,7 +3,7 @@
 use machine_runtime::store::{Due, Listing, Loaded, Mail, Record, Stamp, StoreError, Timestamp};
 
 use crate::statement::build;
-use crate::{Dialect, Driver, Row, Statement};
+use crate::{ABILITIES, Dialect, Driver, Row, Statement};
 
 /// The columns of instance `i` that both a record and a line of a list have.
 pub(crate) const SUMMARY: &str =
@@ -19,6 +19,7 @@ pub fn load_columns(key: &str) -> String {
     format!(
         "{SUMMARY}, i.context, i.body, i.lease, i.wake_at, ({receipt} {key}),
          (SELECT count(*) FROM @inbox n WHERE n.instance = i.number),
+         (SELECT count(*) FROM @inbox n WHERE n.instance = i.number AND n.deferred = 1),
          m.idempotency_key, m.body, m.sent_at, ({receipt} m.idempotency_key)"
     )
 }
@@ -43,6 +44,7 @@ pub fn loaded(row: Option<Row>, now: Timestamp) -> Result<Loaded, StoreError> {
     }));
     loaded.receipt = row.take()?;
     loaded.inbox_len = row.take()?;
+    loaded.deferred_len = row.take()?;
     if let Some(key) = row.take()? {
         loaded.mail = Some(build!(Mail { key: key, body: row.take()?, sent_at: row.take()? }));
         loaded.mail_receipt = row.take()?;
@@ -61,7 +63,7 @@ pub(crate) fn listing(row: &mut Row) -> Result<Listing, StoreError> {
 
 /// As `Store::due`.
 pub async fn due<D: Driver>(driver: &D, machine: &str, versions: &[u32], limit: usize) -> Result<Due, StoreError> {
-    let mut due = build!(Due { now: driver.now().await? });
+    let mut due = build!(Due { now: driver.now().await?, abilities: ABILITIES });
     if versions.is_empty() {
         return Ok(due);
     }

@@ -7,14 +7,14 @@ macro_rules! impl_store {
             use ::std::time::Duration;
 
             use $crate::runtime::store::*;
-            use $crate::{Driver, catalog, history, mail, records};
+            use $crate::{Driver, catalog, enqueue, history, mail, records};
 
             $crate::impl_store! { $store:
                 Driver::load => load(reads: &[Read]) -> Vec<Loaded>;
                 $crate::commit => commit(writes: &[Write]) -> Vec<Verdict>;
                 Driver::renew => renew(leases: &[(InstanceKey, u64)], lifetime: Duration) -> Vec<bool>;
                 records::due => due(machine: &str, versions: &[u32], limit: usize) -> Due;
-                Driver::enqueue => enqueue(letter: &Letter, capacity: u32) -> Enqueued;
+                enqueue::one => enqueue(letter: &Letter, capacity: u32) -> Enqueued;
                 mail::inbox => inbox(instance: &InstanceKey, limit: usize) -> Vec<Mail>;
                 catalog::list => list(machine: &str, filter: &Filter, after: Option<&str>, limit: usize) -> Vec<Listed>;
                 history::journal =>
@@ -25,6 +25,10 @@ macro_rules! impl_store {
                 catalog::definitions => definitions(machine: Option<&str>) -> Vec<StoredDefinition>;
                 catalog::define => define(definition: &StoredDefinition) -> bool;
                 history::trim => trim(instance: &InstanceKey, first: Stamp, body: &[u8]) -> bool;
+                history::spent_receipts =>
+                    spent_receipts(instance: &InstanceKey, after: &str, before: &str, limit: usize) -> Vec<Receipt>;
+                history::forget_receipts =>
+                    forget_receipts(instance: &InstanceKey, incarnation: u64, keys: &[String]) -> ();
                 history::purge => purge(instance: &InstanceKey, expected: Stamp) -> bool;
             }
         };
@@ -32,6 +36,14 @@ macro_rules! impl_store {
     ($store:ty: $($function:path => $method:ident($($name:ident: $type:ty),*) -> $output:ty;)*) => {
         #[async_trait]
         impl Store for $store {
+            fn abilities(&self) -> Abilities {
+                $crate::ABILITIES
+            }
+
+            async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
+                $crate::enqueue::all(&*self.driver, letters).await
+            }
+
             $(async fn $method(&self, $($name: $type),*) -> Result<$output, StoreError> {
                 $function(&*self.driver, $($name),*).await
             })*

@@ -50,7 +50,8 @@ pub(crate) fn enqueue(
     capacity: u32,
     now: Timestamp,
 ) -> Result<Enqueued, StoreError> {
-    let number = match mail::admit(session.run(&mail::addressee(letter))?.rows.pop(), capacity)? {
+    let addressee = session.run(&mail::addressee(letter))?.rows.pop();
+    let number = match mail::Admission::default().admit(addressee, letter, capacity)? {
         Ok(number) => number,
         Err(refusal) => return Ok(refusal),
     };
@@ -67,7 +68,8 @@ fn sort_inbox(number: i64, write: &Write) -> impl Iterator<Item = Statement> {
     let recall = || Statement::new("UPDATE @inbox SET deferred = 0 WHERE instance = $1 AND deferred = 1").bind(number);
     let consume = write.consume.as_ref().map(|key| letter("DELETE FROM @inbox", key));
     let defer = write.defer.as_ref().map(|key| letter("UPDATE @inbox SET deferred = 1", key));
-    [consume, defer, write.recall.then(recall)].into_iter().flatten()
+    let recall_one = write.recall_one.as_ref().map(|key| letter("UPDATE @inbox SET deferred = 0", key));
+    [consume, defer, recall_one, write.recall.then(recall)].into_iter().flatten()
 }
 
 /// The statements that every write needs, looked up once for a batch.

@@ -133,8 +133,11 @@ impl Driver for Sqlite {
         Ok(self.writer.write(work).await?)
     }
 
-    async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
-        let letter = letter.clone();
-        Ok(self.writer.write(move |session| changes::enqueue(session, &letter, capacity, now())).await?)
+    async fn enqueue(&self, letters: &[(Letter, u32)]) -> Result<Vec<Enqueued>, Failure> {
+        let letters = letters.to_vec();
+        let work = move |session: Session<'_>| {
+            letters.iter().map(|(letter, capacity)| changes::enqueue(session, letter, *capacity, now())).collect()
+        };
+        self.writer.write(work).await
     }
 }

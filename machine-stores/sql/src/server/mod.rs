@@ -53,7 +53,7 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
     /// The SQL for its clock, in milliseconds.
     const NOW: &str;
 
-    /// Whether `apply`, `renew` and `enqueue` are each one statement, and so atomic without `BEGIN`.
+    /// Whether `apply`, `renew` and `enqueue` each write in one statement, and so are atomic without `BEGIN`.
     const ONE_STATEMENT: bool;
 
     /// The SQL that creates the tables.
@@ -95,6 +95,9 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
 
     /// As `Store::enqueue`.
     fn enqueue(&self, connection: &mut Connection<Self>, letter: &Letter, capacity: u32) -> impl Reply<Enqueued>;
+
+    /// As `Driver::enqueue`, for several letters. It fails as a whole if a rival takes one of their keys.
+    fn enqueue_all(&self, connection: &mut Connection<Self>, letters: &[(Letter, u32)]) -> impl Reply<Vec<Enqueued>>;
 
     /// Enqueues in a user's transaction, where a refusal must raise no error and no lock may hold up a commit.
     fn enqueue_in(&self, transaction: &mut Connection<Self>, letter: &Letter, capacity: u32) -> impl Reply<Enqueued> {

@@ -191,10 +191,15 @@ impl<S: Server> Driver for Remote<S> {
         Ok((0..leases.len()).map(|index| renewed.binary_search(&index).is_ok()).collect())
     }
 
-    async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
-        self.perform(Self::WRITE, &(letter, capacity), |server, connection, (letter, capacity)| {
-            Box::pin(server.enqueue(connection, letter, *capacity))
-        })
-        .await
+    async fn enqueue(&self, letters: &[(Letter, u32)]) -> Result<Vec<Enqueued>, Failure> {
+        let work: Work<S, [(Letter, u32)], Vec<Enqueued>> = |server, connection, letters| {
+            Box::pin(async move {
+                match letters {
+                    [(letter, capacity)] => Ok(vec![server.enqueue(connection, letter, *capacity).await?]),
+                    _ => server.enqueue_all(connection, letters).await,
+                }
+            })
+        };
+        self.attempt(Self::WRITE, letters, work).await
     }
 }
