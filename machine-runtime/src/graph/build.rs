@@ -4,10 +4,11 @@
 use core::time::Duration;
 
 use super::{Action, Call, Event, Failure, Route, Row, State, Timer};
-pub use super::{Backoff, Graph, Trigger};
+pub use super::{Backoff, Graph, Kind, Rule, Trigger};
 
 type Text = &'static str;
 
+/// A durable machine's graph, with no rules.
 #[must_use]
 pub const fn graph(
     (name, version, older): (Text, u32, &'static [Graph]),
@@ -18,7 +19,26 @@ pub const fn graph(
     timers: &'static [Timer],
     rows: &'static [Row],
 ) -> Graph {
-    Graph { name, version, older, initial, start, states, events, actions, timers, rows }
+    Graph {
+        name,
+        kind: Kind::Durable,
+        version,
+        older,
+        initial,
+        start,
+        states,
+        events,
+        actions,
+        timers,
+        rows,
+        rules: &[],
+    }
+}
+
+/// `graph`, with what all the versions of its table share.
+#[must_use]
+pub const fn of_table(kind: Kind, rules: &'static [Rule], graph: Graph) -> Graph {
+    Graph { kind, rules, ..graph }
 }
 
 #[must_use]

@@ -14,6 +14,8 @@ use core::time::Duration;
 pub struct Graph {
     /// What the store calls the machine.
     pub name: &'static str,
+    /// How it runs, and whether its actions can fail.
+    pub kind: Kind,
     /// The number of this version.
     pub version: u32,
     /// The table's earlier versions, oldest first. Empty in those versions themselves.
@@ -32,6 +34,32 @@ pub struct Graph {
     pub timers: &'static [Timer],
     /// The rows. Those of one source and trigger are in the order that their guards are tried, `else` last.
     pub rows: &'static [Row],
+    /// The table's `rules`. One may name an action or a state that only another version has.
+    pub rules: &'static [Rule],
+}
+
+/// How a machine runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// On an engine. Its actions can fail.
+    Durable,
+    /// As a plain or async value with no `error` type, so that its actions cannot fail.
+    Infallible,
+    /// As a plain or async value with an `error` type.
+    Fallible,
+}
+
+/// An item of `rules`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rule {
+    /// This action never starts while it is in effect.
+    NeverTwice(&'static str),
+    /// Whenever the first action starts, the second is in effect.
+    Needs(&'static str, &'static str),
+    /// No action with an undo is in effect on arrival in this state.
+    Clean(&'static str),
 }
 
 /// A state, or a parent of states.

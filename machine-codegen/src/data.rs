@@ -1,0 +1,171 @@
+//! The static data: `GRAPH` and the name tables. It is written as text, which rustc lexes far faster than an
+//! unoptimised macro builds tokens, into a module of its own, where no name of the user's shadows the prelude.
+
+use std::convert::identity;
+use std::time::Duration;
+
+use machine_graph::table::{Backoff, RuleKind};
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use crate::model::Model;
+use crate::static_graph::{self, ActionParts, Builder, GraphParts, RowParts, StateParts, Trigger};
+
+pub fn module(model: &Model, lex: fn(&str) -> Option<TokenStream>) -> TokenStream {
+    let table = model.table;
+    let newest = model.graphs.last().filter(|_| model.sound);
+    let terminal = newest.iter().flat_map(|graph| &graph.states).filter(|state| state.terminal && state.is_leaf());
+    let names = format!(
+        "&Names {{ machine: {}, states: {}, terminal: {}, events: {}, conditions: {} }}",
+        word(&table.name.text),
+        list(&model.leaves, |leaf| word(&leaf.text)),
+        list(terminal, |state| model.position(&state.name).to_string()),
+        list(model.events, |event| word(&event.name.text)),
+        list(table.rows.iter().flat_map(|row| row.conditions()), |condition| text(&condition.text)),
+    );
+    // A table with a mistake gets an empty graph, since a constant that panics would be one more error.
+    let empty = r#"graph(("", 0, &[]), ("", &[]), &[], &[], &[], &[], &[])"#;
+    let graph = newest.and_then(|_| static_graph::build::<Source>(table, model.graphs)).unwrap_or(empty.into());
+    // rustc evaluates an associated constant only if the program uses it.
+    let items = format!(
+        "pub const NAMES: &Names = {names}; pub struct Lazy; impl Lazy {{ pub const GRAPH: &'static Graph = &{graph}; }}"
+    );
+    let items = lex(&items).expect("names are identifiers, and all other text is escaped");
+    let runtime = &model.runtime;
+    quote! {
+        mod __data {
+            use #runtime::__private::{Names, build::*};
+            #items
+        }
+    }
+}
+
+/// An identifier as a string literal.
+fn word(name: &str) -> String {
+    ["\"", name, "\""].concat()
+}
+
+fn text(text: &str) -> String {
+    format!("{text:?}")
+}
+
+fn list<T>(items: impl IntoIterator<Item = T>, mut write: impl FnMut(T) -> String) -> String {
+    let mut list = String::from("&[");
+    for item in items {
+        list.push_str(&write(item));
+        list.push(',');
+    }
+    list + "]"
+}
+
+fn option<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String {
+    value.map_or("None".into(), |value| format!("Some({})", write(value)))
+}
+
+fn duration(duration: Duration) -> String {
+    format!("millis({})", duration.as_millis())
+}
+
+fn slice(items: &[String]) -> String {
+    ["&[", &items.join(","), "]"].concat()
+}
+
+/// Writes calls of the runtime's constructors.
+struct Source;
+
+impl Builder for Source {
+    type Graph = String;
+    type State = String;
+    type Event = String;
+    type Action = String;
+    type Timer = String;
+    type Row = String;
+    type Call = String;
+    type Failure = String;
+    type Route = String;
+
+    fn graph(graph: GraphParts<Self>) -> String {
+        let rules = list(graph.rules, |rule| match rule {
+            RuleKind::NeverTwice(action) => format!("Rule::NeverTwice(\"{action}\")"),
+            RuleKind::Needs(action, earlier) => format!("Rule::Needs(\"{action}\", \"{earlier}\")"),
+            RuleKind::Clean(state) => format!("Rule::Clean(\"{state}\")"),
+        });
+        format!(
+            "of_table(Kind::{:?}, {rules}, graph(({}, {}, {}), ({}, {}), {}, {}, {}, {}, {}))",
+            graph.kind,
+            text(graph.name),
+            graph.version,
+            slice(&graph.older),
+            word(graph.initial),
+            slice(&graph.start),
+            slice(&graph.states),
+            slice(&graph.events),
+            slice(&graph.actions),
+            slice(&graph.timers),
+            slice(&graph.rows),
+        )
+    }
+
+    fn state(state: StateParts) -> String {
+        let StateParts { name, label, parent, terminal, external, timeout, defer } = state;
+        if let (None, None, false, false, None, []) = (label, parent, terminal, external, timeout, &*defer) {
+            return ["bare_state(\"", name, "\")"].concat();
+        }
+        let (label, parent) = (option(label, text), option(parent, word));
+        let (timeout, defer) = (option(timeout, duration), list(defer, word));
+        format!("state(\"{name}\", {label}, {parent}, {terminal}, {external}, {timeout}, {defer})")
+    }
+
+    fn event(name: &str, payload: &str) -> String {
+        format!("event(\"{name}\", {payload:?})")
+    }
+
+    fn action(ActionParts { name, undo, timeout, retries, backoff }: ActionParts) -> String {
+        let backoff = option(backoff, |backoff| match backoff {
+            Backoff::Fixed(pause) => format!("Backoff::Fixed({})", duration(pause)),
+            Backoff::Exponential(pause) => format!("Backoff::Exponential({})", duration(pause)),
+        });
+        format!("action(\"{name}\", {}, {}, {retries:?}, {backoff})", option(undo, word), option(timeout, duration))
+    }
+
+    fn timer(state: &str, text: &str, follows_context: bool, code: usize) -> String {
+        format!("timer(\"{state}\", {text:?}, {follows_context}, {code})")
+    }
+
+    fn row(row: RowParts<Self>) -> String {
+        let RowParts { source, otherwise, priority, code, .. } = row;
+        if let RowParts { trigger: Trigger::Event(event), target: Some(target), .. } = row
+            && let RowParts { id: None, within: None, otherwise: false, priority: None, auto_event: None, .. } = row
+            && let RowParts { on_reject: None, on_error: None, on_timeout: None, .. } = row
+            && row.guard.is_empty()
+            && row.calls.is_empty()
+        {
+            return format!("bare_row(\"{source}\",\"{event}\",\"{target}\")");
+        }
+        let [on_reject, on_error, on_timeout] =
+            [row.on_reject, row.on_error, row.on_timeout].map(|it| option(it, identity));
+        format!(
+            "row({}, (\"{source}\", Trigger::{:?}, {}, {}), ({}, {otherwise}, {priority:?}, {code}), {}, {}, \
+             [{on_reject}, {on_error}, {on_timeout}])",
+            option(row.id, text),
+            row.trigger,
+            option(row.target, word),
+            option(row.within, word),
+            list(row.guard, text),
+            slice(&row.calls),
+            option(row.auto_event, word),
+        )
+    }
+
+    fn call(action: &str, arguments: &str, code: usize) -> String {
+        format!("call(\"{action}\", {arguments:?}, {code})")
+    }
+
+    fn failure(target: &str, auto_event: Option<&str>, routes: Vec<String>) -> String {
+        format!("&failure(\"{target}\", {}, {})", option(auto_event, word), slice(&routes))
+    }
+
+    fn route(completed: usize, within: Option<&str>, calls: Vec<String>) -> String {
+        format!("route({completed}, {}, {})", option(within, word), slice(&calls))
+    }
+}

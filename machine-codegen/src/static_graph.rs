@@ -1,0 +1,223 @@
+//! What a machine's `GRAPH` holds. The macro writes it as source and the command makes it in memory, each with a
+//! [`Builder`] of its own.
+
+use std::time::Duration;
+
+use machine_graph::graph::{self, Graph, StateId};
+use machine_graph::table::{self, Backoff, Deadline, RuleKind, Table};
+
+/// The constructors of `machine_runtime::graph::build`, which this crate cannot call: the runtime depends on it.
+#[allow(missing_docs, reason = "the types of `machine_runtime::graph` document each part")]
+pub trait Builder {
+    type Graph;
+    type State;
+    type Event;
+    type Action;
+    type Timer;
+    type Row;
+    type Call;
+    type Failure;
+    type Route;
+
+    fn graph(parts: GraphParts<Self>) -> Self::Graph;
+    fn state(parts: StateParts) -> Self::State;
+    fn event(name: &str, payload: &str) -> Self::Event;
+    fn action(parts: ActionParts) -> Self::Action;
+    fn timer(state: &str, text: &str, follows_context: bool, code: usize) -> Self::Timer;
+    fn row(parts: RowParts<Self>) -> Self::Row;
+    fn call(action: &str, arguments: &str, code: usize) -> Self::Call;
+    fn failure(target: &str, auto_event: Option<&str>, routes: Vec<Self::Route>) -> Self::Failure;
+    fn route(completed: usize, within: Option<&str>, calls: Vec<Self::Call>) -> Self::Route;
+}
+
+/// The fields of a `Graph`.
+#[allow(missing_docs)]
+pub struct GraphParts<'a, B: Builder + ?Sized> {
+    pub name: &'a str,
+    pub kind: Kind,
+    pub version: u32,
+    pub older: Vec<B::Graph>,
+    pub initial: &'a str,
+    pub start: Vec<B::Call>,
+    pub states: Vec<B::State>,
+    pub events: Vec<B::Event>,
+    pub actions: Vec<B::Action>,
+    pub timers: Vec<B::Timer>,
+    pub rows: Vec<B::Row>,
+    pub rules: Vec<&'a RuleKind>,
+}
+
+/// The fields of a `State`.
+#[allow(missing_docs)]
+pub struct StateParts<'a> {
+    pub name: &'a str,
+    pub label: Option<&'a str>,
+    pub parent: Option<&'a str>,
+    pub terminal: bool,
+    pub external: bool,
+    pub timeout: Option<Duration>,
+    pub defer: Vec<&'a str>,
+}
+
+/// The fields of an `Action`.
+#[allow(missing_docs)]
+pub struct ActionParts<'a> {
+    pub name: &'a str,
+    pub undo: Option<&'a str>,
+    pub timeout: Option<Duration>,
+    pub retries: Option<u32>,
+    pub backoff: Option<Backoff>,
+}
+
+/// The fields of a `Row`.
+#[allow(missing_docs)]
+pub struct RowParts<'a, B: Builder + ?Sized> {
+    pub id: Option<&'a str>,
+    pub source: &'a str,
+    pub trigger: Trigger<'a>,
+    pub target: Option<&'a str>,
+    pub within: Option<&'a str>,
+    pub guard: Vec<&'a str>,
+    pub otherwise: bool,
+    pub priority: Option<u32>,
+    pub code: usize,
+    pub calls: Vec<B::Call>,
+    pub auto_event: Option<&'a str>,
+    pub on_reject: Option<B::Failure>,
+    pub on_error: Option<B::Failure>,
+    pub on_timeout: Option<B::Failure>,
+}
+
+/// The runtime's `Kind`.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Durable,
+    Infallible,
+    Fallible,
+}
+
+/// The runtime's `Trigger`.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug)]
+pub enum Trigger<'a> {
+    Event(&'a str),
+    Timer(usize),
+    Arrival,
+}
+
+/// The `GRAPH` of a table with these `versions`, oldest first. `None` if there are none.
+#[must_use]
+pub fn build<B: Builder>(table: &Table, versions: &[Graph]) -> Option<B::Graph> {
+    let (newest, older) = versions.split_last()?;
+    let older = older.iter().map(|graph| Version { table, graph }.graph::<B>(Vec::new())).collect();
+    Some(Version { table, graph: newest }.graph::<B>(older))
+}
+
+struct Version<'a> {
+    table: &'a Table,
+    graph: &'a Graph,
+}
+
+impl Version<'_> {
+    fn graph<B: Builder>(&self, older: Vec<B::Graph>) -> B::Graph {
+        let Self { table, graph } = self;
+        let event = |event: &graph::Event| B::event(&event.name.text, event.payload().map_or("", |it| &it.text));
+        let rows = graph.groups.iter().flat_map(|group| graph.rows_of(group).iter().map(move |row| (group, row)));
+        B::graph(GraphParts {
+            name: &table.stored_name,
+            kind: match (table.kind, &table.error) {
+                (table::Kind::Durable, _) => Kind::Durable,
+                (_, Some(_)) => Kind::Fallible,
+                (_, None) => Kind::Infallible,
+            },
+            version: graph.version,
+            older,
+            initial: self.state_name(graph.initial),
+            start: calls::<B>(&graph.start),
+            states: graph.states.iter().map(|state| B::state(self.state(state))).collect(),
+            events: graph.events.iter().map(event).collect(),
+            actions: graph.actions.iter().map(|action| B::action(self.action(action))).collect(),
+            timers: graph.timers.iter().map(|timer| self.timer::<B>(timer)).collect(),
+            rows: rows.map(|(group, row)| self.row::<B>(group, row)).collect(),
+            rules: table.rules.iter().map(|rule| &rule.kind).collect(),
+        })
+    }
+
+    fn state_name(&self, state: StateId) -> &str {
+        &self.graph.states[state].name.text
+    }
+
+    fn event_name(&self, event: graph::EventId) -> &str {
+        &self.graph.events[event].name.text
+    }
+
+    fn state<'a>(&'a self, state: &'a graph::State) -> StateParts<'a> {
+        let declaration = state.declaration.as_deref();
+        StateParts {
+            name: &state.name.text,
+            label: state.label(),
+            parent: state.parent.map(|parent| self.state_name(parent)),
+            terminal: state.terminal,
+            external: state.external,
+            timeout: declaration.and_then(|state| Some(state.timeout.as_ref()?.value)),
+            defer: declaration.map_or(Vec::new(), |state| state.defer.iter().map(|event| &*event.text).collect()),
+        }
+    }
+
+    fn action<'a>(&'a self, action: &'a graph::Action) -> ActionParts<'a> {
+        let declaration = action.declaration.as_deref();
+        ActionParts {
+            name: &action.name.text,
+            undo: action.undo.map(|undo| &*self.graph.actions[undo].name.text),
+            timeout: declaration.and_then(|action| Some(action.timeout.as_ref()?.value)),
+            retries: declaration.and_then(|action| Some(action.retries.as_ref()?.value)),
+            backoff: declaration.and_then(|action| Some(action.backoff.as_ref()?.value)),
+        }
+    }
+
+    fn timer<B: Builder>(&self, timer: &graph::Timer) -> B::Timer {
+        let follows_context = matches!(timer.written.deadline, Deadline::At(_));
+        B::timer(self.state_name(timer.state), &timer.written.text, follows_context, timer.row)
+    }
+
+    fn row<B: Builder>(&self, group: &graph::Group, row: &graph::Row) -> B::Row {
+        let written = &row.written;
+        let on_timeout = row.on_timeout.as_ref().or(row.on_error.as_ref());
+        let on_timeout = on_timeout.filter(|_| self.table.kind == table::Kind::Durable);
+        B::row(RowParts {
+            id: written.id.as_ref().map(|id| &*id.value),
+            source: self.state_name(row.source),
+            trigger: match row.trigger {
+                graph::Trigger::Arrival => Trigger::Arrival,
+                graph::Trigger::Event(event) => Trigger::Event(self.event_name(event)),
+                graph::Trigger::Timer(timer) => Trigger::Timer(timer),
+            },
+            target: row.target.map(|target| self.state_name(target)),
+            within: row.within.map(|parent| self.state_name(parent)),
+            guard: written.conditions().iter().map(|condition| &*condition.text).collect(),
+            otherwise: written.is_else(),
+            priority: written.priority.as_ref().map(|priority| priority.value),
+            code: written.index,
+            calls: calls::<B>(&row.calls),
+            auto_event: row.auto_event.map(|event| self.event_name(event)),
+            on_reject: group.on_reject.as_ref().map(|failure| self.failure::<B>(failure)),
+            on_error: row.on_error.as_ref().map(|failure| self.failure::<B>(failure)),
+            on_timeout: on_timeout.map(|failure| self.failure::<B>(failure)),
+        })
+    }
+
+    fn failure<B: Builder>(&self, failure: &graph::Failure) -> B::Failure {
+        let is_direct = matches!(&*failure.routes, [only] if only.within.is_none() && only.calls.is_empty());
+        let routes = failure.routes.iter().filter(|_| !is_direct).map(|route| {
+            B::route(route.completed, route.within.map(|parent| self.state_name(parent)), calls::<B>(&route.calls))
+        });
+        let auto_event = failure.auto_event.map(|event| self.event_name(event));
+        B::failure(self.state_name(failure.target), auto_event, routes.collect())
+    }
+}
+
+fn calls<B: Builder>(calls: &[graph::Call]) -> Vec<B::Call> {
+    let written = calls.iter().map(|call| &call.written);
+    written.map(|call| B::call(&call.name.text, &call.arguments_text(), call.index)).collect()
+}

@@ -1,0 +1,49 @@
+//! The code that each kind of table gets, as rustfmt lays it out. `INSTA_UPDATE=always` accepts new output.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use machine_codegen::Host;
+
+fn expanded(table: &str) -> String {
+    let input = format!("runtime {{ {table} }}").parse().expect("a table is Rust tokens");
+    let code = machine_codegen::expand(input, Host { has_engine: true, lex: |code| code.parse().ok() });
+    let mut rustfmt = Command::new("rustfmt");
+    rustfmt.args(["--edition=2024", "--config=max_width=200,use_small_heuristics=Max,normalize_doc_attributes=true"]);
+    let mut rustfmt = rustfmt.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("rustfmt is installed");
+    write!(rustfmt.stdin.take().unwrap(), "{code}").unwrap();
+    let output = rustfmt.wait_with_output().unwrap();
+    assert!(output.status.success(), "the code is not Rust: {code}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn a_bare_table() {
+    insta::assert_snapshot!(expanded(
+        "machine Door { initial: Shut, terminal: [] }
+         transitions { Shut + Push => Open, Open + Pull => Shut }"
+    ));
+}
+
+#[test]
+fn guards_undos_and_automatic_steps() {
+    insta::assert_snapshot!(expanded(
+        "machine Till { context: Cash, error: Jam, initial: Idle, terminal: [Done] }
+         events { Pay(u32) }
+         actions { take(cents: u32) { undo: give } }
+         transitions {
+             Idle + Pay(cents) => Paid { guard: *cents > 0, action: [take(cents), print] }
+             Paid => Done,
+         }
+         rules { never_twice(take) }"
+    ));
+}
+
+#[test]
+fn a_durable_table() {
+    insta::assert_snapshot!(expanded(
+        "durable machine Hold { initial: Held, terminal: [Gone] }
+         actions { free { retries: 2 } }
+         transitions { Held + Drop => Gone { action: free } Held + after(1h) => Gone }"
+    ));
+}
