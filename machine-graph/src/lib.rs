@@ -14,6 +14,7 @@ pub mod error;
 pub mod graph;
 pub mod limits;
 pub mod print;
+pub mod rules;
 pub mod sort;
 pub mod table;
 

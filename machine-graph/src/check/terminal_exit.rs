@@ -19,7 +19,10 @@ pub(super) fn check(graph: &Graph, findings: &mut Findings) {
             let what = if leaves { "no row can leave it" } else { "nothing can run in it" };
             let absorb = match row.trigger {
                 Trigger::Event(_) => {
-                    format!("; `{state} + {} => _` ignores a late event", graph.trigger_text(row.trigger))
+                    format!(
+                        "; `{state} + {} => _` ignores a late event",
+                        crate::graph::trigger_text(graph, row.trigger)
+                    )
                 }
                 _ => String::new(),
             };

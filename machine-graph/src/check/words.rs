@@ -35,7 +35,7 @@ pub(super) fn group(graph: &Graph, group: &Group) -> String {
     let source = &graph.states[group.source].name;
     match group.trigger {
         Trigger::Arrival => source.to_string(),
-        trigger => format!("{source} + {}", graph.trigger_text(trigger)),
+        trigger => format!("{source} + {}", crate::graph::trigger_text(graph, trigger)),
     }
 }
 

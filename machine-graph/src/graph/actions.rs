@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::lower::Lowering;
-use super::{Action, ActionId, Call, Callee, Place};
+use super::{Action, ActionId, Call, Callee, Place, details};
 use crate::table::{self, Field, Kind, Name, Table, in_version};
 use crate::{Error, Errors, Tag};
 
@@ -93,11 +93,15 @@ impl Lowering<'_> {
         let id = self.graph.actions.len();
         self.actions.0[name.symbol].id = Some(id);
         self.graph.actions.push(Action {
-            name: entry.declaration.map_or(name, |declaration| &declaration.name).clone(),
-            declaration: entry.declaration.cloned(),
-            parameters: entry.signature.map(|action| action.parameters.clone()).unwrap_or_default(),
             undo: None,
             is_undo: entry.is_undo,
+            has_timeout: entry.declaration.is_some_and(|action| action.timeout.is_some()),
+            retries: entry.declaration.and_then(|action| Some(action.retries.as_ref()?.value)),
+            details: details::Action {
+                name: entry.declaration.map_or(name, |declaration| &declaration.name).clone(),
+                declaration: entry.declaration.cloned(),
+                parameters: entry.signature.map(|action| action.parameters.clone()).unwrap_or_default(),
+            },
         });
         if let Some(undo) = entry.declaration.and_then(|action| action.undo.as_ref()).filter(|_| !entry.is_undo) {
             self.graph.actions[id].undo = Some(self.add_action(undo));
@@ -131,7 +135,7 @@ impl Lowering<'_> {
         let action = self.actions.0[written.name.symbol].id.map(Callee::Action);
         let callee =
             action.or_else(|| built_in(&written.name)).expect("every action that is called has been collected");
-        Call { written: written.clone(), callee, place }
+        Call { callee, details: details::Call { written: written.clone(), place } }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::actions::Actions;
-use super::{Event, EventId, Failure, Graph, Group, Origin, Row, StateId, Timer, Trigger};
+use super::{Event, EventId, Failure, Graph, Group, Kind, Origin, Row, StateId, Timer, Trigger, details, rule};
 use crate::sort;
 use crate::table::{self, Deadline, Name, Source, Table, in_version};
 use crate::{Error, Errors, Tag, limits};
@@ -40,17 +40,7 @@ pub(crate) fn lower(table: &mut Table, errors: &mut Errors) -> Vec<Graph> {
     let mut budget = limits::FLAT_SIZE;
     let (mut graphs, mut lost) = (Vec::new(), false);
     for version in table.versions.clone() {
-        let graph = Graph {
-            version,
-            initial: 0,
-            start: Vec::new(),
-            states: Vec::new(),
-            events: events.clone(),
-            actions: Vec::new(),
-            timers: Vec::new(),
-            groups: Vec::new(),
-            rows: Vec::new(),
-        };
+        let graph = Graph { events: events.clone(), ..Graph::empty(version, kind(table)) };
         let mut lowering = Lowering {
             table,
             graph,
@@ -76,6 +66,14 @@ pub(crate) fn lower(table: &mut Table, errors: &mut Errors) -> Vec<Graph> {
     }
     table.incomplete |= lost;
     graphs
+}
+
+fn kind(table: &Table) -> Kind {
+    match table.kind {
+        table::Kind::Durable => Kind::Durable,
+        _ if table.actions_can_fail() => Kind::Fallible,
+        _ => Kind::Infallible,
+    }
 }
 
 /// The table's events, and their indices by symbol.
@@ -106,6 +104,7 @@ impl<'a> Lowering<'a> {
             return Ok(());
         }
         self.collect_actions();
+        self.graph.rules = self.table.rules.iter().filter_map(|written| rule(&self.graph, written)).collect();
         let initial = self.table.initial.as_ref().map_or(0, |initial| self.enter(&initial.value));
         self.graph.initial = initial;
         self.graph.start = self.entries(None, initial);
@@ -151,12 +150,21 @@ impl<'a> Lowering<'a> {
             table::Trigger::Event { name, .. } => Trigger::Event(self.event_ids[name.symbol]),
             table::Trigger::Timer(timer) => match claims.iter().find(|claim| same_timer(claim.written, timer)) {
                 Some(claim) => claim.trigger,
-                None => {
-                    self.graph.timers.push(Timer { state, written: timer.clone(), row: written.index });
-                    Trigger::Timer(self.graph.timers.len() - 1)
-                }
+                None => Trigger::Timer(self.add_timer(state, timer, written)),
             },
         }
+    }
+
+    fn add_timer(&mut self, state: StateId, timer: &Rc<table::Timer>, row: &table::Row) -> usize {
+        let id = self.graph.timers.len();
+        self.graph.states[state].timers.push(id);
+        self.graph.timers.push(Timer {
+            state,
+            follows_context: matches!(timer.deadline, Deadline::At(_)),
+            delay: if let Deadline::Fixed(delay) = timer.deadline { Some(delay) } else { None },
+            details: details::Timer { written: timer.clone(), row: row.index },
+        });
+        id
     }
 
     /// The rows of `leaf`, and those of its parents for the triggers that no state further in has. Sorted by trigger.
@@ -229,10 +237,10 @@ impl<'a> Lowering<'a> {
 
     fn row(&mut self, source: StateId, &Claim { trigger, written, origin }: &Claim) -> Result<Row, TooLarge> {
         let mut row = Row {
-            written: written.clone(),
-            origin,
+            details: details::Row { written: written.clone(), origin },
             source,
             trigger,
+            is_guarded: !written.conditions().is_empty(),
             target: None,
             within: self.graph.states[source].parent,
             calls: Vec::new(),

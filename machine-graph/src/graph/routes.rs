@@ -1,7 +1,7 @@
 //! The exits and entries that a move runs, on the way to its target or to a failure state.
 
 use super::lower::{Lowering, TooLarge};
-use super::{Call, Failure, Origin, Place, Route, Row, StateId};
+use super::{Call, Failure, Origin, Place, Route, Row, StateId, details};
 use crate::sort;
 use crate::table::Name;
 
@@ -74,7 +74,8 @@ impl Lowering<'_> {
             }
         }
         let auto_event = row.written.fail_auto_event.as_ref().map(|event| self.event_ids[event.value.symbol]);
-        Ok(Failure { written: row.written.clone(), name: name.clone(), target, auto_event, routes })
+        let details = details::Failure { written: row.written.clone(), name: name.clone() };
+        Ok(Failure { target, auto_event, routes, details })
     }
 
     /// Every exit and entry runs once, and a state whose entries have all run is exited unless it holds `target`.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::lower::Lowering;
-use super::{State, StateId};
+use super::{State, StateId, details};
 use crate::table::{self, Name, Source, Table, in_version};
 use crate::{Error, Tag, limits};
 
@@ -47,20 +47,23 @@ impl Lowering<'_> {
     fn add_state(&mut self, name: &Name, declarations: &Declarations) {
         if self.state_ids[name.symbol].is_none() {
             self.state_ids[name.symbol] = Some(self.graph.states.len());
-            let declaration = declarations[name.symbol].cloned();
-            let external = declaration.as_ref().is_some_and(|declaration| declaration.external);
-            let name = name.clone();
-            let state = State {
-                name,
-                declaration,
+            let declaration = declarations[name.symbol];
+            let deferred = declaration.iter().flat_map(|state| &state.defer);
+            self.graph.states.push(State {
                 parent: None,
-                initial: None,
                 terminal: false,
-                external,
-                mentions: 0,
+                external: declaration.is_some_and(|state| state.external),
+                timeout: declaration.and_then(|state| Some(state.timeout.as_ref()?.value)),
+                defer: deferred.map(|event| self.event_ids[event.symbol]).collect(),
+                timers: Vec::new(),
                 groups: 0..0,
-            };
-            self.graph.states.push(state);
+                details: details::State {
+                    name: name.clone(),
+                    declaration: declaration.cloned(),
+                    initial: None,
+                    mentions: 0,
+                },
+            });
         }
     }
 

@@ -231,11 +231,14 @@ impl Table {
         steps
     }
 
-    /// What `call` can leave behind when it fails. A rollback may give up at any undo.
+    /// What `call` can leave behind when it fails. A rollback may give up at any undo, and one with nothing to undo
+    /// cannot fail.
     fn failures(&self, instance: &Instance, call: &str) -> Vec<Instance> {
         let mut failed = instance.clone();
         self.start(&mut failed, call);
-        let mut failures = Vec::from_iter((call != "settle").then(|| failed.clone()));
+        let can_undo = |effect: &&str| undo(effect).is_some_and(|undo| undo == call || call == "rollback");
+        let is_idle = self.durable && !CALLS[..4].contains(&call) && !instance.effects.iter().any(can_undo);
+        let mut failures = Vec::from_iter((!is_idle).then(|| failed.clone()));
         while call == "rollback"
             && failed.effects.iter().filter(|effect| undo(effect).is_some()).count() > 1
             && let Some(newest) = failed.effects.iter().rposition(|effect| undo(effect).is_some())

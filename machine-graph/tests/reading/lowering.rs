@@ -15,7 +15,13 @@ fn calls(calls: &[Call]) -> String {
 
 fn describe(graph: &Graph, row: &Row) -> String {
     let name = |state: Option<usize>| state.map_or("_", |state| &graph.states[state].name.text);
-    format!("{}+{}>{}{}", name(Some(row.source)), graph.trigger_text(row.trigger), name(row.target), calls(&row.calls))
+    format!(
+        "{}+{}>{}{}",
+        name(Some(row.source)),
+        machine_graph::graph::trigger_text(graph, row.trigger),
+        name(row.target),
+        calls(&row.calls)
+    )
 }
 
 fn rows(graph: &Graph) -> Vec<String> {

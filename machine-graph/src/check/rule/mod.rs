@@ -1,83 +1,64 @@
 //! `rule`: a path that breaks `never_twice`, `needs` or `clean`.
 
-mod search;
-mod steps;
+mod path;
 
-use self::search::{Breach, Goal, Search, TooLong};
-use self::steps::{Cause, Step, Steps};
+use machine_step::Mishap;
+use machine_step::explore::{Happening, Input, Standing};
+use machine_step::proof::{Breach, TooLong};
+
 use super::findings::{Findings, Subject};
-use super::words;
-use crate::graph::{ActionId, Call, Callee, Graph};
-use crate::sort;
-use crate::table::{Kind, Name, Rule, RuleKind, Table};
+use crate::graph::{Graph, Kind};
+use crate::rules::{BUDGET, Counterexample, counterexample};
+use crate::table::{Rule, RuleKind, Table};
 use crate::{Error, Tag};
 
-/// The steps and calls that the searches of all versions may look at: some seconds of an unoptimised macro.
-const BUDGET: usize = 50_000_000;
-
 pub(super) fn check(table: &Table, graph: &Graph, rules: &[(usize, &Rule)], findings: &mut Findings) {
-    if rules.is_empty() {
-        return;
-    }
-    let steps = Steps::new(table, graph);
     let mut budget = BUDGET / table.versions.clone().count().max(1);
     for &(index, rule) in rules {
-        let run = |(watched, goal)| {
-            Ok(Search { graph, steps: &steps, watched, goal }.run(&mut budget)?.map(|breach| (watched, breach)))
-        };
-        let breaches: Result<Vec<_>, TooLong> = goals(table, graph, rule).into_iter().map(run).collect();
-        let Ok(breaches) = breaches else {
-            return findings.add(Tag::Limit, Subject::Rule(index), |tag| {
-                Error::new(tag, rule.location, "there are too many paths to prove this rule and those after it")
-                    .help("split the machine, or remove some rules")
-            });
-        };
-        if let Some((watched, breach)) = breaches.into_iter().flatten().min_by_key(|(_, breach)| breach.path.len()) {
-            findings.add(Tag::Rule, Subject::Rule(index), |tag| {
-                describe(tag, table, graph, &steps, rule, watched, &breach)
-            });
+        match counterexample(graph, rule, &mut budget) {
+            Ok(None) => {}
+            Ok(Some(Counterexample { breach, is_warning })) => findings.add(Tag::Rule, Subject::Rule(index), |tag| {
+                Error { is_warning, ..describe(tag, graph, rule, &breach) }
+            }),
+            // Release 0.1 searched fewer paths, and may have come to the end of them.
+            Err(TooLong) => findings.add(Tag::Limit, Subject::Rule(index), |tag| {
+                Error::new(tag, rule.location, "there are too many paths to prove this rule, so it may not hold")
+                    .help("split the machine, or `settle` what need not be undone any more")
+                    .as_warning()
+            }),
         }
     }
 }
 
-/// The searches that could each find a breach of `rule`, with the action that each watches.
-fn goals(table: &Table, graph: &Graph, rule: &Rule) -> Vec<(Option<ActionId>, Goal)> {
-    let find = |name: &Name| graph.actions.iter().position(|action| action.name == *name);
-    match &rule.kind {
-        RuleKind::NeverTwice(action) => find(action).map(|action| (Some(action), Goal::Twice)).into_iter().collect(),
-        RuleKind::Needs(action, needed) => {
-            let (Some(action), needed) = (find(action), find(needed)) else { return Vec::new() };
-            // The engine runs a named undo only if there is an effect for it to end.
-            let mut undone = (0..graph.actions.len()).filter(|&other| graph.actions[other].undo == Some(action));
-            let is_given = table.kind == Kind::Durable
-                && graph.actions[action].is_undo
-                && undone.all(|other| Some(other) == needed);
-            if is_given { Vec::new() } else { vec![(needed, Goal::Without(action))] }
-        }
-        RuleKind::Clean(name) => {
-            let Some(state) = graph.states.iter().position(|state| state.name == *name) else { return Vec::new() };
-            let mut undoable: Vec<_> =
-                (0..graph.actions.len()).filter(|&action| graph.actions[action].undo.is_some()).collect();
-            sort::by_key(&mut undoable, |&action| &graph.actions[action].name.text);
-            undoable.into_iter().map(|action| (Some(action), Goal::Dirty(state))).collect()
-        }
+fn describe(tag: Tag, graph: &Graph, rule: &Rule, breach: &Breach) -> Error {
+    let lines: Vec<_> = breach.path.iter().map(|transition| path::line(graph, transition)).collect();
+    let (message, help) = complaint(graph, rule, breach);
+    let culprit = lines.last().and_then(|line| line.last_name);
+    let mut error = Error::new(tag, culprit.map_or(rule.location, Into::into), message);
+    for (number, line) in (1..).zip(&lines) {
+        error = error.note(format!("{number}. {}", line.text));
     }
+    let happenings = || breach.path.iter().flat_map(|transition| &transition.happenings);
+    if let (RuleKind::Clean(_), Some(action)) = (&rule.kind, breach.watched)
+        && let Some(undo) = graph.actions[action].undo
+        && happenings().rfind(|it| [Happening::Completes(action), Happening::Completes(undo)].contains(it))
+            == Some(&Happening::Completes(undo))
+    {
+        let undo = &graph.actions[undo].name;
+        error = error.note(format!("`{undo}` undoes only the newest effect, and an earlier one remains"));
+    }
+    if happenings().any(|happening| matches!(happening, Happening::Guard { holds: true, .. })) {
+        error = error.note("a rule must hold whichever way the guards go");
+    }
+    error.help(advice_on_mishap(graph, breach).map_or(help, Into::into))
 }
 
-fn describe(
-    tag: Tag,
-    table: &Table,
-    graph: &Graph,
-    steps: &Steps,
-    rule: &Rule,
-    watched: Option<ActionId>,
-    breach: &Breach,
-) -> Error {
-    let path: Vec<_> = breach.path.iter().map(|&step| &steps.list[step]).collect();
-    let watched = watched.map(|action| &graph.actions[action]);
+/// What is wrong, and what to do about it.
+fn complaint(graph: &Graph, rule: &Rule, breach: &Breach) -> (String, String) {
+    let watched = breach.watched.map(|action| &graph.actions[action]);
     let undo = watched.and_then(|action| action.undo).map(|undo| &graph.actions[undo].name);
-    let durable = table.kind == Kind::Durable;
-    let (message, help) = match &rule.kind {
+    let durable = graph.kind == Kind::Durable;
+    match &rule.kind {
         RuleKind::NeverTwice(action) => (
             format!("`{action}` can start while it is in effect, against `never_twice({action})`"),
             match undo {
@@ -99,58 +80,23 @@ fn describe(
                 format!("run `{undo}`{others}"),
             )
         }
-    };
-    let culprit = breach.call.map(|call| &call.written.name).or_else(|| Some(path.last()?.arrival?.name));
-    let mut error = Error::new(tag, culprit.map_or(rule.location, Into::into), message);
-    for (index, step) in path.iter().enumerate() {
-        let stop = breach.call.filter(|_| index + 1 == path.len());
-        error = error.note(format!("{}. {}", index + 1, describe_step(graph, step, stop)));
     }
-    if let Some((action, undo)) = watched.zip(undo).filter(|_| matches!(rule.kind, RuleKind::Clean(_))) {
-        let mut completed = path.iter().flat_map(|step| step.done.iter().chain(step.route)).map(Call::name);
-        if completed.rfind(|name| [&action.name, undo].contains(name)) == Some(undo) {
-            error = error.note(format!("`{undo}` undoes only the newest effect, and an earlier one remains"));
-        }
-    }
-    if path.iter().filter_map(|step| step.row).any(|row| !row.written.conditions().is_empty()) {
-        error = error.note("a rule must hold whichever way the guards go");
-    }
-    error.help(help)
 }
 
-/// `Paid + Ship => Failed: runs pack, ship fails`. It ends early at `stop`, the call that breaks the rule.
-fn describe_step(graph: &Graph, step: &Step, stop: Option<&Call>) -> String {
-    let arrival = step.arrival.map_or("_", |arrival| &graph.states[arrival.leaf].name.text);
-    let head = match (step.cause, step.group()) {
-        (_, Some(group)) => format!("{} => {arrival}", words::group(graph, group)),
-        (Cause::Adoption, None) => format!("adopted in {arrival}, with nothing in effect"),
-        (_, None) => format!("starts in {arrival}"),
+/// Where the path hangs on an undo that went wrong or on `resume`, that is the place to mend it.
+fn advice_on_mishap(graph: &Graph, breach: &Breach) -> Option<&'static str> {
+    let last = breach.path.last()?.happenings.last()?;
+    let unasked_undo_fails = |pair: &[Happening]| {
+        matches!(pair, [Happening::Starts { call: None, .. }, Happening::Fails { mishap: Mishap::Permanent, .. }])
     };
-    let mut parts: Vec<(Option<&Call>, String)> = Vec::new();
-    let runs = |call| (Some(call), format!("runs {}", Call::name(call)));
-    if matches!(step.cause, Cause::Rejected(_)) {
-        parts.push((None, "no guard holds".into()));
-    }
-    parts.extend(step.done.iter().map(runs));
-    let fails = if matches!(step.cause, Cause::TimedOut(_)) { "times out" } else { "fails" };
-    parts.extend(step.failed.map(|call| (Some(call), format!("{} {fails}", call.name()))));
-    let is_undoable =
-        |call: &Call| matches!(call.callee, Callee::Action(action) if graph.actions[action].undo.is_some());
-    if step.is_saga && step.done.iter().any(is_undoable) {
-        parts.push((None, "what has an undo is undone".into()));
-    }
-    parts.extend(step.route.iter().map(runs));
-    parts.extend(step.route_failed.map(|call| (Some(call), format!("{} fails", call.name()))));
-    if let Some(stop) = stop {
-        parts.truncate(parts.iter().take_while(|(call, _)| !call.is_some_and(|call| std::ptr::eq(call, stop))).count());
-        parts.push((None, format!("starts {}", stop.name())));
-    }
-    let parts: Vec<_> = parts.into_iter().map(|(_, text)| text).collect();
-    if parts.is_empty() { head } else { format!("{head}: {}", parts.join(", ")) }
-}
-
-impl Call {
-    fn name(&self) -> &Name {
-        &self.written.name
+    let undo_fails = breach.path.iter().any(|transition| transition.happenings.windows(2).any(unasked_undo_fails));
+    if matches!(last, Happening::Starts { watched: Standing::MaybeUndone, .. }) {
+        Some("an undo that gives up may have landed: lead its failure to a state that does not rely on the effect")
+    } else if undo_fails && graph.kind != Kind::Durable {
+        Some("give the row an `error_state`, so that a failed undo cannot leave the machine where the row began")
+    } else if breach.path.iter().any(|transition| transition.input == Input::Resume) {
+        Some("`resume` takes a triggerless row from its start: give the row an `error_state`, or split it in two")
+    } else {
+        None
     }
 }
