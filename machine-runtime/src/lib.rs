@@ -13,87 +13,57 @@
 
 #![cfg_attr(not(feature = "std"), no_std)]
 
-#[cfg(feature = "testing")]
-pub mod conformance;
+// The floors, from the ground up. Each uses only those before it.
+
+// A table without an engine, which needs no `std`.
 pub mod graph;
 mod macros;
-#[cfg(feature = "std")]
-pub mod paths;
 mod plain;
 mod proof;
-#[cfg(feature = "testing")]
-pub mod testing;
 
-pub use plain::{FireError, ParseStateError, Permission, Permit, Reason, Rejection};
-
-#[cfg(feature = "engine")]
-mod action;
-#[cfg(feature = "engine")]
-pub mod admin;
-#[cfg(feature = "engine")]
-pub mod definition;
-#[cfg(feature = "engine")]
-mod engine;
-#[cfg(feature = "engine")]
-mod error;
-#[cfg(feature = "engine")]
-mod gateway;
-#[cfg(feature = "engine")]
-mod input;
-#[cfg(feature = "engine")]
-mod journal;
-#[cfg(feature = "engine")]
-mod json;
-#[cfg(feature = "engine")]
-mod listener;
-#[cfg(feature = "engine")]
-pub mod lock;
-#[cfg(feature = "engine")]
-mod machine;
+// Stores, which keep bytes and know nothing of tables.
 #[cfg(feature = "engine")]
 mod memory;
-#[cfg(feature = "engine")]
-mod receipt;
-#[cfg(feature = "engine")]
-mod step;
 #[cfg(feature = "engine")]
 pub mod store;
 #[cfg(feature = "engine")]
 mod sync;
-#[cfg(feature = "engine")]
-mod view;
 
+// What those bytes hold.
+#[cfg(feature = "engine")]
+mod format;
+
+// The types that users' code meets, and the step logic, which does no I/O.
+#[cfg(feature = "engine")]
+mod api;
+#[cfg(feature = "engine")]
+mod step;
+
+// The I/O around the step logic.
+#[cfg(feature = "engine")]
+mod engine;
+
+// For testers.
+#[cfg(feature = "testing")]
+pub mod conformance;
+#[cfg(feature = "std")]
+pub mod paths;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+pub use plain::{FireError, ParseStateError, Permission, Permit, Reason, Rejection};
 #[cfg(feature = "engine")]
 pub use {
-    action::{ActionError, ActionResult, Step, StepKey},
-    engine::{Builder, Create, Engine, Fire, Operation, Post, StartError},
-    error::Error,
-    journal::{Cause, Entry, EntryKind},
-    json::Json,
-    listener::{Listener, Transition},
-    machine::Machine,
+    api::{ActionError, ActionResult, Error, Listener, Machine, Step, StepKey, Transition},
+    api::{Activity, Instance, Outcome, PendingTimer, Sent, Snapshot, Summary},
+    engine::{Builder, Create, Engine, Fire, Operation, Post, StartError, admin, lock},
+    format::definition,
+    format::journal::{Cause, Entry, EntryKind},
+    format::json::Json,
     memory::{Clock, MemoryStore},
     store::{Filter, Status},
-    view::{Activity, Instance, Outcome, PendingTimer, Sent, Snapshot, Summary},
 };
-
-/// What generated code calls. Not part of the API.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::proof::{disjoint, total};
-    #[cfg(feature = "engine")]
-    pub use machine_macros::expand;
-    #[cfg(not(feature = "engine"))]
-    pub use machine_macros::expand_without_engine as expand;
-    pub use machine_macros::rustdoc;
-
-    pub use crate::graph::build;
-    pub use crate::plain::support::*;
-    #[cfg(feature = "engine")]
-    pub use {
-        crate::engine::program::{ActionFn, ActionFuture, builder},
-        crate::json::{arguments, parameters},
-        crate::machine::{Deadline, DeadlineTime},
-        serde, serde_json,
-    };
-}

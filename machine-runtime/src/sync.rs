@@ -16,9 +16,9 @@ pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> String {
 }
 
 /// The one source of randomness, so that a seed replays a simulation.
-pub(crate) struct Dice(Mutex<fastrand::Rng>);
+pub(crate) struct RandomSource(Mutex<fastrand::Rng>);
 
-impl Dice {
+impl RandomSource {
     /// `fastrand` would seed itself from the time and the thread, which two processes can share.
     pub fn new(seed: Option<u64>) -> Self {
         Self(Mutex::new(fastrand::Rng::with_seed(seed.unwrap_or_else(|| RandomState::new().hash_one(())))))

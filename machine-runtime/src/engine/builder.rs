@@ -1,86 +1,51 @@
-//! An engine's settings.
+//! Setting an engine up.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::core::Core;
-use super::program::{Actions, Typed};
-use super::{Engine, Rig, StartError};
-use crate::admin::{Admin, DEFAULT_INBOX_CAPACITY};
-use crate::gateway::{DEFAULT_STORE_TIMEOUT, Gateway};
-use crate::input::DEFAULT_MAX_BYTES;
-use crate::lock::{Lock, MemoryLock};
+use super::handle::Engine;
+use super::lock::{Lock, MemoryLock};
+use super::parts::{Dependencies, Parts};
+use super::program::{ActionFn, ActionTable, Actions, Typed};
+use super::settings::Settings;
+use super::time::{RealTime, Time};
+use super::versions::StartError;
+use crate::graph::Graph;
 use crate::store::Store;
-use crate::sync::Dice;
 use crate::{Listener, Machine};
 
 /// Sets up an [`Engine`]. A durable machine's `engine` function returns one.
 #[must_use = "an engine does nothing until `start`"]
 pub struct Builder<M: Machine> {
-    store: Arc<dyn Store>,
+    pub(crate) graph: &'static Graph,
+    pub(crate) store: Arc<dyn Store>,
     pub(crate) actions: Box<dyn Actions<M>>,
-    pub(crate) settings: Settings,
+    pub(crate) time: Arc<dyn Time>,
+    settings: Settings,
     listeners: Vec<Box<dyn Listener<M>>>,
     lock: Arc<dyn Lock>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    pub lease: Duration,
-    pub poll_interval: Duration,
-    pub store_timeout: Duration,
-    /// A backoff up to this long is slept through, with the lease held and the caller waiting.
-    pub short_backoff: Duration,
-    pub max_bytes: usize,
-    pub inbox_capacity: u32,
-    pub step_limit: u32,
-    pub max_calls: usize,
-    pub max_background: usize,
-    pub drafts: Vec<u32>,
-    pub replace_definitions: bool,
-    pub seed: Option<u64>,
-    pub rig: Option<Arc<Rig>>,
-}
-
-impl Settings {
-    fn check(&self) -> Result<(), StartError> {
-        const DAY: Duration = Duration::from_secs(86_400);
-        let times =
-            [("lease", self.lease), ("poll_interval", self.poll_interval), ("store_timeout", self.store_timeout)];
-        let counts = [
-            ("inbox_capacity", self.inbox_capacity as usize),
-            ("step_limit", self.step_limit as usize),
-            ("max_calls", self.max_calls),
-            ("max_background", self.max_background),
-        ];
-        if let Some((name, time)) = times.iter().find(|(_, time)| !(Duration::from_millis(1)..=DAY).contains(time)) {
-            return Err(StartError::Setting { problem: format!("`{name}` must be from 1 ms to a day, not {time:?}") });
-        }
-        if let Some((name, count)) = counts.iter().find(|(_, count)| !(1..=1_000_000).contains(count)) {
-            return Err(StartError::Setting { problem: format!("`{name}` must be from 1 to a million, not {count}") });
-        }
-        Ok(())
-    }
+/// What a generated `engine` function calls.
+pub fn builder<M: Machine, A: Send + Sync + 'static>(
+    store: impl Store,
+    actions: A,
+    table: &[(&'static str, ActionFn<M, A>)],
+) -> Builder<M> {
+    Builder::new(M::GRAPH, Arc::new(store), Box::new(ActionTable::new(actions, table)))
 }
 
 impl<M: Machine> Builder<M> {
-    pub(super) fn new(store: Arc<dyn Store>, actions: Box<dyn Actions<M>>) -> Self {
-        let settings = Settings {
-            lease: Duration::from_secs(10),
-            poll_interval: Duration::from_millis(250),
-            store_timeout: DEFAULT_STORE_TIMEOUT,
-            short_backoff: Duration::from_secs(2),
-            max_bytes: DEFAULT_MAX_BYTES,
-            inbox_capacity: DEFAULT_INBOX_CAPACITY,
-            step_limit: 1000,
-            max_calls: 1024,
-            max_background: 64,
-            drafts: Vec::new(),
-            replace_definitions: false,
-            seed: None,
-            rig: None,
-        };
-        Self { store, actions, settings, listeners: Vec::new(), lock: Arc::new(MemoryLock::default()) }
+    pub(crate) fn new(graph: &'static Graph, store: Arc<dyn Store>, actions: Box<dyn Actions<M>>) -> Self {
+        Self {
+            graph,
+            store,
+            actions,
+            time: Arc::new(RealTime),
+            settings: Settings::default(),
+            listeners: Vec::new(),
+            lock: Arc::new(MemoryLock::default()),
+        }
     }
 
     fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -165,24 +130,24 @@ impl<M: Machine> Builder<M> {
     /// # Errors
     /// If a setting is out of range, the store fails, or the table does not agree with what the store has.
     pub async fn start(self) -> Result<Engine<M>, StartError> {
-        let Self { store, actions, settings, listeners, lock } = self;
-        settings.check()?;
-        let admin = Admin {
-            gateway: Gateway::new(store, settings.store_timeout),
-            machine: M::GRAPH.name.into(),
-            dice: Arc::new(Dice::new(settings.seed)),
-            max_bytes: settings.max_bytes,
-            inbox_capacity: settings.inbox_capacity,
-            actor: None,
-        };
-        Core::start(M::GRAPH, Box::new(Typed { actions, listeners }), admin, lock, settings).await.map(Engine::new)
+        let parts = self.assemble().await?;
+        parts.tasks.spawn(parts.scheduler.clone().run());
+        Ok(Engine::new(parts))
+    }
+
+    /// An engine that serves callers, and does not yet look for what is due.
+    pub(crate) async fn assemble(self) -> Result<Parts, StartError> {
+        let Self { graph, store, actions, time, settings, listeners, lock } = self;
+        settings.check().map_err(|problem| StartError::Setting { problem })?;
+        let program = Box::new(Typed { actions, listeners });
+        Parts::assemble(graph, Dependencies { store, lock, time, program }, settings).await
     }
 }
 
 impl<M: Machine> std::fmt::Debug for Builder<M> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Builder")
-            .field("machine", &M::GRAPH.name)
+            .field("machine", &self.graph.name)
             .field("settings", &self.settings)
             .finish_non_exhaustive()
     }

@@ -1,21 +1,23 @@
 //! The calls that take options before they are awaited.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::core::Core;
+use super::admin::Admin;
+use super::parts::Parts;
 use super::request::{Creation, Request};
-use crate::input::{self, Caller, Offer};
-use crate::json::Json;
-use crate::receipt::Claim;
+use super::settings::Settings;
+use crate::api::input::{self, Caller};
+use crate::api::view::Sent;
+use crate::format::event::IncomingEvent;
+use crate::format::json::Json;
+use crate::format::receipt::Claim;
 use crate::step::Command;
-use crate::view::Sent;
 use crate::{Error, Machine, Outcome};
 
-type Reply<M, T> = Result<T, Error<<M as Machine>::State>>;
+pub(super) type Reply<M, T> = Result<T, Error<<M as Machine>::State>>;
 
 /// What is common to firing and creating. Errors in the input wait here until the call is awaited.
 #[derive(Debug)]
@@ -26,43 +28,40 @@ pub(super) struct Call {
     context: Option<Result<Json, Error>>,
     version: Option<u32>,
     adopt_at: Option<String>,
-    offer: Option<Result<Offer, Error>>,
+    incoming: Option<Result<IncomingEvent, Error>>,
 }
 
 impl Call {
     pub fn new(id: &str) -> Self {
         let (caller, wait) = (Caller::default(), Duration::ZERO);
-        Self { id: id.into(), caller, wait, context: None, version: None, adopt_at: None, offer: None }
+        Self { id: id.into(), caller, wait, context: None, version: None, adopt_at: None, incoming: None }
     }
 
-    pub fn creating<M: Machine>(self, core: &Core, ctx: &M::Context, adopt_at: Option<M::State>) -> Self {
-        let context = input::value("context", ctx, core.settings.max_bytes).map(|(json, _)| json);
+    pub fn creating<M: Machine>(self, settings: &Settings, ctx: &M::Context, adopt_at: Option<M::State>) -> Self {
+        let context = input::value("context", ctx, settings.max_bytes).map(|(json, _)| json);
         Self { context: Some(context), adopt_at: adopt_at.map(|state| state.to_string()), ..self }
     }
 
-    pub fn offering<M: Machine>(self, core: &Core, event: &M::Event) -> Self {
-        Self { offer: Some(Offer::new::<M>(event, core.settings.max_bytes)), ..self }
+    pub fn with_event<M: Machine>(self, settings: &Settings, event: &M::Event) -> Self {
+        Self { incoming: Some(input::event::<M>(event, settings.max_bytes)), ..self }
     }
 
-    pub fn request(self, core: &Core) -> Result<Request, Error> {
-        let Self { id, caller, context, version, adopt_at, offer, .. } = self;
-        let instance = core.admin.instance(&id)?;
+    pub fn request(self, admin: &Admin) -> Result<Request, Error> {
+        let Self { id, caller, context, version, adopt_at, incoming, .. } = self;
+        let instance = admin.instance(&id)?;
         caller.check()?;
         let Caller { key, actor } = caller;
         let creation =
             context.transpose()?.map(|context| Creation { context, version, adopt_at, actor: actor.clone() });
-        let mut offer = offer.transpose()?;
-        offer.iter_mut().for_each(|offer| offer.actor.clone_from(&actor));
-        Ok(Request { instance, claim: key.map(|key| Claim::new(key, offer.as_ref())), creation, offer })
+        let mut incoming = incoming.transpose()?;
+        incoming.iter_mut().for_each(|incoming| incoming.actor.clone_from(&actor));
+        Ok(Request { instance, claim: key.map(|key| Claim::new(key, incoming.as_ref())), creation, incoming })
     }
 
-    async fn make<M: Machine>(self, core: &Arc<Core>) -> Reply<M, Outcome<M::State>> {
+    async fn make<M: Machine>(self, parts: &Parts) -> Reply<M, Outcome<M::State>> {
         let (id, wait) = (self.id.clone(), self.wait);
-        let request = self.request(core).map_err(Error::typed)?;
-        let reply = match core.settings.rig.as_ref().and_then(|rig| rig.crash_at) {
-            None => Box::pin(core.call(&Arc::new(request), wait)).await,
-            Some(_) => Box::pin(core.call_through_crash(request, wait)).await,
-        };
+        let request = self.request(&parts.admin).map_err(Error::typed)?;
+        let reply = parts.server.clone().call(request, wait).await;
         reply.map_err(Error::typed)?.typed(&id)
     }
 }
@@ -72,7 +71,7 @@ macro_rules! calls {
         $($(#[$doc])*
         #[must_use = "nothing happens until it is awaited"]
         pub struct $name<'a, M: Machine> {
-            pub(super) core: &'a Arc<Core>,
+            pub(super) parts: &'a Parts,
             pub(super) call: Call,
             $(pub(super) $field: $type,)*
             pub(super) machine: PhantomData<M>,
@@ -139,7 +138,7 @@ impl<M: Machine> Fire<'_, M> {
     option!(wait);
 
     async fn run(self) -> Reply<M, Outcome<M::State>> {
-        self.call.make::<M>(self.core).await
+        self.call.make::<M>(self.parts).await
     }
 }
 
@@ -150,7 +149,7 @@ impl<M: Machine> Create<'_, M> {
     /// Fires this event at the new instance, within the creation's own commit. If the event does not fit, and the
     /// creation has no actions to run first, nothing is created.
     pub fn fire(self, event: M::Event) -> Self {
-        Self { call: self.call.offering::<M>(self.core, &event), ..self }
+        Self { call: self.call.with_event::<M>(&self.parts.settings, &event), ..self }
     }
 
     /// Creates the instance on this version, which may be a draft, in place of the newest published one.
@@ -160,7 +159,7 @@ impl<M: Machine> Create<'_, M> {
     }
 
     async fn run(self) -> Reply<M, Outcome<M::State>> {
-        self.call.make::<M>(self.core).await
+        self.call.make::<M>(self.parts).await
     }
 }
 
@@ -168,28 +167,28 @@ impl<M: Machine> Post<'_, M> {
     option!(key);
 
     async fn run(self) -> Reply<M, Sent> {
-        let Call { id, caller, offer, .. } = self.call;
-        let offer = offer.expect("`send` is given an event").map_err(Error::typed)?;
-        let _admission = self.core.admit().map_err(Error::typed)?;
-        let sent = self.core.admin.post(&id, offer, caller).await;
-        self.core.expect_mail();
+        let Call { id, caller, incoming, .. } = self.call;
+        let incoming = incoming.expect("`send` is given an event").map_err(Error::typed)?;
+        let _admission = self.parts.tasks.admit().map_err(Error::typed)?;
+        let sent = self.parts.admin.post(&id, incoming, caller).await;
+        self.parts.wakeup.expect_mail();
         sent.map_err(Error::typed)
     }
 }
 
 impl<M: Machine> Operation<'_, M> {
     async fn run(self) -> Reply<M, Outcome<M::State>> {
-        let Self { core, call, command, .. } = self;
+        let Self { parts, call, command, .. } = self;
         if let Command::Migrate { version, .. } = command {
-            core.plan_in_table(version).map_err(Error::typed)?;
+            parts.versions.plan_in_table(version).map_err(Error::typed)?;
         }
-        let _admission = core.admit().map_err(Error::typed)?;
-        let mut admin = core.admin.clone();
+        let _admission = parts.tasks.admit().map_err(Error::typed)?;
+        let mut admin = parts.admin.clone();
         admin.actor.clone_from(&call.caller.actor);
         admin.command(&call.id, &command).await.map_err(Error::typed)?;
         let id = call.id.clone();
         // A scheduler may get to the instance first, and then this waits for it.
-        let caught_up = Call { wait: core.settings.lease, ..call }.make::<M>(core).await;
+        let caught_up = Call { wait: parts.settings.lease, ..call }.make::<M>(parts).await;
         caught_up.map_err(|error| Error::Interrupted { id, reason: error.to_string() })
     }
 }

@@ -2,27 +2,45 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use tracing::Instrument;
 
-use super::core::Core;
-use super::leases::Hold;
-use super::observe::Observer;
-use super::program::Product;
-use super::request::CALLERS;
-use crate::action::{FailureKind, StepFacts, StepKey};
-use crate::gateway::{CommitError, Urgency};
-use crate::input::Offer;
-use crate::journal::Cause;
-use crate::receipt::{Delivery, Report};
-use crate::step::{Draft, Duty, Invocation, Lease, Plan, Stepper, Value};
+use super::gateway::{CommitError, Gateway, Urgency};
+use super::leases::HeldLock;
+use super::observe::{Observer, TrafficCounts};
+use super::program::{ActionOutput, Program};
+use super::settings::Settings;
+use super::tasks::CALLERS;
+use super::time::Time;
+use super::versions::Versions;
+use super::wakeup::Wakeup;
+use crate::api::action::{FailureKind, StepFacts, StepKey};
+use crate::api::reply::Delivery;
+use crate::format::event::IncomingEvent;
+use crate::format::journal::Cause;
+use crate::format::receipt::Report;
+use crate::step::{Draft, DueWork, Invocation, Lease, Plan, Stepper, Value};
 use crate::store::{InstanceKey, Letter, StoreError};
-use crate::sync::panic_message;
-use crate::{ActionError, Clock, Error};
+use crate::sync::{RandomSource, panic_message};
+use crate::{ActionError, Error};
+
+/// What every chain of one engine runs on.
+pub(super) struct Driver {
+    pub machine: Arc<str>,
+    pub gateway: Gateway,
+    pub program: Box<dyn Program>,
+    pub random: Arc<RandomSource>,
+    pub time: Arc<dyn Time>,
+    pub settings: Arc<Settings>,
+    pub versions: Arc<Versions>,
+    pub traffic: Arc<TrafficCounts>,
+    pub wakeup: Arc<Wakeup>,
+}
 
 pub(super) enum End {
     Reported(Report, Delivery),
@@ -33,8 +51,8 @@ pub(super) enum End {
 }
 
 pub(super) struct Chain<'a, 'h> {
-    core: &'a Core,
-    hold: &'a mut Hold<'h>,
+    driver: &'a Driver,
+    lock: &'a mut HeldLock<'h>,
     plan: &'a Plan,
     draft: Draft,
     ctx: Value,
@@ -55,19 +73,20 @@ impl Failure {
 
 impl<'a, 'h> Chain<'a, 'h> {
     /// Gives the draft back if this program cannot run it.
-    pub fn new(core: &'a Core, hold: &'a mut Hold<'h>, draft: Draft) -> Result<Self, (Box<Draft>, Error)> {
+    pub fn new(driver: &'a Driver, lock: &'a mut HeldLock<'h>, draft: Draft) -> Result<Self, (Box<Draft>, Error)> {
         let id = &draft.instance.id;
-        let decoded = core.program.context(&draft.context).map_err(|reason| Error::undecodable(id, reason));
-        match core.plan(id, draft.listing.version).and_then(|plan| Ok((plan, decoded?))) {
+        let decoded = driver.program.context(&draft.context).map_err(|reason| Error::undecodable(id, reason));
+        match driver.versions.plan(id, draft.listing.version).and_then(|plan| Ok((plan, decoded?))) {
             Ok((plan, ctx)) => {
-                Ok(Self { observer: Observer::new(core, plan, id.clone()), core, hold, plan, draft, ctx })
+                let observer = Observer::new(&*driver.program, &driver.traffic, plan, id.clone());
+                Ok(Self { observer, driver, lock, plan, draft, ctx })
             }
             Err(error) => Err((Box::new(draft), error)),
         }
     }
 
     fn stepper(&mut self) -> Stepper<'_> {
-        let (code, step_limit) = (self.core.program.as_ref(), self.core.settings.step_limit);
+        let (code, step_limit) = (self.driver.program.as_ref(), self.driver.settings.step_limit);
         Stepper { draft: &mut self.draft, plan: self.plan, code, ctx: &self.ctx, step_limit }
     }
 
@@ -81,8 +100,8 @@ impl<'a, 'h> Chain<'a, 'h> {
         self.run(next).await
     }
 
-    pub async fn run_duty(mut self, duty: Duty) -> Result<End, String> {
-        self.stepper().take_up(duty)?;
+    pub async fn run_due_work(mut self, due: DueWork) -> Result<End, String> {
+        self.stepper().take_up(due)?;
         let next = self.stepper().advance();
         Ok(self.run(next).await)
     }
@@ -92,7 +111,7 @@ impl<'a, 'h> Chain<'a, 'h> {
         let mut just_completed = None::<String>;
         loop {
             let pause = self.draft.pause();
-            let backs_off = next.is_some() && pause.is_some_and(|pause| pause > self.core.settings.short_backoff);
+            let backs_off = next.is_some() && pause.is_some_and(|pause| pause > self.driver.settings.short_backoff);
             let attempt = next.filter(|_| !backs_off);
             let report = attempt.is_none().then(|| self.draft.report());
             let lease_is_fresh = match (self.commit(attempt.is_some(), urgency).await, just_completed.take()) {
@@ -135,19 +154,19 @@ impl<'a, 'h> Chain<'a, 'h> {
 
     /// Says whether the lease, if one was asked for, is certain to have time left.
     async fn commit(&mut self, leased: bool, urgency: Urgency) -> Result<bool, CommitError> {
-        let (settings, token) = (&self.core.settings, self.core.admin.dice.token());
+        let (settings, token) = (&self.driver.settings, self.driver.random.token());
         let write =
-            self.draft.write(token, leased.then_some(Lease { token: self.hold.token, lifetime: settings.lease }));
-        let (wake, recalls_mail, sends_mail) = (write.wake, write.recall, !write.letters.is_empty());
+            self.draft.write(token, leased.then_some(Lease { token: self.lock.token, lifetime: settings.lease }));
+        let wake = write.wake;
+        let recalls_mail = write.recall;
+        let sends_mail = !write.letters.is_empty();
         let sent = Instant::now();
-        self.core.crash_point(self.hold).await?;
-        let committed = self.core.admin.gateway.commit(write, token, urgency).await?;
-        self.core.crash_point(self.hold).await?;
+        let committed = self.driver.gateway.commit(write, token, urgency).await?;
 
         let horizon = committed.at.after(settings.poll_interval * 2);
-        self.hold.due_soon |= recalls_mail || (!leased && wake.resolve(committed.at).is_some_and(|at| at < horizon));
+        self.lock.due_soon |= recalls_mail || (!leased && wake.resolve(committed.at).is_some_and(|at| at < horizon));
         if sends_mail {
-            self.core.expect_mail();
+            self.driver.wakeup.expect_mail();
         }
         self.draft.committed(committed.at, |entries| self.observer.tell(entries, &self.ctx));
         Ok(!committed.resent && sent.elapsed() < settings.lease / 2)
@@ -160,13 +179,11 @@ impl<'a, 'h> Chain<'a, 'h> {
         pause: Option<Duration>,
         lease_is_fresh: bool,
     ) -> Result<bool, String> {
-        let (committed, test_clock) = (Instant::now(), self.core.settings.rig.as_ref().map(|rig| &rig.clock));
-        match (pause, test_clock) {
-            (None, _) => {}
-            (Some(pause), None) => sleep(pause).await,
-            (Some(pause), Some(clock)) => clock.advance(pause),
+        let committed = Instant::now();
+        if let Some(pause) = pause {
+            self.driver.time.sleep(pause).await;
         }
-        if (pause.is_some() || !lease_is_fresh) && !self.hold.confirm().await.map_err(|error| store_failed(&error))? {
+        if (pause.is_some() || !lease_is_fresh) && !self.lock.confirm().await.map_err(|error| store_failed(&error))? {
             return Err(TAKEN_OVER.into());
         }
         let key = |serial| StepKey::new(&self.draft.instance, self.draft.stamp.incarnation, serial);
@@ -175,15 +192,15 @@ impl<'a, 'h> Chain<'a, 'h> {
             key: key(call.key),
             undoes: call.undoes.map(key),
             attempt: call.attempt,
-            now: test_clock.map_or_else(|| SystemTime::from(self.draft.now) + committed.elapsed(), Clock::now),
-            max_bytes: self.core.settings.max_bytes,
+            now: self.driver.time.now(self.draft.now, committed),
+            max_bytes: self.driver.settings.max_bytes,
         };
         let step_key = facts.key.clone();
         let failure = match self.act(call, facts).await {
-            Ok(Product { context, ctx, outbox }) => match self.undeliverable(&outbox).await? {
+            Ok(ActionOutput { context, ctx, outbox }) => match self.undeliverable(&outbox).await? {
                 None => {
                     let kept = self.draft.complete(context, letters(outbox, &step_key));
-                    self.ctx = if kept { ctx } else { self.core.program.context(&self.draft.context)? };
+                    self.ctx = if kept { ctx } else { self.driver.program.context(&self.draft.context)? };
                     return Ok(true);
                 }
                 Some(problem) => Failure::in_doubt(&call.action, problem),
@@ -193,12 +210,12 @@ impl<'a, 'h> Chain<'a, 'h> {
         self.fail(failure).map(|()| false)
     }
 
-    async fn act(&mut self, call: &Invocation, facts: StepFacts) -> Result<Product, Failure> {
+    async fn act(&mut self, call: &Invocation, facts: StepFacts) -> Result<ActionOutput, Failure> {
         let mut callers = CALLERS.try_with(Clone::clone).unwrap_or_default();
         callers.push(self.draft.instance.clone());
         // The action may leave the context half changed, so it takes this copy, and a failure decodes another.
         let ctx = std::mem::replace(&mut self.ctx, Box::new(()));
-        let action = AssertUnwindSafe(self.core.program.act(call, ctx, facts)).catch_unwind();
+        let action = AssertUnwindSafe(self.driver.program.act(call, ctx, facts)).catch_unwind();
         let action = CALLERS.scope(callers, action).instrument(self.observer.action_span(&self.draft, call));
         let result = match self.plan.action(&call.action).and_then(|action| action.timeout) {
             Some(limit) => timeout(limit, action).await.unwrap_or_else(|_| Ok(Err(ActionError::timed_out()))),
@@ -215,15 +232,15 @@ impl<'a, 'h> Chain<'a, 'h> {
     }
 
     fn fail(&mut self, failure: Failure) -> Result<(), String> {
-        self.ctx = self.core.program.context(&self.draft.context)?;
-        let jitter = self.core.admin.dice.fraction();
+        self.ctx = self.driver.program.context(&self.draft.context)?;
+        let jitter = self.driver.random.fraction();
         self.stepper().fail(failure.cause, failure.permanent, jitter);
         Ok(())
     }
 
     /// The store will not take the action's result, so go back to the last commit and fail the attempt.
     async fn fail_unstorable(&mut self, action: &str, error: &StoreError) -> Result<(), String> {
-        let (gateway, instance) = (&self.core.admin.gateway, self.hold.instance);
+        let (gateway, instance) = (&self.driver.gateway, self.lock.instance);
         let loaded = gateway.persist(|| gateway.load(instance, None)).await.map_err(|error| store_failed(&error))?;
         let record = loaded.record.filter(|record| record.stamp == self.draft.stamp).ok_or(TAKEN_OVER)?;
         self.draft = Draft::open(instance.clone(), &record, loaded.now)?;
@@ -231,8 +248,8 @@ impl<'a, 'h> Chain<'a, 'h> {
     }
 
     /// Why the action's mail cannot be sent, if it cannot.
-    async fn undeliverable(&self, outbox: &[(InstanceKey, Offer)]) -> Result<Option<String>, String> {
-        let (gateway, capacity) = (&self.core.admin.gateway, self.core.settings.inbox_capacity);
+    async fn undeliverable(&self, outbox: &[(InstanceKey, IncomingEvent)]) -> Result<Option<String>, String> {
+        let (gateway, capacity) = (&self.driver.gateway, self.driver.settings.inbox_capacity);
         let mut counts = BTreeMap::<_, u32>::new();
         for (instance, _) in outbox {
             *counts.entry(instance).or_default() += 1;
@@ -256,7 +273,9 @@ fn store_failed(error: &StoreError) -> String {
     format!("the store failed: {error}")
 }
 
-fn letters(outbox: Vec<(InstanceKey, Offer)>, key: &StepKey) -> Vec<Letter> {
-    let letter = |(index, (instance, offer)): (usize, (_, Offer))| offer.letter(instance, format!("~{key}.{index}")).0;
+fn letters(outbox: Vec<(InstanceKey, IncomingEvent)>, key: &StepKey) -> Vec<Letter> {
+    let letter = |(index, (instance, incoming)): (usize, (_, IncomingEvent))| {
+        incoming.letter(instance, format!("~{key}.{index}")).0
+    };
     outbox.into_iter().enumerate().map(letter).collect()
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::graph::Graph;
-use crate::journal::{Cause, Entry, EntryKind};
 use crate::store::Status;
 
 /// Calls the `metrics` facade, or nothing without the feature.

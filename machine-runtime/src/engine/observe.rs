@@ -1,19 +1,41 @@
 //! Turning journal entries into spans, metrics, traffic counts and notices to listeners.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use tokio::time::Instant;
 use tracing::Span;
 
-use super::core::Core;
+use super::admin::EdgeCount;
 use super::metrics;
-use crate::admin::EdgeCount;
-use crate::journal::{Entry, EntryKind};
+use super::program::Program;
+use crate::format::journal::{Entry, EntryKind};
 use crate::step::{Draft, Invocation, Plan, Value};
+use crate::store::Traffic;
 use crate::sync::locked;
 
+/// The edges taken since the last report, by version and counter.
+#[derive(Default)]
+pub(super) struct TrafficCounts(Mutex<BTreeMap<(u32, u64), u64>>);
+
+impl TrafficCounts {
+    fn count(&self, version: u32, counter: u64) {
+        *locked(&self.0).entry((version, counter)).or_default() += 1;
+    }
+
+    /// The counts, sorted as a store wants them. They start again from zero.
+    pub fn take(&self) -> Vec<Traffic> {
+        let counts = std::mem::take(&mut *locked(&self.0));
+        let line = |((version, counter), taken): ((u32, u64), u64)| Traffic::new(version, counter.to_string(), taken);
+        let mut traffic: Vec<_> = counts.into_iter().map(line).collect();
+        traffic.sort();
+        traffic
+    }
+}
+
 pub(super) struct Observer<'a> {
-    core: &'a Core,
+    program: &'a dyn Program,
+    traffic: &'a TrafficCounts,
     plan: &'a Plan,
     id: Arc<str>,
     /// The span of the transition under way.
@@ -23,9 +45,9 @@ pub(super) struct Observer<'a> {
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(core: &'a Core, plan: &'a Plan, id: Arc<str>) -> Self {
+    pub fn new(program: &'a dyn Program, traffic: &'a TrafficCounts, plan: &'a Plan, id: Arc<str>) -> Self {
         let now = Instant::now();
-        Self { core, plan, id, span: None, transition_began: now, attempt_began: now }
+        Self { program, traffic, plan, id, span: None, transition_began: now, attempt_began: now }
     }
 
     fn transition_span(&self, entry: &Entry) -> Span {
@@ -61,13 +83,13 @@ impl<'a> Observer<'a> {
             let _entered = self.span.clone().map(Span::entered);
             self.log(entry);
             metrics::record(graph.name, entry, self.transition_began, self.attempt_began);
-            self.core.program.tell(&self.id, graph, entry, ctx);
+            self.program.tell(&self.id, graph, entry, ctx);
 
             if matches!(entry.kind, EntryKind::Completed | EntryKind::Diverted) {
                 let failure = entry.kind == EntryKind::Diverted;
                 let counter =
                     EdgeCount::counter(&entry.source, entry.event.as_deref(), entry.target.as_deref(), failure);
-                *locked(&self.core.traffic).entry((graph.version, counter)).or_default() += 1;
+                self.traffic.count(graph.version, counter);
                 (self.span, self.transition_began) = (None, Instant::now());
             }
         }

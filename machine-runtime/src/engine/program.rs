@@ -2,19 +2,18 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::Builder;
-use crate::action::StepFacts;
+use crate::api::action::StepFacts;
+use crate::api::input;
+use crate::api::machine::Deadline;
+use crate::format::event::IncomingEvent;
+use crate::format::journal::{Cause, Entry, EntryKind};
+use crate::format::json::{self, Json};
 use crate::graph::Graph;
-use crate::input::{self, Offer};
-use crate::journal::{Cause, Entry, EntryKind};
-use crate::json::{self, Json};
-use crate::machine::Deadline;
 use crate::step::{Code, Invocation, Value};
-use crate::store::{InstanceKey, Store};
+use crate::store::InstanceKey;
 use crate::sync::panic_message;
 use crate::{ActionError, ActionResult, Listener, Machine, Step, Transition};
 
@@ -23,35 +22,33 @@ pub type ActionFuture<'a> = BoxFuture<'a, ActionResult>;
 /// Starts one action, given its arguments as a JSON tuple.
 pub type ActionFn<M, A> = for<'a> fn(&'a A, &'a mut Step<M>, &str) -> Result<ActionFuture<'a>, String>;
 
-/// What a generated `engine` function calls.
-pub fn builder<M: Machine, A: Send + Sync + 'static>(
-    store: impl Store,
-    actions: A,
-    table: &[(&'static str, ActionFn<M, A>)],
-) -> Builder<M> {
-    Builder::new(Arc::new(store), Box::new(Service { actions, table: table.iter().copied().collect() }))
-}
-
 pub(crate) trait Actions<M: Machine>: Send + Sync {
     fn start<'a>(&'a self, name: &str, step: &'a mut Step<M>, arguments: &str) -> Result<ActionFuture<'a>, String>;
 }
 
-struct Service<M: Machine, A> {
+/// The user's actions, with the generated function that starts each.
+pub(super) struct ActionTable<M: Machine, A> {
     actions: A,
     table: HashMap<&'static str, ActionFn<M, A>>,
 }
 
-impl<M: Machine, A: Send + Sync> Actions<M> for Service<M, A> {
+impl<M: Machine, A> ActionTable<M, A> {
+    pub fn new(actions: A, table: &[(&'static str, ActionFn<M, A>)]) -> Self {
+        Self { actions, table: table.iter().copied().collect() }
+    }
+}
+
+impl<M: Machine, A: Send + Sync> Actions<M> for ActionTable<M, A> {
     fn start<'a>(&'a self, name: &str, step: &'a mut Step<M>, arguments: &str) -> Result<ActionFuture<'a>, String> {
         self.table.get(name).ok_or("this program has no such action")?(&self.actions, step, arguments)
     }
 }
 
 /// What a completed action leaves.
-pub(super) struct Product {
+pub(super) struct ActionOutput {
     pub context: Json,
     pub ctx: Value,
-    pub outbox: Vec<(InstanceKey, Offer)>,
+    pub outbox: Vec<(InstanceKey, IncomingEvent)>,
 }
 
 pub(super) trait Program: Code {
@@ -61,7 +58,7 @@ pub(super) trait Program: Code {
         call: &'a Invocation,
         ctx: Value,
         facts: StepFacts,
-    ) -> BoxFuture<'a, Result<Product, ActionError>>;
+    ) -> BoxFuture<'a, Result<ActionOutput, ActionError>>;
     fn tell(&self, id: &str, graph: &'static Graph, entry: &Entry, ctx: &Value);
 }
 
@@ -107,13 +104,13 @@ impl<M: Machine> Program for Typed<M> {
         call: &'a Invocation,
         ctx: Value,
         facts: StepFacts,
-    ) -> BoxFuture<'a, Result<Product, ActionError>> {
+    ) -> BoxFuture<'a, Result<ActionOutput, ActionError>> {
         Box::pin(async move {
             let mut step = Step::new(*ctx.downcast().expect("a program is given only the values that it made"), facts);
             let arguments = call.arguments.as_ref().map_or("null", Json::as_str);
             self.actions.start(&call.action, &mut step, arguments).map_err(ActionError::permanent)?.await?;
             let (context, ctx) = input::value("context", &step.ctx, step.facts.max_bytes)?;
-            Ok(Product { context, ctx: Box::new(ctx), outbox: step.outbox })
+            Ok(ActionOutput { context, ctx: Box::new(ctx), outbox: step.outbox })
         })
     }
 

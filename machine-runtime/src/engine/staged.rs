@@ -4,12 +4,12 @@
 
 use std::marker::PhantomData;
 
-use super::{Create, Post, Reply};
-use crate::admin::StagedLetter;
-use crate::input::Caller;
-use crate::receipt::Claim;
+use super::admin::StagedLetter;
+use super::calls::{Create, Post, Reply};
+use crate::api::input::Caller;
+use crate::api::view::Sent;
+use crate::format::receipt::Claim;
 use crate::store::{Enqueued, Letter, Write};
-use crate::view::Sent;
 use crate::{Error, Machine};
 
 /// An instance's first write, which leaves all of its work to an engine.
@@ -28,12 +28,13 @@ pub struct StagedMail<M> {
 impl<M: Machine> Create<'_, M> {
     #[doc(hidden)]
     pub fn stage(self) -> Reply<M, StagedCreation<M>> {
-        let core = self.core;
-        let request = self.call.request(core).map_err(Error::typed)?;
+        let parts = self.parts;
+        let request = self.call.request(&parts.admin).map_err(Error::typed)?;
         let creation = request.creation.expect("`create` is given a context");
-        let mut draft = core.new_draft(&request.instance, &creation).map_err(Error::typed)?;
-        draft.open_chain(request.claim.clone(), request.offer);
-        let write = draft.write(core.admin.dice.token(), None);
+        let mut draft =
+            creation.draft(&request.instance, &parts.versions, &parts.admin.random).map_err(Error::typed)?;
+        draft.open_chain(request.claim.clone(), request.incoming);
+        let write = draft.write(parts.admin.random.token(), None);
         Ok(StagedCreation { write, claim: request.claim, machine: PhantomData })
     }
 }
@@ -64,10 +65,10 @@ impl<M: Machine> StagedCreation<M> {
 impl<M: Machine> Post<'_, M> {
     #[doc(hidden)]
     pub fn stage(self) -> Reply<M, StagedMail<M>> {
-        let request = self.call.request(self.core).map_err(Error::typed)?;
-        let offer = request.offer.expect("`send` is given an event");
-        let caller = Caller { key: request.claim.map(|claim| claim.key), actor: offer.actor.clone() };
-        let staged = self.core.admin.stage(&request.instance.id, offer, caller).map_err(Error::typed)?;
+        let request = self.call.request(&self.parts.admin).map_err(Error::typed)?;
+        let incoming = request.incoming.expect("`send` is given an event");
+        let caller = Caller { key: request.claim.map(|claim| claim.key), actor: incoming.actor.clone() };
+        let staged = self.parts.admin.stage(&request.instance.id, incoming, caller).map_err(Error::typed)?;
         Ok(StagedMail { staged, machine: PhantomData })
     }
 }

@@ -3,42 +3,40 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::core::Core;
-use super::{metrics, versions};
-use crate::store::{Filter, Status, StoreError, Traffic};
-use crate::sync::locked;
+use super::admin::Admin;
+use super::metrics;
+use super::observe::TrafficCounts;
+use super::versions::Versions;
+use crate::store::{Filter, Status, StoreError};
 
 const PERIOD: Duration = Duration::from_secs(5);
 /// Counting by a bounded list keeps an idle engine from scanning the store.
 const MAX_PARKED_COUNTED: usize = 1000;
 
-impl Core {
-    pub(super) async fn do_upkeep(self: Arc<Self>) {
-        self.plans.values().for_each(|plan| metrics::register(plan.graph));
+pub(super) struct Upkeep {
+    pub admin: Admin,
+    pub versions: Arc<Versions>,
+    pub traffic: Arc<TrafficCounts>,
+}
+
+impl Upkeep {
+    pub async fn run(self: Arc<Self>) {
+        self.versions.plans().for_each(|plan| metrics::register(plan.graph));
         loop {
             if let Err(error) = self.count_parked().await {
                 tracing::debug!(machine = &*self.admin.machine, %error, "could not count parked instances");
             }
             tokio::time::sleep(PERIOD).await;
             self.report_traffic().await;
-            if let Err(error) = self.refresh_statuses().await {
+            if let Err(error) = self.versions.refresh().await {
                 tracing::debug!(machine = &*self.admin.machine, %error, "could not read the definitions");
             }
         }
     }
 
-    pub(super) async fn refresh_statuses(&self) -> Result<(), StoreError> {
-        let statuses = versions::statuses(&self.admin.stored_definitions().await?);
-        *locked(&self.statuses) = statuses;
-        Ok(())
-    }
-
     /// A report that fails is not repeated: it may have landed, and these counts only weigh edges in a picture.
-    pub(super) async fn report_traffic(&self) {
-        let taken = std::mem::take(&mut *locked(&self.traffic));
-        let line = |((version, counter), taken): ((u32, u64), u64)| Traffic::new(version, counter.to_string(), taken);
-        let mut traffic: Vec<_> = taken.into_iter().map(line).collect();
-        traffic.sort();
+    pub async fn report_traffic(&self) {
+        let traffic = self.traffic.take();
         let (gateway, machine) = (&self.admin.gateway, &*self.admin.machine);
         if !traffic.is_empty()
             && let Err(error) = gateway.bounded(gateway.store.add_traffic(machine, &traffic)).await

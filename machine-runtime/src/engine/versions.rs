@@ -1,13 +1,16 @@
-//! Publishing the table's versions at start, and refusing to start where that would strand instances.
+//! The table's versions: publishing them at start, and which of them an instance runs on.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
-use super::builder::Settings;
-use crate::admin::{Admin, MAX_RACES};
-use crate::definition::Difference;
-use crate::json;
+use super::admin::{Admin, MAX_RACES};
+use super::settings::Settings;
+use crate::format::definition::Difference;
+use crate::graph::Graph;
 use crate::step::Plan;
 use crate::store::{Filter, Status, StoreError, StoreErrorKind, StoredDefinition, VersionStatus};
+use crate::sync::locked;
+use crate::{Error, format};
 
 /// Why an engine did not start. No instance was touched.
 #[derive(Clone, thiserror::Error)]
@@ -55,17 +58,71 @@ impl From<StoreError> for StartError {
     }
 }
 
-pub(super) type Statuses = BTreeMap<u32, VersionStatus>;
+type Statuses = BTreeMap<u32, VersionStatus>;
 
-pub(super) fn statuses(stored: &[StoredDefinition]) -> Statuses {
+/// The versions that this program has, and what the store last said of each that it has.
+pub(super) struct Versions {
+    admin: Admin,
+    plans: BTreeMap<u32, Plan>,
+    statuses: Mutex<Statuses>,
+}
+
+impl Versions {
+    /// Stores the table's versions, unless that would strand instances.
+    pub async fn publish(graph: &'static Graph, admin: Admin, settings: &Settings) -> Result<Self, StartError> {
+        let plans = graph.versions().map(|graph| (graph.version, Plan::new(graph))).collect();
+        let statuses = Mutex::new(publish(&admin, &plans, settings).await?);
+        Ok(Self { admin, plans, statuses })
+    }
+
+    /// Learns what other programs have published and deprecated.
+    pub async fn refresh(&self) -> Result<(), StoreError> {
+        let statuses = statuses(&self.admin.stored_definitions().await?);
+        *locked(&self.statuses) = statuses;
+        Ok(())
+    }
+
+    pub fn numbers(&self) -> Vec<u32> {
+        self.plans.keys().copied().collect()
+    }
+
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        self.plans.values()
+    }
+
+    pub fn plan(&self, id: &str, version: u32) -> Result<&Plan, Error> {
+        self.plans.get(&version).ok_or_else(|| Error::UnknownVersion { id: id.into(), version })
+    }
+
+    /// The version for a new instance: the one asked for, or else the newest that is published.
+    pub fn plan_for_new(&self, asked: Option<u32>) -> Result<&Plan, Error> {
+        let statuses = locked(&self.statuses);
+        let has = |version: &u32, status| statuses.get(version) == Some(&status);
+        let machine = &self.admin.machine;
+        match asked {
+            Some(version) if has(&version, VersionStatus::Deprecated) => {
+                Err(Error::refused(format!("version {version} of `{machine}` is deprecated")))
+            }
+            Some(version) => self.plan_in_table(version),
+            None => {
+                let newest = self.plans.iter().rfind(|(version, _)| has(version, VersionStatus::Published));
+                let none = || Error::refused(format!("this program has no published version of `{machine}`"));
+                newest.map(|(_, plan)| plan).ok_or_else(none)
+            }
+        }
+    }
+
+    pub fn plan_in_table(&self, version: u32) -> Result<&Plan, Error> {
+        let missing = || Error::refused(format!("the table of `{}` has no version {version}", self.admin.machine));
+        self.plans.get(&version).ok_or_else(missing)
+    }
+}
+
+fn statuses(stored: &[StoredDefinition]) -> Statuses {
     stored.iter().map(|stored| (stored.version, stored.status)).collect()
 }
 
-pub(super) async fn publish(
-    admin: &Admin,
-    plans: &BTreeMap<u32, Plan>,
-    settings: &Settings,
-) -> Result<Statuses, StartError> {
+async fn publish(admin: &Admin, plans: &BTreeMap<u32, Plan>, settings: &Settings) -> Result<Statuses, StartError> {
     if let Some(version) = settings.drafts.iter().find(|version| !plans.contains_key(version)) {
         return Err(StartError::Setting { problem: format!("`draft({version})` names no version of the table") });
     }
@@ -114,7 +171,7 @@ fn change(
     stored: &[StoredDefinition],
     settings: &Settings,
 ) -> Result<Option<StoredDefinition>, StartError> {
-    let (machine, version, body) = (plan.graph.name.to_owned(), plan.graph.version, json::encode(&plan.definition));
+    let (machine, version, body) = (plan.graph.name.to_owned(), plan.graph.version, format::encode(&plan.definition));
     let status = if settings.drafts.contains(&version) { VersionStatus::Draft } else { VersionStatus::Published };
     let Some(old) = stored.iter().find(|stored| stored.version == version) else {
         return Ok(Some(StoredDefinition { machine, version, revision: 1, status, body }));

@@ -1,14 +1,13 @@
 //! Doing the one thing that is most due on an instance: work that was left, a timer, or a letter.
 
-use super::chain::{Chain, End};
-use super::core::Core;
-use super::leases::Hold;
+use super::chain::{Chain, Driver, End};
+use super::gateway::{CommitError, Urgency};
+use super::leases::HeldLock;
 use super::metrics;
-use crate::Error;
-use crate::gateway::{CommitError, Urgency};
-use crate::json;
-use crate::step::{Draft, Duty};
+use crate::format::record::Body;
+use crate::step::{Draft, DueWork};
 use crate::store::{Loaded, Write};
+use crate::{Error, format};
 
 pub(super) enum Visit {
     /// The record has changed since it was loaded, by our work or another engine's.
@@ -17,26 +16,28 @@ pub(super) enum Visit {
     Free(Box<Draft>),
 }
 
-impl Core {
+impl Driver {
     /// Its errors are those of a call that has committed nothing of its own.
-    pub(super) async fn visit(&self, hold: &mut Hold<'_>, loaded: Loaded) -> Result<Visit, Error> {
-        let (instance, token) = (hold.instance, self.admin.dice.token());
+    pub async fn visit(&self, lock: &mut HeldLock<'_>, loaded: Loaded) -> Result<Visit, Error> {
+        let (instance, token) = (lock.instance, self.random.token());
         let id = &*instance.id;
         let record = loaded.record.ok_or_else(|| Error::NotFound { id: id.into() })?;
-        self.plan(id, record.listing.version)?;
+        self.versions.plan(id, record.listing.version)?;
         let draft = match Draft::open(instance.clone(), &record, loaded.now) {
             Ok(draft) => draft,
             Err(reason) => {
-                if !json::is_newer(&record.body) && !record.listing.status.is_parked() {
+                if !format::is_newer::<Body>(&record.body) && !record.listing.status.is_parked() {
                     let write = Draft::park_damaged(instance.clone(), &record, reason.clone(), token);
                     self.set_aside(write, token, &reason).await;
                 }
                 return Err(Error::undecodable(id, reason));
             }
         };
-        let Some(duty) = draft.duty(loaded.mail, loaded.mail_receipt) else { return Ok(Visit::Free(Box::new(draft))) };
-        let lag = if let Duty::Timer { lag, .. } = duty { Some(lag) } else { None };
-        let chain = match Chain::new(self, hold, draft) {
+        let Some(due) = draft.due_work(loaded.mail, loaded.mail_receipt) else {
+            return Ok(Visit::Free(Box::new(draft)));
+        };
+        let lag = if let DueWork::Timer { lag, .. } = due { Some(lag) } else { None };
+        let chain = match Chain::new(self, lock, draft) {
             Ok(chain) => chain,
             Err((mut draft, error)) => {
                 if draft.leave_unreadable(error.to_string(), self.settings.lease) {
@@ -45,7 +46,7 @@ impl Core {
                 return Err(error);
             }
         };
-        match chain.run_duty(duty).await.map_err(|reason| Error::undecodable(id, reason))? {
+        match chain.run_due_work(due).await.map_err(|reason| Error::undecodable(id, reason))? {
             End::NotStarted(CommitError::Stale) => {}
             End::NotStarted(CommitError::Rejected(error)) => {
                 if let Ok(mut draft) = Draft::open(instance.clone(), &record, loaded.now) {
@@ -56,7 +57,7 @@ impl Core {
             }
             End::NotStarted(CommitError::Failed(error) | CommitError::Unknown(error)) => return Err(error.into()),
             End::Reported(..) | End::Interrupted(_) => {
-                lag.into_iter().for_each(|lag| metrics::timer_fired(&self.admin.machine, lag));
+                lag.into_iter().for_each(|lag| metrics::timer_fired(&self.machine, lag));
             }
         }
         Ok(Visit::Worked)
@@ -65,9 +66,9 @@ impl Core {
     /// If this commit fails the instance stays due, and the next visit tries again.
     async fn set_aside(&self, write: Write, token: u64, cause: &str) {
         let (id, parks) = (write.instance.id.clone(), write.listing.status.is_parked());
-        if self.admin.gateway.commit(write, token, Urgency::Optional).await.is_ok() && parks {
-            tracing::error!(machine = &*self.admin.machine, id = &*id, cause, "Parked");
-            metrics::parked(&self.admin.machine);
+        if self.gateway.commit(write, token, Urgency::Optional).await.is_ok() && parks {
+            tracing::error!(machine = &*self.machine, id = &*id, cause, "Parked");
+            metrics::parked(&self.machine);
         }
     }
 }

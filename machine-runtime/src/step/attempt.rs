@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::body::{Attempt, Doubt, Effect, Ending, Next, Task, Work};
 use super::{Draft, Stepper};
+use crate::format::journal::{Cause, Entry, EntryKind};
+use crate::format::json::{Json, stable_hash};
+use crate::format::record::{Attempt, Doubt, Effect, Ending, Next, Task, Work};
 use crate::graph::Backoff;
-use crate::journal::{Cause, Entry, EntryKind};
-use crate::json::{Json, stable_hash};
 use crate::store::Letter;
 
 const MAX_EFFECTS: usize = 1000;
@@ -197,7 +197,7 @@ impl Stepper<'_> {
     fn fail_row(&mut self, work: &mut Work, cause: Cause, is_undo: bool) -> Result<(), Cause> {
         let row = work.row.as_ref().and_then(|row| self.plan.row_with_structure(row.structure));
         let edge = row.and_then(|row| if cause.is_timeout() { row.on_timeout } else { row.on_error });
-        self.draft.set_back(work.event(), &cause);
+        self.draft.note_failure(work.event(), &cause);
         if work.failure.is_some() || (is_undo && edge.is_none()) {
             return Err(cause);
         }

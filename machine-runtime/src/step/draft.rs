@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::mem::take;
 use std::time::Duration;
 
-use super::body::{Body, Chain, Next, Trigger, Work};
-use crate::input::Offer;
-use crate::journal::{Cause, Entry, EntryKind, PageBody, PageContext};
-use crate::json::{self, Format, Json};
-use crate::receipt::{Claim, Report, Setback, Stage};
+use crate::api::view::{Activity, Instance};
+use crate::format::event::IncomingEvent;
+use crate::format::journal::{Cause, Entry, EntryKind, PageBody, PageContext};
+use crate::format::json::Json;
+use crate::format::receipt::{Claim, FirstFailure, Report, Stage};
+use crate::format::record::{Body, Chain, Next, Trigger, Work};
+use crate::format::{self, Format};
 use crate::store::{InstanceKey, Letter, Listing, Receipt, Record, Stamp, Status, Timestamp, Wake, Write};
-use crate::view::{Activity, Instance};
 
 #[derive(Default)]
 pub(crate) struct Draft {
@@ -69,7 +70,7 @@ impl Draft {
     }
 
     pub fn open(instance: InstanceKey, record: &Record, now: Timestamp) -> Result<Self, String> {
-        let mut draft = Self { body: json::decode("its record", &record.body)?, ..Self::bare(instance, record, now) };
+        let mut draft = Self { body: format::decode("its record", &record.body)?, ..Self::bare(instance, record, now) };
         draft.fix_deadlines(record.updated_at);
         Ok(draft)
     }
@@ -103,25 +104,26 @@ impl Draft {
         self.changes.entries.push_mut(work.entry(kind, &self.listing.state))
     }
 
-    pub(super) fn note_offer(&mut self, kind: EntryKind, offer: &Offer) -> &mut Entry {
+    pub(super) fn note_incoming(&mut self, kind: EntryKind, incoming: &IncomingEvent) -> &mut Entry {
         let entry = self.note(kind);
-        (entry.event, entry.payload, entry.actor) = (Some(offer.name.clone()), offer.payload(), offer.actor.clone());
+        (entry.event, entry.payload, entry.actor) =
+            (Some(incoming.name.clone()), incoming.payload(), incoming.actor.clone());
         entry
     }
 
     /// Starts the chain of a call or a letter. Its key is used up if this draft is committed.
-    pub fn open_chain(&mut self, claim: Option<Claim>, offer: Option<Offer>) {
+    pub fn open_chain(&mut self, claim: Option<Claim>, incoming: Option<IncomingEvent>) {
         self.changes.receipts.extend(claim.as_ref().map(|claim| claim.receipt(Stage::Started)));
-        self.body.chain = Some(Chain { claim, offer, ..Chain::default() });
+        self.body.chain = Some(Chain { claim, incoming, ..Chain::default() });
     }
 
     pub(super) fn chain(&mut self) -> &mut Chain {
         self.body.chain.get_or_insert_default()
     }
 
-    /// Only the first setback is the caller's result; later ones are its consequences.
-    pub(super) fn set_back(&mut self, event: Option<String>, cause: &Cause) {
-        self.chain().setback.get_or_insert_with(|| Setback { event, cause: cause.clone() });
+    /// Only the first failure is the caller's result; later ones are its consequences.
+    pub(super) fn note_failure(&mut self, event: Option<String>, cause: &Cause) {
+        self.chain().first_failure.get_or_insert_with(|| FirstFailure { event, cause: cause.clone() });
     }
 
     pub(super) fn close_chain(&mut self) {
@@ -129,9 +131,9 @@ impl Draft {
     }
 
     pub(super) fn close_chain_with(&mut self, report: Report) {
-        let Chain { claim, offer, setback, .. } = self.body.chain.take().unwrap_or_default();
-        if let Some(offer) = offer {
-            self.note_offer(EntryKind::Dropped, &offer).cause = setback.map(|setback| setback.cause);
+        let Chain { claim, incoming, first_failure, .. } = self.body.chain.take().unwrap_or_default();
+        if let Some(incoming) = incoming {
+            self.note_incoming(EntryKind::Dropped, &incoming).cause = first_failure.map(|failure| failure.cause);
         }
         if let Some(claim) = claim {
             self.changes.receipts.retain(|receipt| receipt.key != claim.key);
@@ -145,13 +147,13 @@ impl Draft {
         self.changes.report.clone().unwrap_or_else(|| Report {
             state: self.listing.state.clone(),
             status: self.listing.status,
-            setback: self.body.chain.as_ref().and_then(|chain| chain.setback.clone()),
+            first_failure: self.body.chain.as_ref().and_then(|chain| chain.first_failure.clone()),
         })
     }
 
     pub(super) fn park(&mut self, cause: Cause) {
         self.listing.status = if cause.is_timeout() { Status::TimedOut } else { Status::Failed };
-        self.set_back(None, &cause);
+        self.note_failure(None, &cause);
         self.note(EntryKind::Parked).cause = Some(cause.clone());
         self.body.parked = Some(cause);
     }
@@ -193,11 +195,11 @@ impl Draft {
             stamp: Stamp::new(self.stamp.incarnation, self.stamp.revision.saturating_add(1)),
             listing: self.listing.clone(),
             context: self.changes.context.is_some().then(|| self.context.clone()),
-            body: json::encode(&self.body),
+            body: self.body.encode(),
             lease: lease.map(|lease| lease.token),
             wake,
             takes_mail: !parked && delay.is_none(),
-            page: json::encode(&self.page(token)),
+            page: format::encode(&self.page(token)),
             receipts: take(&mut self.changes.receipts),
             consume: self.changes.consume.take(),
             defer: self.changes.defer.take(),
@@ -220,7 +222,7 @@ impl Draft {
         let Listing { version, ref state, ref entering, status } = self.listing;
         let context = self.changes.context.clone().map_or(PageContext::AsOf(self.body.context_as_of), PageContext::Is);
         let (entering, entries) = (entering.as_deref(), entries.collect());
-        PageBody { format: Format, token, version, state, entering, status, context, entries }
+        PageBody { format: Format::FIRST, token, version, state, entering, status, context, entries }
     }
 
     /// Takes note that the write was applied at this time, and shows its entries to `tell`.

@@ -4,9 +4,8 @@
 //! that its next commit will make. A [`Stepper`] changes a draft by the graph and the user's guards.
 
 mod attempt;
-mod body;
 mod draft;
-mod duty;
+mod due;
 mod operator;
 mod plan;
 mod timers;
@@ -16,12 +15,12 @@ use std::any::Any;
 
 pub(crate) use attempt::Invocation;
 pub(crate) use draft::{Draft, Lease, Origin};
-pub(crate) use duty::Duty;
+pub(crate) use due::DueWork;
 pub(crate) use operator::Command;
 pub(crate) use plan::Plan;
 
-use crate::json::Json;
-use crate::machine::Deadline;
+use crate::api::machine::Deadline;
+use crate::format::json::Json;
 
 /// A context or an event of the user's type. Erasing it has the engine compiled once, not once a machine.
 pub(crate) type Value = Box<dyn Any + Send + Sync>;

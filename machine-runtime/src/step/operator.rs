@@ -1,12 +1,12 @@
 //! What an operator can do to an instance. None of it needs the user's code: engines do the work that follows.
 
 use super::Draft;
-use super::body::Next;
 use super::plan::STATE_TIMEOUT;
 use crate::Error;
-use crate::definition::Definition;
-use crate::journal::{Cause, Entry, EntryKind};
-use crate::receipt::Report;
+use crate::format::definition::Definition;
+use crate::format::journal::{Cause, Entry, EntryKind};
+use crate::format::receipt::Report;
+use crate::format::record::Next;
 use crate::store::Status;
 
 #[derive(Clone, Debug)]
@@ -99,7 +99,7 @@ impl Draft {
         // What may have landed stays on the stack, so that a `rollback` in the new state reaches it.
         self.with_work(Self::give_up);
         if self.body.chain.is_some() {
-            self.set_back(None, &Cause::fault("an operator moved the instance"));
+            self.note_failure(None, &Cause::fault("an operator moved the instance"));
             let status = if leaf.terminal { Status::Finished } else { Status::Running };
             self.close_chain_with(Report { state: state.into(), status, ..self.report() });
         }

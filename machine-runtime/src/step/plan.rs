@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use crate::definition::Definition;
+use crate::format::definition::Definition;
+use crate::format::journal::Cause;
+use crate::format::json::stable_hash;
 use crate::graph::{Action, Graph, Row, State, Timer, Trigger};
-use crate::journal::Cause;
-use crate::json::stable_hash;
 
 pub(crate) struct Plan {
     pub graph: &'static Graph,

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::body::{Due, Next, Timer, Trigger};
 use super::plan::{Node, STATE_TIMEOUT, TimerKind, TimerPlan};
 use super::{Draft, Stepper};
-use crate::journal::Cause;
-use crate::machine::Deadline;
+use crate::api::machine::Deadline;
+use crate::api::view::PendingTimer;
+use crate::format::journal::Cause;
+use crate::format::record::{Due, Next, Timer, Trigger};
 use crate::store::{Timestamp, Wake};
-use crate::view::PendingTimer;
 
 impl Due {
     fn resolve(self, committed_at: Timestamp) -> Timestamp {

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use super::attempt::Invocation;
-use super::body::{Ending, Firing, Next, RowRef, Task, Trigger, Work};
 use super::plan::{Node, TimerKind};
 use super::{Stepper, Value};
+use crate::format::journal::{Cause, EntryKind};
+use crate::format::record::{Ending, Firing, Next, RowRef, Task, Trigger, Work};
 use crate::graph::{self, Call, Failure};
-use crate::journal::{Cause, EntryKind};
 use crate::store::Status;
 
 impl<'a> Stepper<'a> {
@@ -15,7 +15,7 @@ impl<'a> Stepper<'a> {
     pub fn advance(&mut self) -> Option<Invocation> {
         self.draft.body.unreadable = 0;
         while self.draft.parked().is_none() {
-            match self.draft.body.next.take().or_else(|| self.next_offer()) {
+            match self.draft.body.next.take().or_else(|| self.next_incoming()) {
                 None => {
                     self.rest();
                     break;
@@ -40,10 +40,10 @@ impl<'a> Stepper<'a> {
     }
 
     /// The event of a create-and-fire is meant for an instance whose creation went well.
-    fn next_offer(&mut self) -> Option<Next> {
+    fn next_incoming(&mut self) -> Option<Next> {
         let chain = self.draft.chain();
-        let offer = chain.offer.take_if(|_| chain.setback.is_none())?;
-        Some(Next::Fire(Trigger::Offer(offer).into()))
+        let incoming = chain.incoming.take_if(|_| chain.first_failure.is_none())?;
+        Some(Next::Fire(Trigger::Incoming(incoming).into()))
     }
 
     pub(super) fn node(&self) -> Result<&'a Node, Cause> {
@@ -60,9 +60,9 @@ impl<'a> Stepper<'a> {
         };
         match (begun, &firing.trigger) {
             (Ok(work), _) => self.draft.body.next = Some(Next::Work(Box::new(work))),
-            (Err(cause), Trigger::Offer(offer)) => {
-                self.draft.set_back(Some(offer.name.clone()), &cause);
-                self.draft.note_offer(EntryKind::Dropped, offer).cause = Some(cause);
+            (Err(cause), Trigger::Incoming(incoming)) => {
+                self.draft.note_failure(Some(incoming.name.clone()), &cause);
+                self.draft.note_incoming(EntryKind::Dropped, incoming).cause = Some(cause);
                 self.draft.changes.refused = true;
             }
             // A reminder that is not wanted is no reason to stop an instance that can still go on.
@@ -74,7 +74,7 @@ impl<'a> Stepper<'a> {
     /// Parks the instance so that a retry fires the same trigger again.
     fn park_at(&mut self, firing: Firing, cause: Cause) {
         let event = if let Trigger::AutoEvent(name) = &firing.trigger { Some(name.clone()) } else { None };
-        self.draft.set_back(event, &cause);
+        self.draft.note_failure(event, &cause);
         self.draft.body.next = Some(Next::Fire(firing));
         self.draft.park(cause);
     }
@@ -88,7 +88,7 @@ impl<'a> Stepper<'a> {
     fn group(&self, trigger: &Trigger) -> Result<&'a [usize], Cause> {
         let node = self.node()?;
         let group = match trigger {
-            Trigger::Offer(offer) => node.event_group(&offer.name),
+            Trigger::Incoming(incoming) => node.event_group(&incoming.name),
             Trigger::AutoEvent(name) => node.event_group(name),
             Trigger::Timer(key) => node.timers.iter().find(|timer| timer.key == *key).and_then(|timer| {
                 let TimerKind::Rows(index, _) = timer.kind else { return None };
@@ -108,7 +108,7 @@ impl<'a> Stepper<'a> {
         }
         let group = self.group(&firing.trigger)?;
         let event = match &firing.trigger {
-            Trigger::Offer(offer) => Some(self.code.event(&offer.event).map_err(Cause::fault)?),
+            Trigger::Incoming(incoming) => Some(self.code.event(&incoming.event).map_err(Cause::fault)?),
             _ => None,
         };
         let mut first_rejection = None;
@@ -134,7 +134,7 @@ impl<'a> Stepper<'a> {
         self.draft.note_work(EntryKind::Rejected, &work).cause = Some(cause.clone());
         let Some(edge) = group.iter().find_map(|&index| graph.rows[index].on_reject) else { return Err(cause) };
         self.divert(&mut work, edge)?;
-        self.draft.set_back(work.event(), &cause);
+        self.draft.note_failure(work.event(), &cause);
         work.failure = Some(cause);
         Ok(work)
     }
@@ -186,7 +186,7 @@ impl<'a> Stepper<'a> {
         self.draft.listing.entering = None;
         let Ending::Arrive { target, within, auto_event } = &work.ending else {
             // Whoever offered an event is told that it failed. An automatic step has nobody to tell.
-            if let Some(cause) = work.failure.filter(|_| !matches!(work.firing.trigger, Trigger::Offer(_))) {
+            if let Some(cause) = work.failure.filter(|_| !matches!(work.firing.trigger, Trigger::Incoming(_))) {
                 self.park_at(work.firing, cause);
             }
             return;

@@ -54,12 +54,12 @@ impl Script {
     }
 }
 
-pub(super) struct Saboteur<M: Machine> {
+pub(super) struct FaultyActions<M: Machine> {
     pub actions: Box<dyn Actions<M>>,
     pub script: Arc<Mutex<Script>>,
 }
 
-impl<M: Machine> Actions<M> for Saboteur<M> {
+impl<M: Machine> Actions<M> for FaultyActions<M> {
     fn start<'a>(&'a self, name: &str, step: &'a mut Step<M>, arguments: &str) -> Result<ActionFuture<'a>, String> {
         const MESSAGE: &str = "the test kit failed it";
         let fault = locked(&self.script).attempt(name);

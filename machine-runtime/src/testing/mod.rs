@@ -4,21 +4,27 @@
 //! until the test says [`advance`](TestKit::advance) or [`run_until_idle`](TestKit::run_until_idle). To start in any
 //! state, use [`Engine::adopt`]. To test one action alone, use [`Step::for_test`](crate::Step::for_test).
 
+mod crash;
 mod faults;
+mod graph;
 mod step;
 
 use std::any::Any;
+use std::future::ready;
 use std::panic::{AssertUnwindSafe, resume_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
 
+use crash::{CrashPoints, CrashingStore, RepeatingClient};
 pub use faults::Fault;
-use faults::{Saboteur, Script};
+use faults::{FaultyActions, Script};
 
-use crate::engine::{Core, Rig};
+use crate::engine::scheduler::Scheduler;
+use crate::engine::time::Time;
 use crate::store::Timestamp;
 use crate::sync::locked;
 use crate::{Builder, Clock, Engine, Machine, MemoryStore, StartError};
@@ -29,13 +35,13 @@ const MAX_ROUNDS: usize = 100_000;
 /// A store, a clock and the engines of one test.
 pub struct TestKit {
     store: MemoryStore,
-    rig: Arc<Rig>,
+    crash_points: Arc<CrashPoints>,
     script: Arc<Mutex<Script>>,
     engines: Mutex<Vec<Running>>,
 }
 
 struct Running {
-    core: Arc<Core>,
+    scheduler: Arc<Scheduler>,
     /// An engine stops when its last clone is dropped, and a test may keep none.
     _engine: Box<dyn Any + Send + Sync>,
 }
@@ -49,8 +55,8 @@ impl TestKit {
 
     fn crashing_at(crash_at: Option<u64>) -> Self {
         let clock = Clock::stopped_at(Timestamp::from(SystemTime::now()).into());
-        let rig = Arc::new(Rig { clock: clock.clone(), points: AtomicU64::new(0), crash_at });
-        Self { store: MemoryStore::with_clock(clock), rig, script: Arc::default(), engines: Mutex::default() }
+        let crash_points = Arc::new(CrashPoints::new(crash_at));
+        Self { store: MemoryStore::with_clock(clock), crash_points, script: Arc::default(), engines: Mutex::default() }
     }
 
     /// Starts the engine that `engine` sets up on the kit's store, as in `|store| Order::engine(store, shop)`.
@@ -64,18 +70,25 @@ impl TestKit {
         engine: impl FnOnce(MemoryStore) -> Builder<M>,
     ) -> Result<Engine<M>, StartError> {
         let mut builder = engine(self.store.clone());
-        locked(&self.script).learn(M::GRAPH);
-        builder.actions = Box::new(Saboteur { actions: builder.actions, script: self.script.clone() });
-        builder.settings.rig = Some(self.rig.clone());
-        let engine = builder.start().await?;
-        locked(&self.engines).push(Running { core: engine.core().clone(), _engine: Box::new(engine.clone()) });
+        locked(&self.script).learn(builder.graph);
+        builder.actions = Box::new(FaultyActions { actions: builder.actions, script: self.script.clone() });
+        builder.store = Arc::new(CrashingStore { inner: builder.store, points: self.crash_points.clone() });
+        builder.time = Arc::new(StoppedTime(self.store.clock().clone()));
+        let mut parts = builder.assemble().await?;
+        if self.crash_points.has_crash() {
+            parts.server = Arc::new(RepeatingClient::new(parts.server.clone()));
+        }
+        // The scheduler is not run: the kit has it visit what is due when the test says so.
+        let scheduler = parts.scheduler.clone();
+        let engine = Engine::new(parts);
+        locked(&self.engines).push(Running { scheduler, _engine: Box::new(engine.clone()) });
         Ok(engine)
     }
 
     /// The time by the kit's clock. A backoff that `fire` would sleep through moves it, and takes no real time.
     #[must_use]
     pub fn now(&self) -> SystemTime {
-        self.rig.clock.now()
+        self.store.clock().now()
     }
 
     /// Delivers mail, and does whatever else is due, until nothing is. The clock is not moved to reach a timer.
@@ -91,7 +104,7 @@ impl TestKit {
     /// # Panics
     /// As [`run_until_idle`](Self::run_until_idle) does.
     pub async fn advance(&self, by: Duration) {
-        let (clock, end) = (&self.rig.clock, Timestamp::from(self.now()).after(by));
+        let (clock, end) = (self.store.clock(), Timestamp::from(self.now()).after(by));
         loop {
             let next = self.settle().await.map_or(end, |next| next.min(end));
             let now = Timestamp::from(clock.now());
@@ -104,11 +117,11 @@ impl TestKit {
 
     /// Says when the next thing is due.
     async fn settle(&self) -> Option<Timestamp> {
-        let cores: Vec<_> = locked(&self.engines).iter().map(|running| running.core.clone()).collect();
+        let schedulers: Vec<_> = locked(&self.engines).iter().map(|running| running.scheduler.clone()).collect();
         for _ in 0..MAX_ROUNDS {
             let (before, mut next) = (self.points(), None);
-            for core in &cores {
-                next = core.serve_due().await.into_iter().chain(next).min();
+            for scheduler in &schedulers {
+                next = serve_due(scheduler).await.into_iter().chain(next).min();
             }
             if self.points() == before {
                 return next;
@@ -118,7 +131,7 @@ impl TestKit {
     }
 
     fn points(&self) -> u64 {
-        self.rig.points.load(Ordering::Relaxed)
+        self.crash_points.passed()
     }
 
     /// Fails every attempt at this action or undo, until [`mend`](Self::mend).
@@ -178,6 +191,30 @@ impl TestKit {
             }
         }
         points
+    }
+}
+
+/// Visits each instance that is due, by id, and says when the next will be.
+async fn serve_due(scheduler: &Scheduler) -> Option<Timestamp> {
+    let mut ids = scheduler.due(usize::MAX).await.ok()?.ids;
+    ids.sort();
+    for id in ids {
+        Box::pin(scheduler.visit(&id)).await;
+    }
+    scheduler.due(1).await.ok()?.next
+}
+
+/// Time that passes only when the engine would have waited for it.
+struct StoppedTime(Clock);
+
+impl Time for StoppedTime {
+    fn sleep(&self, pause: Duration) -> BoxFuture<'_, ()> {
+        self.0.advance(pause);
+        Box::pin(ready(()))
+    }
+
+    fn now(&self, _: Timestamp, _: Instant) -> SystemTime {
+        self.0.now()
     }
 }
 

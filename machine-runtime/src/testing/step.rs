@@ -2,10 +2,10 @@
 
 use std::time::SystemTime;
 
-use crate::action::StepFacts;
-use crate::input::DEFAULT_MAX_BYTES;
+use crate::api::action::StepFacts;
+use crate::api::input::DEFAULT_MAX_BYTES;
 use crate::store::InstanceKey;
-use crate::sync::Dice;
+use crate::sync::RandomSource;
 use crate::{Machine, Step, StepKey};
 
 /// With the `testing` feature.
@@ -14,7 +14,7 @@ impl<M: Machine> Step<M> {
     /// recovery does.
     pub fn for_test(id: &str, ctx: M::Context) -> Self {
         let instance = InstanceKey::new(M::GRAPH.name, id);
-        let (key, now) = (StepKey::new(&instance, Dice::new(None).token(), 1), SystemTime::now());
+        let (key, now) = (StepKey::new(&instance, RandomSource::new(None).token(), 1), SystemTime::now());
         Self::new(ctx, StepFacts { id: instance.id, key, undoes: None, attempt: 1, now, max_bytes: DEFAULT_MAX_BYTES })
     }
 
@@ -42,6 +42,6 @@ impl<M: Machine> Step<M> {
     /// The id and event of each letter that the action has [sent](Self::send) to the machine `To`.
     pub fn sent<To: Machine>(&self) -> Vec<(String, To::Event)> {
         let addressed = self.outbox.iter().filter(|(to, _)| *to.machine == *To::GRAPH.name);
-        addressed.filter_map(|(to, offer)| Some((to.id.to_string(), offer.event.decode().ok()?))).collect()
+        addressed.filter_map(|(to, incoming)| Some((to.id.to_string(), incoming.event.decode().ok()?))).collect()
     }
 }

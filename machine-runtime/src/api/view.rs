@@ -6,9 +6,9 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 
 use crate::Error;
-use crate::error::parse_state;
-use crate::journal::Cause;
-use crate::json::Json;
+use crate::api::error::parse_state;
+use crate::format::journal::Cause;
+use crate::format::json::Json;
 use crate::store::Status;
 
 /// Where a call left an instance.
@@ -141,7 +141,7 @@ fn parse_view<S: FromStr, C: DeserializeOwned>(
     entering: Option<&str>,
     ctx: &Json,
 ) -> Result<(S, Option<S>, C), Error<S>> {
-    let ctx = crate::json::decode("its context", ctx.as_str().as_bytes());
+    let ctx = crate::format::json::decode("its context", ctx.as_str().as_bytes());
     let ctx = ctx.map_err(|reason| Error::undecodable(id, reason))?;
     Ok((parse_state(id, state)?, entering.map(|name| parse_state(id, name)).transpose()?, ctx))
 }

@@ -1,4 +1,4 @@
-//! JSON as it is stored: users' values, checked to come back, and the engine's own numbered formats.
+//! Users' values as JSON, checked to come back as they were.
 
 mod finite;
 
@@ -11,9 +11,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
-
-/// The number of the format of bodies, journal pages, receipts, letters and definitions.
-const FORMAT: u32 = 1;
 
 /// A context or an event, as the JSON text that the store keeps.
 #[derive(Clone)]
@@ -147,51 +144,9 @@ pub(crate) fn stable_hash(parts: &[&str]) -> u64 {
     hasher.finish()
 }
 
-/// The `format` field of everything that the engine stores. It reads only this release's number.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Format;
-
-impl Serialize for Format {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        FORMAT.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Format {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match u32::deserialize(deserializer)? {
-            FORMAT => Ok(Self),
-            other => Err(serde::de::Error::custom(format_args!("this release reads format {FORMAT}, not {other}"))),
-        }
-    }
-}
-
-/// Whether a later release wrote these bytes, as opposed to their being damaged.
-pub(crate) fn is_newer(bytes: &[u8]) -> bool {
-    #[derive(Deserialize)]
-    struct Numbered {
-        format: u32,
-    }
-    serde_json::from_slice(bytes).is_ok_and(|Numbered { format }| format > FORMAT)
-}
-
-pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    // Most bodies and pages fit, and so are never moved.
-    let mut bytes = Vec::with_capacity(512);
-    serde_json::to_writer(&mut bytes, value).expect("the engine's own types have string keys and no fallible field");
-    bytes
-}
-
-/// `what` names the thing for the error, as in "its record".
+/// Reads a value of the user's type. `what` names it for the error, as in "its context".
 pub(crate) fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T, String> {
-    serde_json::from_slice(bytes).map_err(|error| {
-        let verdict = if is_newer(bytes) { "was written by a newer release" } else { "cannot be read" };
-        format!("{what} {verdict}: {error}")
-    })
-}
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
+    serde_json::from_slice(bytes).map_err(|error| format!("{what} cannot be read: {error}"))
 }
 
 #[cfg(test)]

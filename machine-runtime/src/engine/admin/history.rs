@@ -9,10 +9,10 @@ use futures_util::future::BoxFuture;
 
 use super::Admin;
 use crate::Error;
-use crate::journal::{Entry, PageBody, PageContext};
-use crate::json::{self, Json};
+use crate::api::view::Snapshot;
+use crate::format::journal::{Entry, PageBody, PageContext};
+use crate::format::{self, json::Json};
 use crate::store::{InstanceKey, Order, Page, Stamp, Timestamp};
-use crate::view::Snapshot;
 
 /// Pages may each hold a context and a payload, so few are read at once.
 const PAGES_A_READ: usize = 128;
@@ -143,7 +143,7 @@ impl Admin {
         let mut body = decode(id, &page)?;
         body.context = PageContext::Is(self.context(&instance, body.context).await?);
         let first = Stamp::new(record.stamp.incarnation, page.revision);
-        if self.gateway.bounded(self.gateway.store.trim(&instance, first, &json::encode(&body))).await? {
+        if self.gateway.bounded(self.gateway.store.trim(&instance, first, &format::encode(&body))).await? {
             Ok(())
         } else {
             Err(Error::Conflict { id: id.into() })
@@ -195,5 +195,5 @@ impl Admin {
 
 fn decode(id: &str, page: &Page) -> Result<PageBody, Error> {
     let what = format!("step {} of its journal", page.revision);
-    json::decode(&what, &page.body).map_err(|reason| Error::undecodable(id, reason))
+    format::decode(&what, &page.body).map_err(|reason| Error::undecodable(id, reason))
 }

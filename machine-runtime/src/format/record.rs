@@ -1,4 +1,4 @@
-//! The engine's own data in a record. Its JSON is a stored format.
+//! The engine's own data in a record.
 //!
 //! Work is written out in full, by name, so that it outlives a reordered table and an operator's tool can act on it
 //! without the user's code.
@@ -7,15 +7,18 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::Offer;
-use crate::journal::{Cause, Entry, EntryKind};
-use crate::json::{Format, Json, is_default};
-use crate::receipt::{Claim, Setback};
+use super::event::IncomingEvent;
+use super::journal::{Cause, Entry, EntryKind};
+use super::json::Json;
+use super::receipt::{Claim, FirstFailure};
+use super::{Document, Format, is_default};
 use crate::store::Timestamp;
 
+const NEWEST_FORMAT: u32 = 1;
+
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Body {
-    format: Format,
+pub(crate) struct Body {
+    format: Format<NEWEST_FORMAT>,
     /// How many step keys have been handed out.
     pub serial: u64,
     /// The revision whose journal page holds the context.
@@ -44,10 +47,22 @@ pub(super) struct Body {
     pub overdue: u32,
 }
 
+impl Document for Body {
+    const NEWEST_FORMAT: u32 = NEWEST_FORMAT;
+}
+
+impl Body {
+    /// Writes the lowest format that holds what the body has now, whichever it was read in.
+    pub fn encode(&mut self) -> Vec<u8> {
+        self.format = Format::FIRST;
+        super::encode(self)
+    }
+}
+
 /// What the instance does next without being asked, or would if it were not parked.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Next {
+pub(crate) enum Next {
     /// Start the timers and triggerless rows of a state that an operator put the instance in.
     Resume,
     Fire(Firing),
@@ -55,7 +70,7 @@ pub(super) enum Next {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Firing {
+pub(crate) struct Firing {
     pub trigger: Trigger,
     /// The actions that an operator said to leave out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -64,10 +79,11 @@ pub(super) struct Firing {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Trigger {
+pub(crate) enum Trigger {
     /// The arrival in `initial`.
     Creation,
-    Offer(Offer),
+    #[serde(rename = "offer")]
+    Incoming(IncomingEvent),
     AutoEvent(String),
     Timer(String),
     Arrival,
@@ -81,22 +97,22 @@ impl From<Trigger> for Firing {
 
 /// The transitions from one call, letter or timer until the instance rests.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Chain {
+pub(crate) struct Chain {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
     /// The caller's event, until the instance is ready for it. A creation may have actions to run first.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub offer: Option<Offer>,
+    #[serde(rename = "offer", skip_serializing_if = "Option::is_none")]
+    pub incoming: Option<IncomingEvent>,
     pub steps: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub by_timer: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub setback: Option<Setback>,
+    #[serde(rename = "setback", skip_serializing_if = "Option::is_none")]
+    pub first_failure: Option<FirstFailure>,
 }
 
 /// A transition under way.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Work {
+pub(crate) struct Work {
     pub firing: Firing,
     /// Absent for a creation.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -114,7 +130,7 @@ pub(super) struct Work {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct RowRef {
+pub(crate) struct RowRef {
     /// Rows with the same hash differ only in their expressions, which have done their work by now.
     pub structure: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -127,7 +143,7 @@ pub(super) struct RowRef {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Task {
+pub(crate) enum Task {
     Act {
         action: String,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -144,7 +160,7 @@ pub(super) enum Task {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Attempt {
+pub(crate) struct Attempt {
     pub action: String,
     pub key: u64,
     /// The key of the effect, if this is an undo.
@@ -161,7 +177,7 @@ pub(super) struct Attempt {
 /// What happens when the tasks are done.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Arrive {
         /// Absent for a row that stays.
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -176,7 +192,7 @@ pub(super) enum Ending {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Effect {
+pub(crate) struct Effect {
     pub action: String,
     pub undo: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -189,14 +205,14 @@ pub(super) struct Effect {
 
 /// A call that may have taken effect and has no undo. Making it again reuses its key.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Doubt {
+pub(crate) struct Doubt {
     /// A hash of the state, the action and its arguments.
     pub call: u64,
     pub key: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Timer {
+pub(crate) struct Timer {
     pub key: String,
     pub state: String,
     pub text: String,
@@ -208,7 +224,7 @@ pub(super) struct Timer {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Due {
+pub(crate) enum Due {
     /// Milliseconds from the commit that started it, whose time only the store knows. The next commit makes it `At`.
     In(u64),
     At(Timestamp),
@@ -232,8 +248,8 @@ impl Work {
         if let Some(row) = &self.row {
             (entry.event, entry.row, entry.row_index) = (row.event.clone(), row.id.clone(), row.index);
         }
-        if let Trigger::Offer(offer) = &self.firing.trigger {
-            (entry.payload, entry.actor) = (offer.payload(), offer.actor.clone());
+        if let Trigger::Incoming(incoming) = &self.firing.trigger {
+            (entry.payload, entry.actor) = (incoming.payload(), incoming.actor.clone());
         }
         if let Some(attempt) = &self.attempt {
             (entry.action, entry.attempt) = (Some(attempt.action.clone()), Some(attempt.failures.saturating_add(1)));

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Admin, MAX_RACES};
 use crate::Error;
-use crate::definition::Definition;
-use crate::json::{self, stable_hash};
+use crate::format::definition::Definition;
+use crate::format::{self, json::stable_hash};
 use crate::store::{Count, Store, StoreError, StoreErrorKind, StoredDefinition, VersionStatus};
 
 /// One line of the definitions table.
@@ -56,7 +56,7 @@ pub async fn machines(store: &impl Store) -> Result<Vec<String>, StoreError> {
 impl StoredDefinition {
     pub(crate) fn decode(&self) -> Result<Definition, StoreError> {
         let what = format!("the definition of `{}`, version {},", self.machine, self.version);
-        json::decode(&what, &self.body).map_err(|reason| StoreError::new(StoreErrorKind::Incompatible, reason))
+        format::decode(&what, &self.body).map_err(|reason| StoreError::new(StoreErrorKind::Incompatible, reason))
     }
 }
 

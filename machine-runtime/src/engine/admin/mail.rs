@@ -7,11 +7,12 @@ use serde::de::IgnoredAny;
 
 use super::Admin;
 use crate::Error;
-use crate::input::{self, Caller, Offer};
-use crate::json::{self, Json};
-use crate::receipt::Claim;
+use crate::api::input::{self, Caller};
+use crate::api::view::Sent;
+use crate::format::event::IncomingEvent;
+use crate::format::receipt::Claim;
+use crate::format::{self, json::Json};
 use crate::store::{Enqueued, Letter, Mail, StoreErrorKind};
-use crate::view::Sent;
 
 pub(crate) const DEFAULT_INBOX_CAPACITY: u32 = 1000;
 
@@ -73,13 +74,13 @@ impl Admin {
                 names.join(", ")
             )));
         };
-        let offer = Offer::named(&name, event);
-        match (known.payload.as_str(), offer.payload()) {
+        let incoming = IncomingEvent::named(&name, event);
+        match (known.payload.as_str(), incoming.payload()) {
             ("", Some(_)) => return Err(Error::refused(format!("`{name}` takes no payload"))),
             ("", None) | (_, Some(_)) => {}
             (payload, None) => return Err(Error::refused(format!("`{name}` needs a payload: {}", payload.trim()))),
         }
-        self.post(id, offer, Caller { key: key.map(Into::into), actor: self.actor.clone() }).await
+        self.post(id, incoming, Caller { key: key.map(Into::into), actor: self.actor.clone() }).await
     }
 
     /// Up to `limit` of the letters that wait in the instance's inbox, oldest first.
@@ -87,24 +88,32 @@ impl Admin {
         let (instance, _, loaded) = self.load(id).await?;
         let limit = limit.min(usize::try_from(loaded.inbox_len).unwrap_or(usize::MAX));
         let waiting = |Mail { key, body, sent_at, deferred }| {
-            let offer: Offer = json::decode("a letter", &body).map_err(|reason| Error::undecodable(id, reason))?;
-            let payload = offer.payload();
-            Ok(WaitingMail { key, event: offer.name, payload, actor: offer.actor, sent_at: sent_at.into(), deferred })
+            let incoming: IncomingEvent =
+                format::decode("a letter", &body).map_err(|reason| Error::undecodable(id, reason))?;
+            let payload = incoming.payload();
+            Ok(WaitingMail {
+                key,
+                event: incoming.name,
+                payload,
+                actor: incoming.actor,
+                sent_at: sent_at.into(),
+                deferred,
+            })
         };
         self.gateway.bounded(self.gateway.store.inbox(&instance, limit)).await?.into_iter().map(waiting).collect()
     }
 
-    pub(crate) fn stage(&self, id: &str, mut offer: Offer, caller: Caller) -> Result<StagedLetter, Error> {
+    pub(crate) fn stage(&self, id: &str, mut incoming: IncomingEvent, caller: Caller) -> Result<StagedLetter, Error> {
         caller.check()?;
-        offer.actor = caller.actor;
+        incoming.actor = caller.actor;
         // Even a letter without a key needs one, so that sending it again after a lost answer is safe.
-        let key = caller.key.unwrap_or_else(|| format!("~{:016x}", self.dice.token()));
-        let (letter, claim) = offer.letter(self.instance(id)?, key);
+        let key = caller.key.unwrap_or_else(|| format!("~{:016x}", self.random.token()));
+        let (letter, claim) = incoming.letter(self.instance(id)?, key);
         Ok(StagedLetter { letter, capacity: self.inbox_capacity, claim })
     }
 
-    pub(crate) async fn post(&self, id: &str, offer: Offer, caller: Caller) -> Result<Sent, Error> {
-        let staged = self.stage(id, offer, caller)?;
+    pub(crate) async fn post(&self, id: &str, incoming: IncomingEvent, caller: Caller) -> Result<Sent, Error> {
+        let staged = self.stage(id, incoming, caller)?;
         match self.gateway.enqueue(&staged.letter, staged.capacity).await {
             // An earlier sending may still be on its way, and find room or the instance.
             Ok((enqueued @ (Enqueued::Full | Enqueued::NoInstance), true)) => {

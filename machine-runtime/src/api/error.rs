@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::journal::Cause;
+use crate::format::journal::Cause;
 use crate::store::{Status, StoreError, StoreErrorKind};
 
 /// Why a call failed. `S` is the machine's state enum.

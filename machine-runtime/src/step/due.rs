@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use super::body::Next;
 use super::{Draft, Stepper};
-use crate::input::Offer;
-use crate::journal::{Cause, EntryKind};
-use crate::json;
-use crate::receipt::{Claim, Stage};
+use crate::format::event::IncomingEvent;
+use crate::format::journal::{Cause, EntryKind};
+use crate::format::receipt::{Claim, ReceiptBody, Stage};
+use crate::format::record::Next;
+use crate::format::{self, json};
 use crate::store::{Mail, StoreError};
 
 /// Another program may be able to decode a context during a deployment, so one failure does not park.
 const MAX_UNREADABLE: u32 = 5;
 
-pub(crate) enum Duty {
+pub(crate) enum DueWork {
     /// Go on with work that was left. If it was left in mid-attempt, that is a takeover.
     Continue {
         takeover: bool,
@@ -39,23 +39,23 @@ impl Draft {
         self.work().is_some() && self.wake_at.is_some_and(|time| time > self.now)
     }
 
-    pub fn duty(&self, mail: Option<Mail>, receipt: Option<Vec<u8>>) -> Option<Duty> {
+    pub fn due_work(&self, mail: Option<Mail>, receipt: Option<Vec<u8>>) -> Option<DueWork> {
         if self.parked().is_some() || self.is_busy() {
             return None;
         }
         if self.body.next.is_some() {
-            return Some(Duty::Continue { takeover: self.leased });
+            return Some(DueWork::Continue { takeover: self.leased });
         }
         match (self.due_timer(), mail) {
             // An answer that came in time wins over the deadline, however late an engine gets to the two.
             (timer, Some(mail)) if timer.is_none_or(|(due, _)| mail.sent_at < due) => {
-                Some(Duty::Mail { mail, receipt })
+                Some(DueWork::Mail { mail, receipt })
             }
-            (timer, _) => timer.map(|(due, key)| Duty::Timer { key: key.into(), lag: due.until(self.now) }),
+            (timer, _) => timer.map(|(due, key)| DueWork::Timer { key: key.into(), lag: due.until(self.now) }),
         }
     }
 
-    /// This program cannot decode the context. Leaves the duty to another for `pause`, or parks the instance.
+    /// This program cannot decode the context. Leaves the work to another for `pause`, or parks the instance.
     /// Says whether there is anything to commit: visits within the pause do not count.
     pub fn leave_unreadable(&mut self, reason: String, pause: Duration) -> bool {
         if self.body.unreadable > 0 && self.wake_at.is_some_and(|time| time > self.now) {
@@ -72,7 +72,7 @@ impl Draft {
         true
     }
 
-    /// Parks the instance as it was loaded, so that a retry takes up the same duty.
+    /// Parks the instance as it was loaded, so that a retry takes up the same work.
     pub fn park_unstorable(&mut self, error: &StoreError) {
         self.doubt_lapsed_attempt();
         self.park(Cause::fault(format!("the store will not take its next step: {error}")));
@@ -90,21 +90,21 @@ impl Draft {
 }
 
 impl Stepper<'_> {
-    /// `Err` leaves the duty to a newer release.
-    pub fn take_up(&mut self, duty: Duty) -> Result<(), String> {
-        match duty {
-            Duty::Continue { takeover: true } => self.draft.take_over(),
-            Duty::Continue { takeover: false } => {}
-            Duty::Timer { key, .. } => self.fire_timer(&key),
-            Duty::Mail { mail, receipt } => return self.read(mail, receipt.as_deref()),
+    /// `Err` leaves the work to a newer release.
+    pub fn take_up(&mut self, due: DueWork) -> Result<(), String> {
+        match due {
+            DueWork::Continue { takeover: true } => self.draft.take_over(),
+            DueWork::Continue { takeover: false } => {}
+            DueWork::Timer { key, .. } => self.fire_timer(&key),
+            DueWork::Mail { mail, receipt } => return self.read(mail, receipt.as_deref()),
         }
         Ok(())
     }
 
     fn read(&mut self, mail: Mail, receipt: Option<&[u8]>) -> Result<(), String> {
-        let offer: Offer = match json::decode("a letter", &mail.body) {
-            Ok(offer) => offer,
-            Err(reason) if json::is_newer(&mail.body) => return Err(reason),
+        let incoming: IncomingEvent = match format::decode("a letter", &mail.body) {
+            Ok(incoming) => incoming,
+            Err(reason) if format::is_newer::<IncomingEvent>(&mail.body) => return Err(reason),
             Err(reason) => {
                 let entry = self.draft.note(EntryKind::Dropped);
                 entry.payload = Some(json::Json::string(&String::from_utf8_lossy(&mail.body)));
@@ -113,21 +113,23 @@ impl Stepper<'_> {
                 return Ok(());
             }
         };
-        let claim = Claim::new(mail.key.clone(), Some(&offer));
+        let claim = Claim::new(mail.key.clone(), Some(&incoming));
         // A `fire` with the same key can commit between a `send` and this reading.
         let stage = receipt.map(|receipt| claim.recognise(&self.draft.instance.id, receipt));
         match stage.transpose() {
-            Ok(None | Some(Stage::Queued)) if self.node().is_ok_and(|node| node.defers(&offer.name)) => {
-                self.draft.note_offer(EntryKind::Deferred, &offer);
+            Ok(None | Some(Stage::Queued)) if self.node().is_ok_and(|node| node.defers(&incoming.name)) => {
+                self.draft.note_incoming(EntryKind::Deferred, &incoming);
                 self.draft.body.deferred = true;
                 self.draft.changes.defer = Some(mail.key);
                 return Ok(());
             }
-            Ok(None | Some(Stage::Queued)) => self.draft.open_chain(Some(claim), Some(offer)),
+            Ok(None | Some(Stage::Queued)) => self.draft.open_chain(Some(claim), Some(incoming)),
             Ok(Some(_)) => {}
-            Err(crate::Error::Undecodable { reason, .. }) if receipt.is_some_and(json::is_newer) => return Err(reason),
+            Err(crate::Error::Undecodable { reason, .. }) if receipt.is_some_and(format::is_newer::<ReceiptBody>) => {
+                return Err(reason);
+            }
             Err(error) => {
-                self.draft.note_offer(EntryKind::Dropped, &offer).cause = Some(Cause::fault(error.to_string()))
+                self.draft.note_incoming(EntryKind::Dropped, &incoming).cause = Some(Cause::fault(error.to_string()))
             }
         }
         self.draft.changes.consume = Some(mail.key);

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use crate::json::{self, Format, Json};
-use crate::receipt::{Claim, Stage};
-use crate::store::{InstanceKey, Letter, MAX_NAME_BYTES};
+use crate::format::event::IncomingEvent;
+use crate::format::json::Json;
+use crate::store::{InstanceKey, MAX_NAME_BYTES};
 use crate::{Error, Machine};
 
 pub(crate) const DEFAULT_MAX_BYTES: usize = 1 << 20;
@@ -55,41 +55,6 @@ impl Caller {
     }
 }
 
-/// An event from outside, fired or mailed. It is also the body of a letter.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Offer {
-    format: Format,
-    pub name: String,
-    pub event: Json,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub actor: Option<String>,
-}
-
-impl Offer {
-    pub fn new<M: Machine>(event: &M::Event, max_bytes: usize) -> Result<Self, Error> {
-        value("event", event, max_bytes).map(|(json, _)| Self::named(M::event_name(event), json))
-    }
-
-    pub fn named(name: &str, event: Json) -> Self {
-        Self { format: Format, name: name.to_owned(), event, actor: None }
-    }
-
-    /// A unit variant is a JSON string, and says no more than the name does.
-    pub fn payload(&self) -> Option<Json> {
-        (!self.event.as_str().starts_with('"')).then(|| self.event.clone())
-    }
-
-    pub fn letter(&self, instance: InstanceKey, key: String) -> (Letter, Claim) {
-        let claim = Claim::new(key.clone(), Some(self));
-        (
-            Letter {
-                instance,
-                key,
-                body: json::encode(self),
-                receipt: claim.receipt(Stage::Queued).body,
-                deferred_in: None,
-            },
-            claim,
-        )
-    }
+pub(crate) fn event<M: Machine>(event: &M::Event, max_bytes: usize) -> Result<IncomingEvent, Error> {
+    value("event", event, max_bytes).map(|(json, _)| IncomingEvent::named(M::event_name(event), json))
 }

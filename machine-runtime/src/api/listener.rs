@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::Machine;
+use crate::format::journal::Cause;
 use crate::graph::Row;
-use crate::journal::Cause;
 
 /// Hears of the transitions that its engine makes. Give it to [`Builder::listener`](crate::Builder::listener).
 ///

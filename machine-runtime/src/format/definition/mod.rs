@@ -8,15 +8,17 @@ use serde::{Deserialize, Serialize};
 
 pub use diff::Difference;
 
+use super::{Document, Format, is_default};
 use crate::graph::{self, Graph};
-use crate::json::{Format, is_default};
 use crate::store::Timestamp;
+
+const NEWEST_FORMAT: u32 = 1;
 
 /// The nodes and edges of one version. Its JSON is the stored and the exported form.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Definition {
-    format: Format,
+    format: Format<NEWEST_FORMAT>,
     /// What the store calls the machine.
     pub machine: String,
     /// The version's number.
@@ -151,6 +153,10 @@ pub struct Failure {
     pub calls: Vec<Call>,
 }
 
+impl Document for Definition {
+    const NEWEST_FORMAT: u32 = NEWEST_FORMAT;
+}
+
 impl Definition {
     /// The definition of this one version.
     #[must_use]
@@ -160,7 +166,7 @@ impl Definition {
         let named: BTreeSet<_> = triggers.chain(graph.states.iter().flat_map(|state| state.defer).copied()).collect();
         let events = graph.events.iter().filter(|event| named.contains(event.name));
         Self {
-            format: Format,
+            format: Format::FIRST,
             machine: graph.name.into(),
             version: graph.version,
             initial: graph.initial.into(),

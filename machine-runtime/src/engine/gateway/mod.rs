@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use batch::{Batcher, Operation};
 
-use crate::journal::PageBody;
-use crate::json;
+use crate::format;
+use crate::format::journal::PageBody;
 use crate::store::{
     Enqueued, InstanceKey, Letter, Loaded, Order, Read, Store, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
@@ -23,7 +23,7 @@ pub(crate) const DEFAULT_STORE_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub(crate) struct Gateway {
     pub store: Arc<dyn Store>,
-    patience: Patience,
+    time_limit: TimeLimit,
     loads: Arc<Batcher<Loads>>,
     commits: Arc<Batcher<Commits>>,
     renewals: Arc<Batcher<Renewals>>,
@@ -55,15 +55,15 @@ pub(crate) enum Urgency {
 
 impl Gateway {
     pub fn new(store: Arc<dyn Store>, store_timeout: Duration) -> Self {
-        let patience = Patience(store_timeout);
-        let (loads, commits) = (Loads(store.clone(), patience), Commits(store.clone(), patience));
-        let renewals = Batcher::new(Renewals(store.clone(), patience));
-        Self { store, patience, loads: Batcher::new(loads), commits: Batcher::new(commits), renewals }
+        let time_limit = TimeLimit(store_timeout);
+        let (loads, commits) = (Loads(store.clone(), time_limit), Commits(store.clone(), time_limit));
+        let renewals = Batcher::new(Renewals(store.clone(), time_limit));
+        Self { store, time_limit, loads: Batcher::new(loads), commits: Batcher::new(commits), renewals }
     }
 
     /// Awaits any other call on the store or the lock.
     pub async fn bounded<T>(&self, call: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
-        self.patience.bound(call).await?
+        self.time_limit.bound(call).await?
     }
 
     pub async fn load(&self, instance: &InstanceKey, key: Option<&str>) -> Result<Loaded, StoreError> {
@@ -81,7 +81,7 @@ impl Gateway {
     where
         F: Future<Output = Result<T, StoreError>>,
     {
-        let mut retries = self.patience.retries();
+        let mut retries = self.time_limit.retries();
         loop {
             match call().await {
                 Err(error) if error.kind() == StoreErrorKind::Unavailable && retries.pause().await => {}
@@ -103,7 +103,7 @@ impl Gateway {
 
     /// `token` is the one in the write's journal page.
     pub async fn commit(&self, mut write: Write, token: u64, urgency: Urgency) -> Result<Committed, CommitError> {
-        let mut retries = self.patience.retries();
+        let mut retries = self.time_limit.retries();
         let (mut in_doubt, mut resent) = (false, false);
         loop {
             let Some((returned, verdict)) = self.commits.submit(write).await else {
@@ -134,7 +134,7 @@ impl Gateway {
         let revision = write.stamp.revision;
         let read = || self.bounded(self.store.journal(&write.instance, revision..revision + 1, Order::OldestFirst, 1));
         let pages = self.persist(read).await.map_err(CommitError::Unknown)?;
-        let found = pages.first().and_then(|page| Some((page.at, json::decode::<PageBody>("", &page.body).ok()?)));
+        let found = pages.first().and_then(|page| Some((page.at, format::decode::<PageBody>("", &page.body).ok()?)));
         match found {
             Some((at, page)) if page.token == token => Ok(Committed { at, resent: true }),
             Some(_) => Err(CommitError::Stale),
@@ -150,9 +150,9 @@ impl Gateway {
 
 /// How long one call on the store may take.
 #[derive(Clone, Copy)]
-struct Patience(Duration);
+struct TimeLimit(Duration);
 
-impl Patience {
+impl TimeLimit {
     /// `Err` if the call gave no answer.
     async fn bound<T>(self, call: impl Future<Output = T>) -> Result<T, StoreError> {
         match timeout(self.0, AssertUnwindSafe(call).catch_unwind()).await {
@@ -163,12 +163,12 @@ impl Patience {
     }
 
     fn retries(self) -> Retries {
-        Retries { patience: self.0, since: None, pause: Duration::from_millis(10) }
+        Retries { time_limit: self.0, since: None, pause: Duration::from_millis(10) }
     }
 }
 
 struct Retries {
-    patience: Duration,
+    time_limit: Duration,
     /// The first failure, so that a call that timed out is tried again too.
     since: Option<Instant>,
     pause: Duration,
@@ -177,7 +177,7 @@ struct Retries {
 impl Retries {
     /// Waits before the next try, or says that there is none.
     async fn pause(&mut self) -> bool {
-        let has_time = self.since.get_or_insert_with(Instant::now).elapsed() < self.patience;
+        let has_time = self.since.get_or_insert_with(Instant::now).elapsed() < self.time_limit;
         if has_time {
             sleep(self.pause).await;
             self.pause = (self.pause * 2).min(Duration::from_secs(1));
@@ -186,7 +186,7 @@ impl Retries {
     }
 }
 
-struct Loads(Arc<dyn Store>, Patience);
+struct Loads(Arc<dyn Store>, TimeLimit);
 
 impl Loads {
     async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
@@ -223,7 +223,7 @@ impl Operation for Loads {
     }
 }
 
-struct Commits(Arc<dyn Store>, Patience);
+struct Commits(Arc<dyn Store>, TimeLimit);
 
 impl Operation for Commits {
     type Request = Write;
@@ -252,7 +252,7 @@ impl Operation for Commits {
     }
 }
 
-struct Renewals(Arc<dyn Store>, Patience);
+struct Renewals(Arc<dyn Store>, TimeLimit);
 
 impl Operation for Renewals {
     type Request = ((InstanceKey, u64), Duration);

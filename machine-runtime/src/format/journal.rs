@@ -5,8 +5,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::{Format, Json};
+use super::json::Json;
+use super::{Document, Format};
 use crate::store::Status;
+
+const NEWEST_FORMAT: u32 = 1;
 
 /// One thing that happened to an instance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -248,7 +251,7 @@ impl fmt::Display for Cause {
 /// The body of one commit's journal page. Its writer borrows what its reader owns.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct PageBody<Text = String, Item = Entry> {
-    pub format: Format,
+    pub format: Format<NEWEST_FORMAT>,
     /// Lets a writer whose acknowledgement was lost recognise its own commit, however many have followed.
     pub token: u64,
     pub version: u32,
@@ -258,6 +261,10 @@ pub(crate) struct PageBody<Text = String, Item = Entry> {
     pub status: Status,
     pub context: PageContext,
     pub entries: Vec<Item>,
+}
+
+impl Document for PageBody {
+    const NEWEST_FORMAT: u32 = NEWEST_FORMAT;
 }
 
 /// A context is journalled only when it changes.

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::Machine;
-use crate::input::{self, Offer};
-use crate::json::stable_hash;
+use crate::api::input;
+use crate::format::event::IncomingEvent;
+use crate::format::json::stable_hash;
 use crate::store::InstanceKey;
 
 /// What an action returns.
@@ -104,7 +105,7 @@ pub struct Step<M: Machine> {
     /// The instance's context. Changes are committed with the action's completion, and dropped if the attempt fails.
     pub ctx: M::Context,
     pub(crate) facts: StepFacts,
-    pub(crate) outbox: Vec<(InstanceKey, Offer)>,
+    pub(crate) outbox: Vec<(InstanceKey, IncomingEvent)>,
 }
 
 /// All of a [`Step`] that does not depend on the machine's types.
@@ -159,7 +160,7 @@ impl<M: Machine> Step<M> {
     /// If the id is not a valid one, or the event cannot be stored.
     pub fn send<To: Machine>(&mut self, id: impl AsRef<str>, event: To::Event) -> ActionResult {
         let instance = input::instance(To::GRAPH.name, id.as_ref())?;
-        self.outbox.push((instance, Offer::new::<To>(&event, self.facts.max_bytes)?));
+        self.outbox.push((instance, input::event::<To>(&event, self.facts.max_bytes)?));
         Ok(())
     }
 }

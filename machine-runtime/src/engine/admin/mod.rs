@@ -13,12 +13,12 @@ pub use history::History;
 pub use mail::WaitingMail;
 pub(crate) use mail::{DEFAULT_INBOX_CAPACITY, StagedLetter};
 
-use crate::gateway::{CommitError, DEFAULT_STORE_TIMEOUT, Gateway, Urgency};
-use crate::input::{self, DEFAULT_MAX_BYTES};
+use crate::api::input::{self, DEFAULT_MAX_BYTES};
+use crate::api::view::{Instance, Summary};
+use crate::engine::gateway::{CommitError, DEFAULT_STORE_TIMEOUT, Gateway, Urgency};
 use crate::step::{Command, Draft};
 use crate::store::{Filter, InstanceKey, Listed, Listing, Loaded, Record, Store};
-use crate::sync::Dice;
-use crate::view::{Instance, Summary};
+use crate::sync::RandomSource;
 use crate::{Error, Json};
 
 /// The most lines in one page of a list.
@@ -31,7 +31,7 @@ pub(crate) const MAX_RACES: usize = 8;
 pub struct Admin {
     pub(crate) gateway: Gateway,
     pub(crate) machine: Arc<str>,
-    pub(crate) dice: Arc<Dice>,
+    pub(crate) random: Arc<RandomSource>,
     pub(crate) max_bytes: usize,
     pub(crate) inbox_capacity: u32,
     pub(crate) actor: Option<String>,
@@ -45,7 +45,7 @@ impl Admin {
         Self {
             gateway: Gateway::new(Arc::new(store), DEFAULT_STORE_TIMEOUT),
             machine: machine.into(),
-            dice: Arc::new(Dice::new(None)),
+            random: Arc::new(RandomSource::new(None)),
             max_bytes: DEFAULT_MAX_BYTES,
             inbox_capacity: DEFAULT_INBOX_CAPACITY,
             actor: None,
@@ -123,7 +123,7 @@ impl Admin {
             let (mut draft, ..) = self.open(id).await?;
             let version = if let Command::Migrate { version, .. } = command { *version } else { draft.listing.version };
             draft.obey(command, &self.definition(version).await?, self.actor.clone())?;
-            let token = self.dice.token();
+            let token = self.random.token();
             match self.gateway.commit(draft.write(token, None), token, Urgency::Optional).await {
                 Ok(_) => return Ok(()),
                 Err(CommitError::Stale) => {}

@@ -1,0 +1,56 @@
+//! How a call's result is told from what was stored of it.
+
+use crate::format;
+use crate::format::journal::Cause;
+use crate::format::receipt::{Claim, FirstFailure, ReceiptBody, Report, Stage};
+use crate::store::Status;
+use crate::{Error, Outcome};
+
+impl Claim {
+    /// How far the earlier call with this key has come, if it was the same call.
+    pub fn recognise(&self, id: &str, receipt: &[u8]) -> Result<Stage, Error> {
+        let body: ReceiptBody =
+            format::decode("a receipt", receipt).map_err(|reason| Error::undecodable(id, reason))?;
+        if self.matches(&body) {
+            Ok(body.stage)
+        } else {
+            Err(Error::KeyReused { id: id.to_owned(), key: self.key.clone() })
+        }
+    }
+}
+
+/// How a caller came by a [`Report`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    Uncommitted,
+    Rested,
+    BackingOff,
+    Duplicate,
+}
+
+impl Report {
+    pub fn into_result(self, id: &str, delivery: Delivery) -> Result<Outcome<String>, Error> {
+        let Self { state, status, first_failure } = self;
+        let (committed, duplicate) = (delivery != Delivery::Uncommitted, delivery == Delivery::Duplicate);
+        let Some(FirstFailure { event, cause }) = first_failure else {
+            return Ok(Outcome { state, status, duplicate, backing_off: delivery == Delivery::BackingOff });
+        };
+        let (id, event) = (id.to_owned(), event.unwrap_or_default());
+        Err(match cause {
+            Cause::GuardRejected { guard } => {
+                Error::GuardRejected { id, state, status, event, guard, committed, duplicate }
+            }
+            Cause::ActionFailed { action, message } => {
+                Error::ActionFailed { id, state, status, action, message, timed_out: false, duplicate }
+            }
+            Cause::ActionTimedOut { action } => {
+                let message = "it timed out".to_owned();
+                Error::ActionFailed { id, state, status, action, message, timed_out: true, duplicate }
+            }
+            cause if status.is_parked() => Error::Parked { id, state, cause, committed },
+            Cause::NoRow if status == Status::Finished => Error::Finished { id, state, committed },
+            Cause::NoRow => Error::InvalidTransition { id, state, event, committed },
+            cause => Error::Fault { id, state, reason: cause.to_string(), committed },
+        })
+    }
+}

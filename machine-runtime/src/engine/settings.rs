@@ -1,0 +1,64 @@
+//! An engine's settings.
+
+use std::time::Duration;
+
+use super::admin::DEFAULT_INBOX_CAPACITY;
+use super::gateway::DEFAULT_STORE_TIMEOUT;
+use crate::api::input::DEFAULT_MAX_BYTES;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub lease: Duration,
+    pub poll_interval: Duration,
+    pub store_timeout: Duration,
+    /// A backoff up to this long is slept through, with the lease held and the caller waiting.
+    pub short_backoff: Duration,
+    pub max_bytes: usize,
+    pub inbox_capacity: u32,
+    pub step_limit: u32,
+    pub max_calls: usize,
+    pub max_background: usize,
+    pub drafts: Vec<u32>,
+    pub replace_definitions: bool,
+    pub seed: Option<u64>,
+}
+
+impl Settings {
+    pub fn check(&self) -> Result<(), String> {
+        const DAY: Duration = Duration::from_secs(86_400);
+        let times =
+            [("lease", self.lease), ("poll_interval", self.poll_interval), ("store_timeout", self.store_timeout)];
+        let counts = [
+            ("inbox_capacity", self.inbox_capacity as usize),
+            ("step_limit", self.step_limit as usize),
+            ("max_calls", self.max_calls),
+            ("max_background", self.max_background),
+        ];
+        if let Some((name, time)) = times.iter().find(|(_, time)| !(Duration::from_millis(1)..=DAY).contains(time)) {
+            return Err(format!("`{name}` must be from 1 ms to a day, not {time:?}"));
+        }
+        if let Some((name, count)) = counts.iter().find(|(_, count)| !(1..=1_000_000).contains(count)) {
+            return Err(format!("`{name}` must be from 1 to a million, not {count}"));
+        }
+        Ok(())
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            lease: Duration::from_secs(10),
+            poll_interval: Duration::from_millis(250),
+            store_timeout: DEFAULT_STORE_TIMEOUT,
+            short_backoff: Duration::from_secs(2),
+            max_bytes: DEFAULT_MAX_BYTES,
+            inbox_capacity: DEFAULT_INBOX_CAPACITY,
+            step_limit: 1000,
+            max_calls: 1024,
+            max_background: 64,
+            drafts: Vec::new(),
+            replace_definitions: false,
+            seed: None,
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What generated code calls. Not part of the API.
+
+#[cfg(feature = "engine")]
+pub use machine_macros::expand;
+#[cfg(not(feature = "engine"))]
+pub use machine_macros::expand_without_engine as expand;
+pub use machine_macros::rustdoc;
+
+pub use crate::graph::build;
+pub use crate::plain::support::*;
+pub use crate::proof::{disjoint, total};
+#[cfg(feature = "engine")]
+pub use {
+    crate::api::machine::{Deadline, DeadlineTime},
+    crate::engine::builder::builder,
+    crate::engine::program::{ActionFn, ActionFuture},
+    crate::format::json::{arguments, parameters},
+    serde, serde_json,
+};

@@ -1,0 +1,157 @@
+//! Crashing an engine from outside it, through its store.
+//!
+//! An engine keeps nothing between commits but the chain itself, so losing that is all that a crash does to it. It
+//! gives a chain up when the store says that a write is stale, so that is what this store says at the crash.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use crate::engine::request::{Reply, Request, Server};
+use crate::format::journal::PageBody;
+use crate::format::receipt::Claim;
+use crate::store::*;
+use crate::sync::RandomSource;
+use crate::{EntryKind, Error, format};
+
+/// Counts the points at which an engine could crash. Each commit has one before it and one after.
+pub(super) struct CrashPoints {
+    passed: AtomicU64,
+    crash_at: Option<u64>,
+}
+
+impl CrashPoints {
+    pub fn new(crash_at: Option<u64>) -> Self {
+        Self { passed: AtomicU64::new(0), crash_at }
+    }
+
+    pub fn passed(&self) -> u64 {
+        self.passed.load(Ordering::Relaxed)
+    }
+
+    pub fn has_crash(&self) -> bool {
+        self.crash_at.is_some()
+    }
+
+    fn crashes_at_next(&self) -> bool {
+        Some(self.passed.fetch_add(1, Ordering::Relaxed)) == self.crash_at
+    }
+}
+
+pub(super) struct CrashingStore {
+    pub inner: Arc<dyn Store>,
+    pub points: Arc<CrashPoints>,
+}
+
+impl CrashingStore {
+    async fn commit_one(&self, write: &Write) -> Result<Option<Verdict>, StoreError> {
+        // An operator's command has no key to be repeated under.
+        let can_crash = !is_by_operator(write);
+        if can_crash && self.points.crashes_at_next() {
+            return self.crash(&write.instance, write.expected()).await.map(Some);
+        }
+        let verdict = self.inner.commit(std::slice::from_ref(write)).await?.pop();
+        if can_crash && matches!(verdict, Some(Verdict::Applied(_))) && self.points.crashes_at_next() {
+            return self.crash(&write.instance, Some(write.stamp)).await.map(Some);
+        }
+        Ok(verdict)
+    }
+
+    /// Ends the lease of the engine's last commit. Waiting it out would move the clock, and fire the scenario's timers.
+    async fn crash(&self, instance: &InstanceKey, last: Option<Stamp>) -> Result<Verdict, StoreError> {
+        let loaded = self.inner.load(&[Read::new(instance.clone(), None)]).await?.pop().unwrap_or_default();
+        if let Some(lease) = loaded.record.filter(|record| Some(record.stamp) == last).and_then(|record| record.lease) {
+            self.inner.renew(&[(instance.clone(), lease)], Duration::ZERO).await?;
+        }
+        Ok(Verdict::Stale)
+    }
+}
+
+fn is_by_operator(write: &Write) -> bool {
+    use EntryKind::{Migrated, Moved, Retried, Skipped};
+    let entries = format::decode("", &write.page).map(|page: PageBody| page.entries).unwrap_or_default();
+    entries.iter().any(|entry| matches!(entry.kind, Retried | Skipped | Moved | Migrated))
+}
+
+macro_rules! crashing_store {
+    ($($method:ident($($name:ident: $type:ty),*) -> $output:ty;)*) => {
+        #[async_trait]
+        #[deny(clippy::missing_trait_methods)]
+        impl Store for CrashingStore {
+            fn abilities(&self) -> Abilities {
+                self.inner.abilities()
+            }
+
+            async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
+                self.inner.enqueue_all(letters).await
+            }
+
+            async fn commit(&self, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
+                let mut verdicts = Vec::new();
+                for write in writes {
+                    match self.commit_one(write).await {
+                        Ok(verdict) => verdicts.extend(verdict),
+                        // An error promises that nothing of the batch was applied.
+                        Err(error) if verdicts.is_empty() => return Err(error),
+                        Err(error) => verdicts.push(Verdict::Unknown(error)),
+                    }
+                }
+                Ok(verdicts)
+            }
+
+            $(async fn $method(&self, $($name: $type),*) -> Result<$output, StoreError> {
+                self.inner.$method($($name),*).await
+            })*
+        }
+    };
+}
+
+crashing_store! {
+    load(reads: &[Read]) -> Vec<Loaded>;
+    renew(leases: &[(InstanceKey, u64)], lifetime: Duration) -> Vec<bool>;
+    due(machine: &str, versions: &[u32], limit: usize) -> Due;
+    enqueue(letter: &Letter, capacity: u32) -> Enqueued;
+    inbox(instance: &InstanceKey, limit: usize) -> Vec<Mail>;
+    list(machine: &str, filter: &Filter, after: Option<&str>, limit: usize) -> Vec<Listed>;
+    journal(instance: &InstanceKey, revisions: Range<u64>, order: Order, limit: usize) -> Vec<Page>;
+    counts(machine: &str) -> Vec<Count>;
+    add_traffic(machine: &str, traffic: &[Traffic]) -> ();
+    traffic(machine: &str) -> Vec<Traffic>;
+    definitions(machine: Option<&str>) -> Vec<StoredDefinition>;
+    define(definition: &StoredDefinition) -> bool;
+    trim(instance: &InstanceKey, first: Stamp, body: &[u8]) -> bool;
+    spent_receipts(instance: &InstanceKey, after: &str, before: &str, limit: usize) -> Vec<Receipt>;
+    forget_receipts(instance: &InstanceKey, incarnation: u64, keys: &[String]) -> ();
+    purge(instance: &InstanceKey, expected: Stamp) -> bool;
+}
+
+/// Does as a client should whose server has died: repeats the call with the same key.
+pub(super) struct RepeatingClient {
+    server: Arc<dyn Server>,
+    random: RandomSource,
+}
+
+impl RepeatingClient {
+    pub fn new(server: Arc<dyn Server>) -> Self {
+        Self { server, random: RandomSource::new(None) }
+    }
+}
+
+impl Server for RepeatingClient {
+    fn call(self: Arc<Self>, mut request: Request, wait: Duration) -> BoxFuture<'static, Reply> {
+        let made_up = || Claim::new(format!("~{:016x}", self.random.token()), request.incoming.as_ref());
+        request.claim.get_or_insert_with(made_up);
+        Box::pin(async move {
+            match self.server.clone().call(request.clone(), wait).await {
+                // The crash cut a chain short, or came before a creation.
+                Err(Error::Interrupted { .. } | Error::Conflict { .. }) => {
+                    self.server.clone().call(request, wait).await
+                }
+                reply => reply,
+            }
+        })
+    }
+}
