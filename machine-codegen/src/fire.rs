@@ -6,12 +6,14 @@
 use machine_graph::Graph;
 use machine_graph::graph::{Call, Callee, EventId, Failure, Group, Place, Row, StateId, Trigger};
 use machine_graph::table;
+use machine_step::standing_effects;
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use crate::choice::{has_lookup_table, try_rows, unguarded};
 use crate::dispatch::{Dispatch, Split};
 use crate::model::{self, Model, number};
+use crate::step_limit;
 
 /// Up to this many rows with nothing to run stay in the `match` that the other rows need: a second dispatch costs more
 /// than they do.
@@ -29,6 +31,14 @@ pub struct Steps<'a> {
     is_automatic: Vec<bool>,
     /// Whether the code being made is that of `__chain`, where an earlier step may have failed.
     in_chain: bool,
+}
+
+/// The bodies of the functions that take automatic steps.
+pub struct Chain {
+    /// From the step `__step` until the machine rests.
+    pub run: TokenStream,
+    /// From the step at which the limit stopped it, if it keeps that.
+    pub catch_up: Option<TokenStream>,
 }
 
 impl<'a> Steps<'a> {
@@ -95,8 +105,8 @@ impl<'a> Steps<'a> {
         self.first_step(&quote!(match self.state { #arms state => return __machine::Ok(state) }))
     }
 
-    /// The body of `__chain`, if any step is automatic.
-    pub fn chain(mut self) -> Option<TokenStream> {
+    /// `None` if no step is automatic.
+    pub fn chain(mut self) -> Option<Chain> {
         self.in_chain = true;
         let (inputs, mut arms) = (quote!(__machine::None, &self.ctx), Vec::new());
         while let Some(&group) = self.automatic.get(arms.len()) {
@@ -105,14 +115,34 @@ impl<'a> Steps<'a> {
                 quote!(#step => { let mut __miss = __machine::Miss::NO_ROW; #body return __machine::Err(#refusal); }),
             );
         }
-        (!arms.is_empty()).then(|| {
-            quote! {
-                for _ in 0..__machine::STEP_LIMIT {
-                    __step = 'step: { match __step { #(#arms)* _ => ::core::unreachable!() } };
-                }
-                __machine::Err(__machine::step_limit(self.state))
+        let (keep, catch_up) = self.model.has_pending.then(|| self.pending()).unzip();
+        let limit = step_limit::of(self.model.table);
+        let run = quote! {
+            for _ in 0..#limit {
+                __step = 'step: { match __step { #(#arms)* _ => ::core::unreachable!() } };
             }
-        })
+            #keep
+            __machine::Err(__machine::step_limit(self.state, #limit))
+        };
+        (!arms.is_empty()).then_some(Chain { run, catch_up })
+    }
+
+    /// The code that keeps `__step`, and the code that goes on with it. A step is kept as its trigger, which still
+    /// means the same to a saved machine when rows have been added.
+    fn pending(&self) -> (TokenStream, TokenStream) {
+        let (mut triggers, mut steps) = (TokenStream::new(), TokenStream::new());
+        for group in &self.automatic {
+            let (step, state) = (number(group.rows.start), self.model.variant(self.graph, group.source));
+            let trigger = number(if let Trigger::Event(event) = group.trigger { event + 1 } else { 0 });
+            triggers.extend(quote!(#step => __machine::Some(#trigger),));
+            steps.extend(quote!((#state, __machine::Some(#trigger)) => #step,));
+        }
+        let wait = self.wait;
+        let catch_up = quote! {
+            let __step = match (self.state, self.pending.take()) { #steps (state, _) => return __machine::Ok(state) };
+            self.__chain(__step, __machine::None) #wait
+        };
+        (quote!(self.pending = match __step { #triggers _ => __machine::None };), catch_up)
     }
 
     /// Wraps code that returns, or breaks with the number of the group that follows.
@@ -138,10 +168,7 @@ impl<'a> Steps<'a> {
 
     /// The group that fires by itself after a move from `source`. Staying is no arrival.
     fn follower(&self, source: StateId, target: Option<StateId>, event: Option<EventId>) -> Option<&'a Group> {
-        match event {
-            Some(event) => self.graph.group(target.unwrap_or(source), Trigger::Event(event)),
-            None => self.graph.group(target?, Trigger::Arrival),
-        }
+        self.graph.follower(source, target, event).map(|group| &self.graph.groups[group])
     }
 
     fn arrive(
@@ -210,13 +237,16 @@ impl<'a> Steps<'a> {
         }
     }
 
+    /// Undoes those of the `__completed` first `calls` whose effects still stand.
     fn undo(&self, calls: &[Call], row: Option<&table::Row>) -> TokenStream {
+        let ends = self.ends_of_effects(calls);
         let undos = calls.iter().enumerate().rev().filter_map(|(index, call)| {
             let Callee::Action(action) = call.callee else { return None };
             let undo = &self.graph.actions[self.graph.actions[action].undo?].name;
             let (invocation, name) = (self.invoke(undo, call, row), &*undo.text);
+            let not_ended = ends[index].map(|end| quote!(&& __completed <= #end));
             Some(quote! {
-                if __completed > #index {
+                if __completed > #index #not_ended {
                     if let __machine::Err(__undo_error) = #invocation {
                         return __machine::Err(__machine::undo_failed(self.state, __action, __error, #name, __undo_error));
                     }
@@ -224,6 +254,21 @@ impl<'a> Steps<'a> {
             })
         });
         quote!(#(#undos)* return __machine::Err(__machine::action_failed(self.state, __action, __error));)
+    }
+
+    /// For each of `calls`, the position of the later one that ends its effect.
+    fn ends_of_effects(&self, calls: &[Call]) -> Vec<Option<usize>> {
+        let mut ends = vec![None; calls.len()];
+        for (position, call) in calls.iter().enumerate() {
+            if matches!(call.callee, Callee::Action(action) if self.graph.actions[action].is_undo) {
+                let after = standing_effects(self.graph, &calls[..=position]);
+                let before = standing_effects(self.graph, &calls[..position]);
+                for ended in before.into_iter().filter(|effect| after.binary_search(effect).is_err()) {
+                    ends[ended] = Some(position);
+                }
+            }
+        }
+        ends
     }
 
     /// Goes to a failure state. The chain's first `cause` is the one that `fire` returns.

@@ -13,6 +13,7 @@ mod fire;
 mod generics;
 mod model;
 pub mod static_graph;
+mod step_limit;
 mod value;
 
 use machine_graph::table::Kind;

@@ -8,6 +8,7 @@ use proc_macro2::{Ident, Literal, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 
 use crate::generics::Scopes;
+use crate::step_limit;
 
 pub struct Model<'a> {
     pub table: &'a Table,
@@ -18,6 +19,8 @@ pub struct Model<'a> {
     pub sound: bool,
     /// Whether the enums implement serde's traits.
     pub stored: bool,
+    /// Whether the machine has the field `pending`, for the step at which the step limit stopped it.
+    pub has_pending: bool,
     pub state: Ident,
     pub event: Ident,
     pub actions_trait: Ident,
@@ -64,6 +67,9 @@ impl<'a> Model<'a> {
             runtime,
             sound,
             stored,
+            has_pending: sound
+                && table.kind != table::Kind::Durable
+                && graphs.last().is_some_and(|graph| step_limit::keeps_pending_step(table, graph)),
             state: format_ident!("{}State", name),
             event: format_ident!("{}Event", name),
             actions_trait: format_ident!("{}Actions", name),

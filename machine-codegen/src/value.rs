@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::dispatch::Split;
-use crate::fire::Steps;
+use crate::fire::{Chain, Steps};
 use crate::generics::angled;
 use crate::model::{Model, stand_in};
 
@@ -26,7 +26,8 @@ pub fn definition(model: &Model) -> TokenStream {
         }
     });
     let marker = (!parameters.is_empty()).then(|| quote!(marker: ::core::marker::PhantomData<fn() -> (#(#marks,)*)>));
-    quote!(#visibility struct #name #parameters #bounds { state: #state, ctx: #context, #marker })
+    let pending = model.has_pending.then(|| quote!(pending: ::core::option::Option<u16>,));
+    quote!(#visibility struct #name #parameters #bounds { state: #state, ctx: #context, #pending #marker })
 }
 
 pub fn implementation(model: &Model) -> TokenStream {
@@ -50,6 +51,7 @@ pub fn implementation(model: &Model) -> TokenStream {
         }
     });
     let running = running(model, has_start);
+    let pending = model.has_pending.then(|| quote!(pending: __machine::None,));
     quote! {
         #header #bounds {
             #new
@@ -57,7 +59,7 @@ pub fn implementation(model: &Model) -> TokenStream {
             /// A machine in `state`, such as one that was saved. Nothing runs.
             #[must_use]
             pub const fn restore(state: #state, ctx: #context) -> Self {
-                Self { state, ctx, #marker }
+                Self { state, ctx, #pending #marker }
             }
 
             /// The state that it is in.
@@ -118,6 +120,11 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
                 quote!(::core::result::Result<Self, #error>),
                 quote!(__result.map(|_| __started)),
             ),
+            None if table.step_limit.is_some() => (
+                "\n# Errors\n\nIf it does not rest within the step limit. It is then dropped, with its context.",
+                quote!(::core::result::Result<Self, #error>),
+                quote!(__machine::within_step_limit(__result).map(|()| __started)),
+            ),
             None => ("", quote!(Self), quote!(__started)),
         };
         quote! {
@@ -136,6 +143,7 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
         model.graphs.iter().flat_map(|graph| &graph.groups).any(|group| group.trigger == Trigger::Arrival);
     let resume = has_arrivals.then(|| {
         let resume = body(|steps| steps.resume());
+        let catch_up = model.has_pending.then(|| quote!(if self.pending.is_some() { return self.__catch_up() #wait; }));
         quote! {
             /// Tries the current state's triggerless rows again, after a chain stopped there. In a state that has none,
             /// it does nothing.
@@ -143,12 +151,17 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
             /// # Errors
             ///
             /// As for `fire`.
-            pub #function resume(&mut self) -> #result #has_actions { #resume }
+            pub #function resume(&mut self) -> #result #has_actions { #catch_up #resume }
         }
     });
-    let chain = steps.and_then(Steps::chain).map(|chain| {
-        quote!(#inline #function __chain(&mut self, mut __step: u32, mut __failure: __machine::Option<#error>) -> #result #has_actions { #chain })
+    let chain = steps.and_then(Steps::chain).map(|Chain { run, catch_up }| {
+        let catch_up = catch_up.map(|body| quote!(#[cold] #function __catch_up(&mut self) -> #result #has_actions { #body }));
+        quote! {
+            #inline #function __chain(&mut self, mut __step: u32, mut __failure: __machine::Option<#error>) -> #result #has_actions { #run }
+            #catch_up
+        }
     });
+    let catch_up = model.has_pending.then(|| quote!(if self.pending.is_some() { self.__catch_up() #wait?; }));
     quote! {
         #header #bounds {
             /// Takes the row for `event` and the automatic steps that follow, and gives the state where they ended.
@@ -157,7 +170,7 @@ fn running(model: &Model, has_start: bool) -> TokenStream {
             ///
             /// If a step is refused or an action fails. The error tells the state that the machine is then in.
             #[inline]
-            pub #function fire(&mut self, event: #event) -> #result #has_actions { #fire }
+            pub #function fire(&mut self, event: #event) -> #result #has_actions { #catch_up #fire }
 
             #(#helpers)*
             #start

@@ -1,4 +1,5 @@
-//! The code that each kind of table gets, as rustfmt lays it out. `INSTA_UPDATE=always` accepts new output.
+//! The code that each kind of table gets, laid out by rustfmt and without its docs.
+//! `INSTA_UPDATE=always` accepts new output.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -9,12 +10,14 @@ fn expanded(table: &str) -> String {
     let input = format!("runtime {{ {table} }}").parse().expect("a table is Rust tokens");
     let code = machine_codegen::expand(input, Host { has_engine: true, lex: |code| code.parse().ok() });
     let mut rustfmt = Command::new("rustfmt");
-    rustfmt.args(["--edition=2024", "--config=max_width=200,use_small_heuristics=Max,normalize_doc_attributes=true"]);
+    // rustfmt gives up on a whole item if one string in it is wider than the page.
+    rustfmt.args(["--edition=2024", "--config=max_width=1000,fn_call_width=100,array_width=100,struct_lit_width=100"]);
     let mut rustfmt = rustfmt.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("rustfmt is installed");
     write!(rustfmt.stdin.take().unwrap(), "{code}").unwrap();
     let output = rustfmt.wait_with_output().unwrap();
     assert!(output.status.success(), "the code is not Rust: {code}");
-    String::from_utf8(output.stdout).unwrap()
+    let code = String::from_utf8(output.stdout).unwrap();
+    code.lines().filter(|line| !line.trim_start().starts_with("#[doc =")).flat_map(|line| [line, "\n"]).collect()
 }
 
 #[test]

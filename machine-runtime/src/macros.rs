@@ -28,7 +28,7 @@
 /// ```text
 /// ATTRS VIS [durable | async] machine NAME {
 ///     context: TYPE, initial: STATE, terminal: [STATE, ..], error: TYPE, name: "..", versions: 1..=2,
-///     strict: true
+///     strict: true, step_limit: 1000
 /// }
 /// events      { Name, Name(TYPE, ..), Name { field: TYPE, .. } }
 /// states      { Name { label: "..", external: true, timeout: 2d, entry: ACTIONS, exit: ACTIONS,

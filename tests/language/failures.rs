@@ -95,3 +95,35 @@ fn a_later_failure_with_nowhere_to_go_is_the_one_reported() {
     let (error, _) = attempt(CleanUp, &["pay", "free_flight"]);
     assert!(matches!(error, FireError::ActionFailed { state: Cleaning, action: "free_flight", .. }));
 }
+
+state_machine! {
+    machine Bus { context: Log, initial: Idle, terminal: [Done], error: String }
+    actions { lock(id: u8) { undo: unlock } }
+    transitions { Idle + Go => Done { action: [lock(1), lock(2), send, unlock(2), notify, lock(3), close] } }
+}
+
+impl BusActions for Log {
+    noted!(send notify close);
+
+    fn lock(&mut self, id: u8) -> Result<(), String> {
+        self.note(&format!("+{id}"))
+    }
+
+    fn unlock(&mut self, id: u8) -> Result<(), String> {
+        self.note(&format!("-{id}"))
+    }
+}
+
+#[test]
+fn what_the_row_has_itself_undone_is_not_undone_again() {
+    for (failing, ran) in [
+        ("send", "+1 +2 send -2 -1"),
+        ("-2", "+1 +2 send -2 -2"),
+        ("notify", "+1 +2 send -2 notify -1"),
+        ("close", "+1 +2 send -2 notify +3 close -3 -1"),
+    ] {
+        let mut bus = Bus::new(Log::failing(&[failing]));
+        assert!(bus.fire(BusEvent::Go).is_err());
+        assert_eq!(bus.into_ctx().take(), ran);
+    }
+}

@@ -9,7 +9,7 @@ use super::{GenericKind, GenericParameter, Generics, Kind, Table, fragment, valu
 use crate::{Error, Tag, limits};
 
 const HELP: &str = "a table starts with its header: `machine Door { initial: Closed, terminal: [Removed] }`";
-const KEYS: [&str; 7] = ["context", "initial", "terminal", "error", "name", "versions", "strict"];
+const KEYS: [&str; 8] = ["context", "initial", "terminal", "error", "name", "versions", "strict", "step_limit"];
 
 impl Parser<'_> {
     pub(super) fn header(&mut self, input: &mut Cursor) -> Parsed<Table> {
@@ -49,6 +49,7 @@ impl Parser<'_> {
             terminal: None,
             versions: 1..=1,
             strict: false,
+            step_limit: None,
             event_attributes: TokenStream::new(),
             events: None,
             state_attributes: TokenStream::new(),
@@ -102,6 +103,15 @@ impl Parser<'_> {
             "terminal" => table.terminal = key.set(self.list(input, |p, input| p.name(input, "a state"))?, input),
             "name" => table.stored_name = values::key(input)?,
             "strict" => table.strict = values::boolean(input)?,
+            "step_limit" => {
+                self.needs_plain(key.word, key.span, "remove it, and call `step_limit` on the engine's builder");
+                let limit = values::number(input)?;
+                if limit == 0 {
+                    let error = Error::new(Tag::Misuse, input.previous_span(), "a limit of zero would allow no step");
+                    return Err(error.help("write 1 or more, or leave it out for 1,000").into());
+                }
+                table.step_limit = key.set(limit, input);
+            }
             "error" => {
                 table.error = key.set(fragment::ty(input)?, input);
                 if self.kind == Kind::Durable {

@@ -47,6 +47,8 @@ pub struct Table {
     pub versions: RangeInclusive<u32>,
     /// `strict`: whether warnings are errors.
     pub strict: bool,
+    /// `step_limit`: the most automatic steps that one call of a plain machine takes.
+    pub step_limit: Option<Setting<u32>>,
     /// The attributes before `events`.
     pub event_attributes: TokenStream,
     /// The `events` section, if there is one.

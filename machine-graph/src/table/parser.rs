@@ -299,6 +299,13 @@ impl Parser<'_> {
         }
     }
 
+    /// Reports `what` if the machine is durable.
+    pub(super) fn needs_plain(&mut self, what: &str, location: impl Into<Location>, help: &str) {
+        if self.kind == Kind::Durable {
+            self.lose(Error::new(Tag::Misuse, location, format!("`{what}` is not for a durable machine")).help(help));
+        }
+    }
+
     /// The `versions` of a row or declaration.
     pub(super) fn item_versions(&mut self, key: Key, input: &mut Cursor) -> Parsed<Versions> {
         self.needs_durable(key.word, key.span);

@@ -44,11 +44,13 @@ pub enum FireError<S, E = Infallible> {
         /// What the undo returned.
         undo_error: E,
     },
-    /// A chain of automatic steps did not come to rest within 1,000 steps.
+    /// A chain of automatic steps did not come to rest within the step limit.
     #[non_exhaustive]
     StepLimit {
         /// Where the machine now is.
         state: S,
+        /// The header's `step_limit`, or else 1,000.
+        limit: u32,
     },
 }
 
@@ -58,7 +60,7 @@ impl<S: Copy, E> FireError<S, E> {
         let (Self::Rejected { state, .. }
         | Self::ActionFailed { state, .. }
         | Self::UndoFailed { state, .. }
-        | Self::StepLimit { state }) = self;
+        | Self::StepLimit { state, .. }) = self;
         *state
     }
 
@@ -76,7 +78,7 @@ impl<S: Copy + Display, E: Display> Display for FireError<S, E> {
             Self::UndoFailed { action, error, undo, undo_error, .. } => {
                 write!(f, "action `{action}` failed: {error}; then the undo `{undo}` failed: {undo_error}")?;
             }
-            Self::StepLimit { .. } => write!(f, "{} automatic steps did not come to rest", super::support::STEP_LIMIT)?,
+            Self::StepLimit { limit, .. } => write!(f, "{limit} automatic steps did not come to rest")?,
         }
         write!(f, " (the machine is in `{}`)", self.state())
     }

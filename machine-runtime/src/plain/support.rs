@@ -5,9 +5,6 @@ pub use core::result::Result::{self, Err, Ok};
 
 use super::{FireError, ParseStateError, Permission, Permit, Rejection};
 
-/// The automatic steps that one `fire` may take.
-pub const STEP_LIMIT: usize = 1000;
-
 /// A machine's texts, to which small numbers refer.
 #[derive(Debug)]
 pub struct Names {
@@ -113,8 +110,14 @@ pub fn undo_failed<S, E>(
 }
 
 #[inline]
-pub fn step_limit<S, E>(state: S) -> FireError<S, E> {
-    FireError::StepLimit { state }
+pub fn step_limit<S, E>(state: S, limit: u32) -> FireError<S, E> {
+    FireError::StepLimit { state, limit }
+}
+
+/// With actions that cannot fail, any other error only says how the machine came to the state where it rests.
+#[inline]
+pub fn within_step_limit<S>(result: Result<S, FireError<S>>) -> Result<(), FireError<S>> {
+    if let Err(error @ FireError::StepLimit { .. }) = result { Err(error) } else { Ok(()) }
 }
 
 /// The result of a chain that came to rest in `end`, after `failure` if there was one.
@@ -124,7 +127,7 @@ pub fn rested<S, E>(end: S, failure: Option<FireError<S, E>>) -> Result<S, FireE
     let (FireError::Rejected { state, .. }
     | FireError::ActionFailed { state, .. }
     | FireError::UndoFailed { state, .. }
-    | FireError::StepLimit { state }) = &mut failure;
+    | FireError::StepLimit { state, .. }) = &mut failure;
     *state = end;
     Err(failure)
 }
