@@ -10,19 +10,31 @@ use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::graph::Graph;
 use crate::store::Status;
 
-/// Calls the `metrics` facade, or nothing without the feature.
-macro_rules! emit {
-    ($kind:ident $name:literal { $($label:ident: $value:expr),* } $($call:tt)*) => {{
+/// Calls a macro of the `metrics` facade, or nothing without the feature. Each release of the facade has a recorder of
+/// its own, and nothing tells an exporter that it listens to the wrong one, so both releases in use are called.
+macro_rules! facade {
+    ($($call:tt)*) => {{
         #[cfg(feature = "metrics")]
-        ::metrics::$kind!($name $(, stringify!($label) => $value)*)$($call)*;
+        {
+            use ::metrics as facade;
+            facade::$($call)*;
+        }
+        #[cfg(feature = "metrics")]
+        {
+            use ::metrics_024 as facade;
+            facade::$($call)*;
+        }
     }};
+}
+
+macro_rules! emit {
+    ($kind:ident $name:literal { $($label:ident: $value:expr),* } $($call:tt)*) => {
+        facade!($kind!($name $(, stringify!($label) => $value)*)$($call)*)
+    };
 }
 
 #[cfg(feature = "metrics")]
 fn describe() {
-    use ::metrics::Unit::{Count, Seconds};
-    use ::metrics::{describe_counter, describe_gauge, describe_histogram};
-
     for (name, description) in [
         ("machine_transitions_total", "Transitions, by result: success, failure, timeout or rejected."),
         ("machine_guard_rejections_total", "Rejected transitions, by the first guard that did not hold."),
@@ -33,16 +45,17 @@ fn describe() {
         ("machine_dropped_mail_total", "Letters that did not fit their instance's state."),
         ("machine_parked_total", "Times that an instance was parked."),
     ] {
-        describe_counter!(name, Count, description);
+        facade!(describe_counter!(name, facade::Unit::Count, description));
     }
     for (name, description) in [
         ("machine_transition_duration_seconds", "Time that a transition took in this process, with its commits."),
         ("machine_compensation_duration_seconds", "Time that the last attempt at an undo took, with its commit."),
         ("machine_timer_lag_seconds", "Time from a timer's deadline until an engine took it up."),
     ] {
-        describe_histogram!(name, Seconds, description);
+        facade!(describe_histogram!(name, facade::Unit::Seconds, description));
     }
-    describe_gauge!("machine_parked_instances", Count, "Parked instances in the whole store, up to 1,000 a status.");
+    let parked = "Parked instances in the whole store, up to 1,000 a status.";
+    facade!(describe_gauge!("machine_parked_instances", facade::Unit::Count, parked));
 }
 
 /// Describes the metrics, and starts the counters of rare events at zero. A series that is born at 1 shows no

@@ -1,5 +1,6 @@
 //! Runs the service on a loopback port and a file of its own, and talks HTTP to it.
 
+mod exporters;
 mod monitoring;
 mod orders;
 
