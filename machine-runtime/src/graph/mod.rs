@@ -5,6 +5,8 @@
 
 #[doc(hidden)]
 pub mod build;
+#[cfg(feature = "std")]
+pub(crate) mod flat;
 
 use core::time::Duration;
 
