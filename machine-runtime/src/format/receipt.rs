@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::IncomingEvent;
 use super::journal::Cause;
+use super::json::Json;
 use super::{Document, Format};
 use crate::store::{Receipt, Status};
 
@@ -14,12 +15,17 @@ const NEWEST_FORMAT: u32 = 1;
 pub(crate) struct Claim {
     pub key: String,
     fingerprint: u64,
+    /// Only for an event with integers beyond 64 bits. The first release neither writes nor reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exact: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ReceiptBody {
     format: Format<NEWEST_FORMAT>,
     fingerprint: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exact: Option<u64>,
     pub stage: Stage,
 }
 
@@ -38,18 +44,25 @@ pub(crate) enum Stage {
 impl Claim {
     /// The context of a creation is left out: a redelivered request may well build it with a new timestamp.
     pub fn new(key: String, incoming: Option<&IncomingEvent>) -> Self {
-        Self { key, fingerprint: incoming.map_or(0, |incoming| incoming.event.fingerprint()) }
+        let event = incoming.map(|incoming| &incoming.event);
+        Self { key, fingerprint: event.map_or(0, Json::fingerprint), exact: event.and_then(Json::exact_fingerprint) }
     }
 
     /// Whether the receipt is for the same event.
     pub fn matches(&self, receipt: &ReceiptBody) -> bool {
         self.fingerprint == receipt.fingerprint
+            && self.exact.zip(receipt.exact).is_none_or(|(ours, theirs)| ours == theirs)
     }
 
     pub fn receipt(&self, stage: Stage) -> Receipt {
         Receipt::new(
             &self.key,
-            super::encode(&ReceiptBody { format: Format::FIRST, fingerprint: self.fingerprint, stage }),
+            super::encode(&ReceiptBody {
+                format: Format::FIRST,
+                fingerprint: self.fingerprint,
+                exact: self.exact,
+                stage,
+            }),
         )
     }
 }

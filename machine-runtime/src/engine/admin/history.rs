@@ -141,7 +141,7 @@ impl Admin {
         };
         // The page that becomes the first must hold the context that it used to point back to.
         let mut body = decode(id, &page)?;
-        body.context = PageContext::Is(self.context(&instance, body.context).await?);
+        body.context = PageContext::Is(self.context(&instance, page.revision, body.context).await?);
         let first = Stamp::new(record.stamp.incarnation, page.revision);
         if self.gateway.bounded(self.gateway.store.trim(&instance, first, &format::encode(&body))).await? {
             Ok(())
@@ -154,7 +154,7 @@ impl Admin {
         let (id, step) = (&*instance.id, page.revision);
         let PageBody { token, version, state, entering, status, context, .. } = decode(id, page)?;
         let points_back = matches!(context, PageContext::AsOf(_));
-        let ctx = self.context(instance, context).await;
+        let ctx = self.context(instance, step, context).await;
         // After a trim or purge between the two reads, that would be the context of another step.
         if points_back {
             let again = self.page_from(instance, step).await?.map(|page| decode(id, &page)).transpose()?;
@@ -165,15 +165,21 @@ impl Admin {
         Ok(Snapshot { step, at: page.at.into(), state, entering, status, version, ctx: ctx? })
     }
 
-    /// If the page pointed to was trimmed, the first that is left has its context.
-    async fn context(&self, instance: &InstanceKey, context: PageContext) -> Result<Json, Error> {
-        let step = match context {
-            PageContext::Is(json) => return Ok(json),
-            PageContext::AsOf(step) => step,
-        };
-        match self.page_from(instance, step).await?.map(|page| decode(&instance.id, &page)).transpose()? {
-            Some(PageBody { context: PageContext::Is(json), .. }) => Ok(json),
-            _ => Err(Error::undecodable(&instance.id, format!("its journal lacks the context of step {step}"))),
+    /// The context that the page of `step` holds or points to.
+    async fn context(&self, instance: &InstanceKey, mut step: u64, mut context: PageContext) -> Result<Json, Error> {
+        loop {
+            let earlier = match context {
+                PageContext::Is(json) => return Ok(json),
+                // The commit that parks a damaged record cannot know where the context is, and leaves it as it was.
+                PageContext::AsOf(0) => step.saturating_sub(1),
+                PageContext::AsOf(earlier) => earlier,
+            };
+            // If that page was trimmed, the first that is left has its context.
+            let Some(page) = self.page_from(instance, earlier).await?.filter(|page| page.revision < step) else {
+                let reason = format!("its journal lacks the context of step {earlier}");
+                return Err(Error::undecodable(&instance.id, reason));
+            };
+            (step, context) = (page.revision, decode(&instance.id, &page)?.context);
         }
     }
 

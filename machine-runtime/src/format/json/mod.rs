@@ -57,6 +57,43 @@ impl Json {
             Err(_) => stable_hash(&[self.as_str()]),
         }
     }
+
+    /// [`fingerprint`](Self::fingerprint) rounds integers beyond 64 bits to floats. If the value has any, this is a
+    /// second hash, in which every digit counts.
+    pub(crate) fn exact_fingerprint(&self) -> Option<u64> {
+        Some(quote_wide_integers(self.as_str())?.parse::<Self>().ok()?.fingerprint())
+    }
+}
+
+/// The text with each integer that does not fit 64 bits made a string, or `None` if it has no such integer.
+fn quote_wide_integers(text: &str) -> Option<String> {
+    let (mut quoted, mut copied) = (String::new(), 0);
+    let mut bytes = text.bytes().enumerate().peekable();
+    while let Some((start, byte)) = bytes.next() {
+        match byte {
+            b'"' => {
+                while let Some((_, byte)) = bytes.next().filter(|&(_, byte)| byte != b'"') {
+                    if byte == b'\\' {
+                        bytes.next();
+                    }
+                }
+            }
+            b'-' | b'0'..=b'9' => {
+                let mut end = start + 1;
+                while bytes.next_if(|(_, byte)| byte.is_ascii_digit() || b"+-.eE".contains(byte)).is_some() {
+                    end += 1;
+                }
+                let number = &text[start..end];
+                let is_integer = !number.contains(['.', 'e', 'E']);
+                if is_integer && number.parse::<u64>().is_err() && number.parse::<i64>().is_err() {
+                    quoted.extend([&text[copied..start], "\"", number, "\""]);
+                    copied = end;
+                }
+            }
+            _ => {}
+        }
+    }
+    (copied > 0).then(|| quoted + &text[copied..])
 }
 
 /// Takes out what may differ between two sendings of one value.
@@ -164,5 +201,13 @@ mod tests {
         assert_eq!(pay, stable_hash(&[r#"{"Pay":{"a":"\u00004341c37937e08000","b":[1]}}"#]));
         assert_ne!(pay, fingerprint(r#"{"Pay":{"a":1e16,"b":[1,null]}}"#));
         assert_ne!(fingerprint(r#"{"Pay":null}"#), fingerprint(r#"{"Void":null}"#));
+    }
+
+    #[test]
+    fn only_integers_beyond_64_bits_are_quoted() {
+        let narrow = r#"["\"18446744073709551616\\",18446744073709551615,-9223372036854775808,1e+30,2.5E-3]"#;
+        assert_eq!(quote_wide_integers(narrow), None);
+        let wide = quote_wide_integers(r#"{"é":[18446744073709551616,-9223372036854775809]}"#);
+        assert_eq!(wide.unwrap(), r#"{"é":["18446744073709551616","-9223372036854775809"]}"#);
     }
 }
