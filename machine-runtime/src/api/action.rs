@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fmt;
 use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -11,6 +12,7 @@ use crate::api::input;
 use crate::format::event::IncomingEvent;
 use crate::format::json::stable_hash;
 use crate::store::InstanceKey;
+use crate::sync::panic_message;
 
 /// What an action returns.
 pub type ActionResult = Result<(), ActionError>;
@@ -39,6 +41,12 @@ impl ActionError {
 
     pub(crate) fn timed_out() -> Self {
         Self { cause: "it timed out".into(), kind: FailureKind::TimedOut }
+    }
+
+    /// The text of the user's error. Their `Display` may panic, and that must not cut the chain short.
+    pub(crate) fn message(&self) -> String {
+        let text = catch_unwind(AssertUnwindSafe(|| self.to_string()));
+        text.unwrap_or_else(|panic| format!("displaying its error {}", panic_message(&*panic)))
     }
 
     /// Whether it came from [`permanent`](Self::permanent).

@@ -95,14 +95,25 @@ impl<M: Machine> Builder<M> {
         self.set(|settings| settings.step_limit = steps)
     }
 
-    /// The most calls served at once; 1,024 by default. Further callers wait their turn, holding no lock or lease.
+    /// The most calls served at once, and apart from them the most `send`s; 1,024 by default. Further callers wait
+    /// their turn, holding no lock or lease.
     pub fn max_calls(self, calls: usize) -> Self {
         self.set(|settings| settings.max_calls = calls)
     }
 
-    /// The most instances served at once for timers, mail and recovery; 64 by default.
+    /// The most instances served at once for timers, mail and recovery, beside the [slow](Self::max_slow) ones; 64 by
+    /// default.
     pub fn max_background(self, instances: usize) -> Self {
-        self.set(|settings| settings.max_background = instances)
+        self.set(|settings| settings.max_background = Some(instances))
+    }
+
+    /// How many instances may go on in the background without counting against
+    /// [`max_background`](Self::max_background), once their work has taken 250 ms. This keeps long actions from holding
+    /// up the timers and mail of other instances.
+    ///
+    /// The default is 4,096, or none if `max_background` is set, which is then the limit on everything.
+    pub fn max_slow(self, instances: usize) -> Self {
+        self.set(|settings| settings.max_slow = Some(instances))
     }
 
     /// Stores this version as a draft, which new instances take only when asked to, until it is published.

@@ -169,6 +169,7 @@ impl<M: Machine> Post<'_, M> {
     async fn run(self) -> Reply<M, Sent> {
         let Call { id, caller, incoming, .. } = self.call;
         let incoming = incoming.expect("`send` is given an event").map_err(Error::typed)?;
+        let _place = self.parts.send_places.take().await;
         let _admission = self.parts.tasks.admit().map_err(Error::typed)?;
         let sent = self.parts.admin.post(&id, incoming, caller).await;
         self.parts.wakeup.expect_mail();

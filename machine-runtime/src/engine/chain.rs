@@ -1,6 +1,6 @@
 //! Driving a chain of transitions: commit, run an action, commit, until the instance rests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -111,7 +111,7 @@ impl<'a, 'h> Chain<'a, 'h> {
         let mut just_completed = None::<String>;
         loop {
             let pause = self.draft.pause();
-            let backs_off = next.is_some() && pause.is_some_and(|pause| pause > self.driver.settings.short_backoff);
+            let backs_off = next.is_some() && pause.is_some_and(|pause| pause > self.lock.longest_sleep);
             let attempt = next.filter(|_| !backs_off);
             let report = attempt.is_none().then(|| self.draft.report());
             let lease_is_fresh = match (self.commit(attempt.is_some(), urgency).await, just_completed.take()) {
@@ -129,7 +129,7 @@ impl<'a, 'h> Chain<'a, 'h> {
                     return self.interrupted(store_failed(&error));
                 }
             };
-            urgency = Urgency::Owed;
+            urgency = Urgency::Owed { lease: self.lock.token, lifetime: self.driver.settings.lease };
             let Some(attempt) = attempt else {
                 let delivery = if backs_off { Delivery::BackingOff } else { Delivery::Rested };
                 return End::Reported(report.unwrap_or_else(|| self.draft.report()), delivery);
@@ -159,14 +159,14 @@ impl<'a, 'h> Chain<'a, 'h> {
             self.draft.write(token, leased.then_some(Lease { token: self.lock.token, lifetime: settings.lease }));
         let wake = write.wake;
         let recalls_mail = write.recall;
-        let sends_mail = !write.letters.is_empty();
+        let addressees: BTreeSet<_> = write.letters.iter().map(|letter| letter.instance.machine.clone()).collect();
         let sent = Instant::now();
         let committed = self.driver.gateway.commit(write, token, urgency).await?;
 
         let horizon = committed.at.after(settings.poll_interval * 2);
         self.lock.due_soon |= recalls_mail || (!leased && wake.resolve(committed.at).is_some_and(|at| at < horizon));
-        if sends_mail {
-            self.driver.wakeup.expect_mail();
+        for machine in addressees {
+            self.driver.wakeup.expect_mail_for(&machine);
         }
         self.draft.committed(committed.at, |entries| self.observer.tell(entries, &self.ctx));
         Ok(!committed.resent && sent.elapsed() < settings.lease / 2)
@@ -225,7 +225,7 @@ impl<'a, 'h> Chain<'a, 'h> {
         result.map_err(|error| {
             let cause = match error.kind {
                 FailureKind::TimedOut => Cause::ActionTimedOut { action: call.action.clone() },
-                _ => Cause::action_failed(&call.action, error.to_string()),
+                _ => Cause::action_failed(&call.action, error.message()),
             };
             Failure { cause, permanent: error.is_permanent() }
         })

@@ -37,6 +37,8 @@ pub(super) struct HeldLock<'a> {
     leases: &'a Leases,
     pub instance: &'a InstanceKey,
     pub token: u64,
+    /// A backoff up to this long is slept through. A longer one is stored, and the lock and the lease given up.
+    pub longest_sleep: Duration,
     letters_before: u64,
     /// Whether the instance will need the scheduler sooner than its next poll might find it.
     pub due_soon: bool,
@@ -54,7 +56,7 @@ impl Leases {
     }
 
     /// `None` if someone else has the lock.
-    pub async fn lock<'a>(&'a self, instance: &'a InstanceKey) -> Option<HeldLock<'a>> {
+    pub async fn lock<'a>(&'a self, instance: &'a InstanceKey, longest_sleep: Duration) -> Option<HeldLock<'a>> {
         let token = self.random.token();
         let letters_before = self.wakeup.letters();
         let acquired = self.gateway.bounded(self.lock.acquire(instance, token, self.lifetime)).await;
@@ -64,7 +66,7 @@ impl Leases {
         });
         acquired.then(|| {
             locked(&self.held).insert(token, Held { instance: instance.clone(), since: Instant::now() });
-            HeldLock { leases: self, instance, token, letters_before, due_soon: false }
+            HeldLock { leases: self, instance, token, longest_sleep, letters_before, due_soon: false }
         })
     }
 

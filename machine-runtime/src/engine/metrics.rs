@@ -10,6 +10,10 @@ use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::graph::Graph;
 use crate::store::Status;
 
+/// The reasons why an instance is not served.
+pub(super) const UNKNOWN_VERSION: &str = "unknown_version";
+pub(super) const UNREADABLE: &str = "unreadable";
+
 /// Calls a macro of the `metrics` facade, or nothing without the feature. Each release of the facade has a recorder of
 /// its own, and nothing tells an exporter that it listens to the wrong one, so both releases in use are called.
 macro_rules! facade {
@@ -54,8 +58,13 @@ fn describe() {
     ] {
         facade!(describe_histogram!(name, facade::Unit::Seconds, description));
     }
-    let parked = "Parked instances in the whole store, up to 1,000 a status.";
-    facade!(describe_gauge!("machine_parked_instances", facade::Unit::Count, parked));
+    for (name, description) in [
+        ("machine_parked_instances", "Parked instances in the whole store, up to 1,000 a status."),
+        ("machine_unserved_instances", "Instances that no running program can serve, by reason."),
+        ("machine_saturated", "1 while work of this kind has waited over two seconds for its turn."),
+    ] {
+        facade!(describe_gauge!(name, facade::Unit::Count, description));
+    }
 }
 
 /// Describes the metrics, and starts the counters of rare events at zero. A series that is born at 1 shows no
@@ -67,6 +76,8 @@ pub(super) fn register(graph: &'static Graph) {
     emit!(counter "machine_conflicts_total" { machine: machine }.increment(0));
     emit!(counter "machine_dropped_mail_total" { machine: machine }.increment(0));
     emit!(counter "machine_parked_total" { machine: machine }.increment(0));
+    unserved(machine, UNREADABLE, 0);
+    unserved(machine, UNKNOWN_VERSION, 0);
     for action in graph.actions {
         emit!(counter "machine_retries_total" { machine: machine, action: action.name }.increment(0));
         emit!(counter "machine_takeovers_total" { machine: machine, action: action.name }.increment(0));
@@ -134,4 +145,12 @@ pub(super) fn timer_fired(machine: &str, lag: Duration) {
 
 pub(super) fn parked_now(machine: &str, status: Status, instances: u32) {
     emit!(gauge "machine_parked_instances" { machine: machine.to_owned(), status: status.as_str() }.set(instances));
+}
+
+pub(super) fn unserved(machine: &str, reason: &'static str, instances: usize) {
+    emit!(gauge "machine_unserved_instances" { machine: machine.to_owned(), reason: reason }.set(instances as f64));
+}
+
+pub(super) fn saturated(machine: &str, work: &'static str, saturated: bool) {
+    emit!(gauge "machine_saturated" { machine: machine.to_owned(), work: work }.set(u8::from(saturated)));
 }

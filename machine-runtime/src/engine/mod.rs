@@ -12,8 +12,10 @@ mod leases;
 mod metrics;
 mod observe;
 pub(crate) mod program;
-mod settings;
+mod saturation;
+pub(crate) mod settings;
 mod tasks;
+mod throttle;
 pub(crate) mod time;
 mod versions;
 mod wakeup;
@@ -23,9 +25,11 @@ mod chain;
 mod visit;
 
 // The three sources of work: callers, what is due, and chores.
+mod agenda;
 pub(crate) mod request;
 pub(crate) mod scheduler;
 mod upkeep;
+mod waiters;
 
 // The parts put together.
 mod parts;

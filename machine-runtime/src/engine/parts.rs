@@ -10,6 +10,7 @@ use super::lock::Lock;
 use super::observe::TrafficCounts;
 use super::program::Program;
 use super::request::{Requests, Server};
+use super::saturation::{Places, Work};
 use super::scheduler::Scheduler;
 use super::settings::Settings;
 use super::tasks::Tasks;
@@ -39,6 +40,8 @@ pub(crate) struct Parts {
     pub(super) versions: Arc<Versions>,
     pub(super) wakeup: Arc<Wakeup>,
     pub(super) tasks: Tasks,
+    /// Apart from the places for calls, which long actions may fill.
+    pub(super) send_places: Places,
     upkeep: Arc<Upkeep>,
 }
 
@@ -61,7 +64,7 @@ impl Parts {
         };
         let versions = Arc::new(Versions::publish(graph, admin.clone(), &settings).await?);
         let tasks = Tasks::default();
-        let wakeup = Arc::new(Wakeup::default());
+        let wakeup = Wakeup::new(admin.machine.clone());
         let traffic = Arc::new(TrafficCounts::default());
         let leases = Arc::new(Leases::new(gateway.clone(), lock, random.clone(), wakeup.clone(), settings.lease));
         let driver = Arc::new(Driver {
@@ -77,11 +80,12 @@ impl Parts {
         });
         let server = Arc::new(Requests::new(driver.clone(), leases.clone(), tasks.clone()));
         let scheduler = Arc::new(Scheduler::new(driver, leases.clone(), tasks.clone()));
-        let upkeep = Arc::new(Upkeep { admin: admin.clone(), versions: versions.clone(), traffic });
+        let send_places = Places::new(admin.machine.clone(), Work::Sends, settings.max_calls);
+        let upkeep = Arc::new(Upkeep::new(admin.clone(), versions.clone(), traffic, settings.lease));
 
         tasks.spawn_chore(leases.keep_renewing());
         tasks.spawn_chore(upkeep.clone().run());
-        Ok(Self { server, scheduler, admin, settings, versions, wakeup, tasks, upkeep })
+        Ok(Self { server, scheduler, admin, settings, versions, wakeup, tasks, send_places, upkeep })
     }
 
     pub(super) async fn shutdown(&self) {

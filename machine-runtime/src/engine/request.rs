@@ -1,11 +1,9 @@
 //! A caller's request, from waiting for its turn to its first commit.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
@@ -14,16 +12,19 @@ use super::chain::{Chain, Driver, End};
 use super::gateway::CommitError;
 use super::leases::{HeldLock, Leases};
 use super::metrics;
-use super::tasks::{CALLERS, Tasks};
+use super::saturation::{Places, Work};
+use super::settings::SHORT_BACKOFF;
+use super::tasks::{CALLERS, Tasks, is_within_action};
 use super::versions::Versions;
 use super::visit::Visit;
+use super::waiters::WaitQueues;
 use crate::api::reply::Delivery;
 use crate::format::event::IncomingEvent;
 use crate::format::json::Json;
 use crate::format::receipt::{Claim, Stage};
 use crate::step::{Draft, Origin};
 use crate::store::{InstanceKey, Listing, Loaded};
-use crate::sync::{RandomSource, locked};
+use crate::sync::RandomSource;
 use crate::{Error, Outcome};
 
 /// How many timers and new letters a caller lets go first, beside the mail that was waiting when it came.
@@ -59,27 +60,9 @@ pub(super) struct Requests {
     leases: Arc<Leases>,
     tasks: Tasks,
     queues: WaitQueues,
-    places: Arc<Semaphore>,
-}
-
-/// Callers who wait for one instance queue here, so that only the first of them polls.
-#[derive(Default)]
-struct WaitQueues(Mutex<HashMap<Arc<str>, Weak<tokio::sync::Mutex<()>>>>);
-
-impl WaitQueues {
-    fn join(&self, id: &Arc<str>) -> Arc<tokio::sync::Mutex<()>> {
-        let mut queues = locked(&self.0);
-        // Sweeping only when the map would grow keeps the cost constant on average.
-        if queues.len() == queues.capacity() {
-            queues.retain(|_, queue| queue.strong_count() > 0);
-        }
-        let slot = queues.entry(id.clone()).or_default();
-        slot.upgrade().unwrap_or_else(|| {
-            let queue = Arc::default();
-            *slot = Arc::downgrade(&queue);
-            queue
-        })
-    }
+    /// An action must not queue behind a caller who is waiting for the place that the action holds.
+    queues_of_actions: WaitQueues,
+    places: Places,
 }
 
 fn is_busy(reply: &Reply) -> bool {
@@ -88,53 +71,74 @@ fn is_busy(reply: &Reply) -> bool {
 
 impl Server for Requests {
     fn call(self: Arc<Self>, request: Request, wait: Duration) -> BoxFuture<'static, Reply> {
-        Box::pin(async move { self.call_in_turn(&Arc::new(request), wait).await })
+        Box::pin(async move {
+            let reply = self.call_in_turn(&Arc::new(request), wait).await;
+            if matches!(reply, Err(Error::Conflict { .. })) {
+                metrics::conflict(&self.driver.machine);
+            }
+            reply
+        })
     }
 }
 
 impl Requests {
     pub fn new(driver: Arc<Driver>, leases: Arc<Leases>, tasks: Tasks) -> Self {
-        let places = Arc::new(Semaphore::new(driver.settings.max_calls));
-        Self { driver, leases, tasks, queues: WaitQueues::default(), places }
+        let places = Places::new(driver.machine.clone(), Work::Calls, driver.settings.max_calls);
+        Self { driver, leases, tasks, queues: WaitQueues::default(), queues_of_actions: WaitQueues::default(), places }
     }
 
     async fn call_in_turn(self: &Arc<Self>, request: &Arc<Request>, wait: Duration) -> Reply {
+        if CALLERS.try_with(|callers| callers.contains(&request.instance)).unwrap_or(false) {
+            return Err(Error::OwnInstance { id: request.instance.id.to_string() });
+        }
+        if wait.is_zero() {
+            return self.try_call(request).await;
+        }
         let began = Instant::now();
         let left = || wait.saturating_sub(began.elapsed());
-        let mut reply = self.try_call(request).await;
-        if is_busy(&reply) && !wait.is_zero() {
-            let _turn = timeout(left(), self.queues.join(&request.instance.id).lock_owned()).await;
-            let mut pause = Duration::from_millis(1);
-            loop {
-                reply = self.try_call(request).await;
-                if !is_busy(&reply) || left().is_zero() {
-                    break;
-                }
-                sleep(pause.min(left())).await;
-                pause = (pause * 2).min(Duration::from_millis(100));
+        let queues = if is_within_action() { &self.queues_of_actions } else { &self.queues };
+        let queue = queues.of(&request.instance.id);
+        let _turn = match queue.try_lock() {
+            Ok(turn) => Some(turn),
+            Err(_) => tokio::select! {
+                biased;
+                // Whoever runs out of time still gets one try.
+                turn = timeout(wait, queue.lock()) => turn.ok(),
+                Some(reply) = self.answer_without_turn(request) => return reply,
+            },
+        };
+        let mut pause = Duration::from_millis(1);
+        loop {
+            let reply = self.try_call(request).await;
+            if !is_busy(&reply) || left().is_zero() {
+                return reply;
             }
+            sleep(pause.min(left())).await;
+            pause = (pause * 2).min(Duration::from_millis(100));
         }
-        if matches!(reply, Err(Error::Conflict { .. })) {
-            metrics::conflict(&self.driver.machine);
-        }
-        reply
+    }
+
+    /// A duplicate needs nothing of the instance, and so does not wait for those before it.
+    async fn answer_without_turn(&self, request: &Request) -> Option<Reply> {
+        let _admission = match self.tasks.admit() {
+            Ok(admission) => admission,
+            Err(error) => return Some(Err(error)),
+        };
+        Some(self.answer_without_lock(request).await).filter(|reply| !is_busy(reply))
     }
 
     /// The work runs in a task of its own, so that dropping the caller's future cannot cut it short.
     async fn try_call(self: &Arc<Self>, request: &Arc<Request>) -> Reply {
         let id = || request.instance.id.to_string();
         let callers = CALLERS.try_with(Clone::clone).unwrap_or_default();
-        if callers.contains(&request.instance) {
-            return Err(Error::OwnInstance { id: id() });
-        }
         // An action's calls are part of one that was admitted. Making them wait for a place could deadlock.
         let nested = !callers.is_empty();
-        let place = if nested { None } else { self.places.clone().acquire_owned().await.ok() };
+        let place = if nested { None } else { Some(self.places.take().await) };
         let admission = self.tasks.admit()?;
         let (requests, request) = (self.clone(), request.clone());
         let work = Box::pin(CALLERS.scope(callers, async move {
             let _held = (place, admission);
-            let Some(mut lock) = requests.leases.lock(&request.instance).await else {
+            let Some(mut lock) = requests.leases.lock(&request.instance, SHORT_BACKOFF).await else {
                 return requests.answer_without_lock(&request).await;
             };
             let reply = requests.serve(&mut lock, &request).await;

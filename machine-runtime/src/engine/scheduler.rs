@@ -1,6 +1,5 @@
 //! Finding the instances that are due, and visiting a bounded number at a time.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,119 +7,133 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until};
 
+use super::agenda::{Agenda, Visited};
 use super::chain::Driver;
 use super::leases::Leases;
+use super::metrics;
+use super::saturation::{SATURATED_AFTER, Saturation, Work};
 use super::tasks::Tasks;
+use super::throttle::LogThrottle;
 use super::visit::Visit;
 use crate::Error;
 use crate::store::{Due, InstanceKey, StoreError};
 
-/// One scan fetches this many times what can run at once, so that a backlog costs few scans.
-const LOOKAHEAD: usize = 4;
 /// One instance with a long inbox gives up its place after this many letters.
 const MAX_LETTERS_A_VISIT: usize = 32;
-const MAX_COOLING: usize = 10_000;
-const FIRST_COOLING: Duration = Duration::from_millis(5);
-const LONGEST_COOLING: Duration = Duration::from_secs(2);
 
 pub(crate) struct Scheduler {
     driver: Arc<Driver>,
     leases: Arc<Leases>,
     tasks: Tasks,
+    saturation: Saturation,
+    unreadable_log: LogThrottle,
+    unserved_log: LogThrottle,
+    failure_log: LogThrottle,
 }
 
+/// What has been logged of the store, and is not to be said again.
 #[derive(Default)]
-struct Agenda {
-    backlog: Vec<String>,
-    running: BTreeSet<String>,
-    /// Instances that were due but could not be helped, and would otherwise be visited in a tight loop.
-    cooling: BTreeMap<String, Cooling>,
-    store_is_down: bool,
-}
-
-struct Cooling {
-    until: Instant,
-    pause: Duration,
-}
-
-impl Agenda {
-    /// Fills the backlog, and says when to scan again.
-    async fn scan(&mut self, scheduler: &Scheduler) -> Instant {
-        let Driver { machine, settings, random, .. } = &*scheduler.driver;
-        // Those that are passed over must not crowd out the rest.
-        let limit = settings.max_background * LOOKAHEAD + self.cooling.len();
-        let due = scheduler.due(limit).await;
-        let now = Instant::now();
-        let poll = now + settings.poll_interval;
-        let was_down = std::mem::replace(&mut self.store_is_down, due.is_err());
-        let due = match due {
-            Ok(due) => due,
-            Err(error) => {
-                if !was_down {
-                    tracing::warn!(machine = &**machine, %error, "cannot look for timers, mail and abandoned work; still trying");
-                }
-                return poll;
-            }
-        };
-        let ids: BTreeSet<_> = due.ids.into_iter().collect();
-        self.cooling.retain(|id, _| ids.contains(id));
-        let is_cooling = |id: &String| self.cooling.get(id).is_some_and(|cooling| cooling.until > now);
-        self.backlog = ids.into_iter().filter(|id| !self.running.contains(id) && !is_cooling(id)).collect();
-        // Every engine on the store sees the same ids. In different orders, they rarely race for one.
-        random.shuffle(&mut self.backlog);
-
-        let next_due = due.next.map(|next| now + due.now.until(next).min(settings.poll_interval));
-        let next_cooled = self.cooling.values().map(|cooling| cooling.until).filter(|&until| until > now);
-        next_cooled.chain(next_due).fold(poll, Instant::min)
-    }
-
-    fn finish(&mut self, id: String, helped: bool) {
-        self.running.remove(&id);
-        let before = self.cooling.remove(&id);
-        if !helped && self.cooling.len() < MAX_COOLING {
-            let pause = before.map_or(FIRST_COOLING, |cooling| (cooling.pause * 2).min(LONGEST_COOLING));
-            self.cooling.insert(id, Cooling { until: Instant::now() + pause, pause });
-        }
-    }
+struct Reported {
+    is_down: bool,
+    hides_abilities: bool,
 }
 
 impl Scheduler {
     pub(super) fn new(driver: Arc<Driver>, leases: Arc<Leases>, tasks: Tasks) -> Self {
-        Self { driver, leases, tasks }
+        Self {
+            saturation: Saturation::new(driver.machine.clone(), Work::Background),
+            driver,
+            leases,
+            tasks,
+            unreadable_log: LogThrottle::default(),
+            unserved_log: LogThrottle::default(),
+            failure_log: LogThrottle::default(),
+        }
     }
 
     pub(super) async fn run(self: Arc<Self>) {
         let Driver { settings, wakeup, .. } = &*self.driver;
-        let mut agenda = Agenda::default();
+        let mut agenda = Agenda::new(settings);
+        let mut reported = Reported::default();
         let mut visits = FuturesUnordered::new();
-        let has_room = |agenda: &Agenda| agenda.running.len() < settings.max_background;
+        let mut full_since = None;
+        let mut long_wait = None;
         while !self.tasks.is_stopping() {
             let mut wake = Instant::now() + settings.poll_interval;
-            if agenda.backlog.is_empty() && has_room(&agenda) {
+            agenda.make_room();
+            let scans = agenda.needs_scan();
+            if scans {
                 tokio::select! {
                     biased;
                     () = self.tasks.stopping() => return,
-                    next = agenda.scan(&self) => wake = next,
+                    next = self.scan(&mut agenda, &mut reported) => wake = next,
                 }
             }
-            while has_room(&agenda)
-                && let Some(id) = agenda.backlog.pop()
-            {
-                agenda.running.insert(id.clone());
-                let (visitor, instance) = (self.clone(), id.clone());
-                let visit = self.tasks.spawn(Box::pin(async move { visitor.visit(&instance).await }));
-                visits.push(visit.map(|helped| (id, matches!(helped, Ok(Some(true))))));
+            while let Some(id) = agenda.begin() {
+                visits.push(self.spawn_visit(id));
+            }
+
+            // Only a scan that leaves room shows that nothing waits.
+            if scans && agenda.has_room() {
+                (full_since, long_wait) = (None, None);
+            } else if long_wait.is_none() && full_since.get_or_insert_with(Instant::now).elapsed() >= SATURATED_AFTER {
+                long_wait = Some(self.saturation.long_wait());
             }
             tokio::select! {
                 biased;
                 () = self.tasks.stopping() => {}
-                Some((id, helped)) = visits.next() => agenda.finish(id, helped),
+                Some((id, visited)) = visits.next() => agenda.finish(id, visited),
                 () = wakeup.woken() => {}
-                () = sleep_until(wake) => {}
+                () = sleep_until(agenda.next_change().map_or(wake, |change| change.min(wake))) => {}
             }
-            while let Some(Some((id, helped))) = visits.next().now_or_never() {
-                agenda.finish(id, helped);
+            while let Some(Some((id, visited))) = visits.next().now_or_never() {
+                agenda.finish(id, visited);
             }
+        }
+    }
+
+    fn spawn_visit(self: &Arc<Self>, id: String) -> impl Future<Output = (String, Visited)> + use<> {
+        let (scheduler, visited_id) = (self.clone(), id.clone());
+        // Nobody waits for the answer, so every backoff is stored, and takes up no place.
+        let visit = self.tasks.spawn(Box::pin(async move { scheduler.visit(&visited_id, Duration::ZERO).await }));
+        visit.map(|visited| (id, visited.ok().flatten().unwrap_or(Visited::NotNow)))
+    }
+
+    /// Fills the agenda, and says when to scan again.
+    async fn scan(&self, agenda: &mut Agenda, reported: &mut Reported) -> Instant {
+        let Driver { gateway, settings, random, .. } = &*self.driver;
+        let machine = &*self.driver.machine;
+        let due = self.due(agenda.scan_limit()).await;
+        let now = Instant::now();
+        let was_down = std::mem::replace(&mut reported.is_down, due.is_err());
+        let due = match due {
+            Ok(due) => due,
+            Err(error) => {
+                if !was_down {
+                    tracing::warn!(machine, %error, "cannot look for timers, mail and abandoned work; still trying");
+                }
+                return now + settings.poll_interval;
+            }
+        };
+        if !reported.hides_abilities
+            && let Err(error) = gateway.store.abilities().require(due.abilities)
+        {
+            reported.hides_abilities = true;
+            tracing::warn!(machine, %error, "a wrapper hides some of the store's abilities");
+        }
+        agenda.refill(due.ids, random);
+        self.report_unserved(agenda);
+        now + due.next.map_or(settings.poll_interval, |next| due.now.until(next).min(settings.poll_interval))
+    }
+
+    fn report_unserved(&self, agenda: &Agenda) {
+        let (machine, instances) = (&*self.driver.machine, agenda.unserved().count());
+        metrics::unserved(machine, metrics::UNREADABLE, instances);
+        if let Some(example) = agenda.unserved().next()
+            && self.unserved_log.allows_line()
+        {
+            let trouble = "due instances are not being served: this program cannot read them, and no other has";
+            tracing::error!(machine, instances, example, "{trouble} taken them up");
         }
     }
 
@@ -133,11 +146,11 @@ impl Scheduler {
         gateway.bounded(gateway.store.due(machine, &versions.numbers(), limit)).await
     }
 
-    /// Says whether it got anything done.
-    pub async fn visit(&self, id: &str) -> bool {
+    /// Does what is due on the instance. A backoff longer than `longest_sleep` ends the visit.
+    pub async fn visit(&self, id: &str, longest_sleep: Duration) -> Visited {
         let instance = &InstanceKey::new(self.driver.machine.clone(), id);
-        let Some(mut lock) = self.leases.lock(instance).await else { return false };
-        let mut helped = false;
+        let Some(mut lock) = self.leases.lock(instance, longest_sleep).await else { return Visited::NotNow };
+        let mut visited = Visited::NotNow;
         for _ in 0..MAX_LETTERS_A_VISIT {
             let visit = async {
                 let loaded = self.driver.gateway.load(instance, None).await?;
@@ -146,12 +159,17 @@ impl Scheduler {
             };
             let go_on = match visit.await {
                 Ok((Visit::Worked, has_more_mail)) => {
-                    helped = true;
+                    visited = Visited::Helped;
                     has_more_mail && !self.tasks.is_stopping()
                 }
                 Ok((Visit::Free(_), _)) | Err(Error::NotFound { .. }) => false,
+                Err(error @ Error::Undecodable { .. }) => {
+                    self.log_failure(&self.unreadable_log, id, &error);
+                    visited = Visited::Unreadable;
+                    false
+                }
                 Err(error) => {
-                    tracing::warn!(machine = &*instance.machine, id = &*instance.id, %error, "cannot serve an instance");
+                    self.log_failure(&self.failure_log, id, &error);
                     false
                 }
             };
@@ -160,6 +178,15 @@ impl Scheduler {
             }
         }
         lock.release().await;
-        helped
+        visited
+    }
+
+    fn log_failure(&self, throttle: &LogThrottle, id: &str, error: &Error) {
+        let machine = &*self.driver.machine;
+        if throttle.allows_line() {
+            tracing::warn!(machine, id, %error, "cannot serve an instance; others like it are logged at DEBUG");
+        } else {
+            tracing::debug!(machine, id, %error, "cannot serve an instance");
+        }
     }
 }

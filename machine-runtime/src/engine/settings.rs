@@ -6,24 +6,35 @@ use super::admin::DEFAULT_INBOX_CAPACITY;
 use super::gateway::DEFAULT_STORE_TIMEOUT;
 use crate::api::input::DEFAULT_MAX_BYTES;
 
+/// A backoff up to this long is slept through, with the lease held and the caller waiting.
+pub(crate) const SHORT_BACKOFF: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub lease: Duration,
     pub poll_interval: Duration,
     pub store_timeout: Duration,
-    /// A backoff up to this long is slept through, with the lease held and the caller waiting.
-    pub short_backoff: Duration,
     pub max_bytes: usize,
     pub inbox_capacity: u32,
     pub step_limit: u32,
     pub max_calls: usize,
-    pub max_background: usize,
+    pub max_background: Option<usize>,
+    pub max_slow: Option<usize>,
     pub drafts: Vec<u32>,
     pub replace_definitions: bool,
     pub seed: Option<u64>,
 }
 
 impl Settings {
+    pub fn max_background(&self) -> usize {
+        self.max_background.unwrap_or(64)
+    }
+
+    /// Whoever sets `max_background` alone means it as the limit on all that runs in the background.
+    pub fn max_slow(&self) -> usize {
+        self.max_slow.unwrap_or(if self.max_background.is_some() { 0 } else { 4096 })
+    }
+
     pub fn check(&self) -> Result<(), String> {
         const DAY: Duration = Duration::from_secs(86_400);
         let times =
@@ -32,7 +43,7 @@ impl Settings {
             ("inbox_capacity", self.inbox_capacity as usize),
             ("step_limit", self.step_limit as usize),
             ("max_calls", self.max_calls),
-            ("max_background", self.max_background),
+            ("max_background", self.max_background()),
         ];
         if let Some((name, time)) = times.iter().find(|(_, time)| !(Duration::from_millis(1)..=DAY).contains(time)) {
             return Err(format!("`{name}` must be from 1 ms to a day, not {time:?}"));
@@ -50,12 +61,12 @@ impl Default for Settings {
             lease: Duration::from_secs(10),
             poll_interval: Duration::from_millis(250),
             store_timeout: DEFAULT_STORE_TIMEOUT,
-            short_backoff: Duration::from_secs(2),
             max_bytes: DEFAULT_MAX_BYTES,
             inbox_capacity: DEFAULT_INBOX_CAPACITY,
             step_limit: 1000,
             max_calls: 1024,
-            max_background: 64,
+            max_background: None,
+            max_slow: None,
             drafts: Vec::new(),
             replace_definitions: false,
             seed: None,

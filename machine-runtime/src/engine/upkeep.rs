@@ -6,31 +6,46 @@ use std::time::Duration;
 use super::admin::Admin;
 use super::metrics;
 use super::observe::TrafficCounts;
+use super::throttle::LogThrottle;
 use super::versions::Versions;
-use crate::store::{Filter, Status, StoreError};
+use crate::store::{Filter, Listed, Status, StoreError};
 
 const PERIOD: Duration = Duration::from_secs(5);
 /// Counting by a bounded list keeps an idle engine from scanning the store.
-const MAX_PARKED_COUNTED: usize = 1000;
+const MAX_COUNTED: usize = 1000;
+/// A version's few instances that have been due longest show whether any engine serves it.
+const OVERDUE_SAMPLE: usize = 4;
 
 pub(super) struct Upkeep {
-    pub admin: Admin,
-    pub versions: Arc<Versions>,
-    pub traffic: Arc<TrafficCounts>,
+    admin: Admin,
+    versions: Arc<Versions>,
+    traffic: Arc<TrafficCounts>,
+    /// How long another program has to take up a due instance, before none is thought to serve it.
+    grace: Duration,
+    unserved_log: LogThrottle,
 }
 
 impl Upkeep {
+    pub fn new(admin: Admin, versions: Arc<Versions>, traffic: Arc<TrafficCounts>, grace: Duration) -> Self {
+        Self { admin, versions, traffic, grace, unserved_log: LogThrottle::default() }
+    }
+
     pub async fn run(self: Arc<Self>) {
         self.versions.plans().for_each(|plan| metrics::register(plan.graph));
+        self.log_failure("look for instances of other versions", self.warn_of_lacking_versions().await);
         loop {
-            if let Err(error) = self.count_parked().await {
-                tracing::debug!(machine = &*self.admin.machine, %error, "could not count parked instances");
-            }
+            self.log_failure("count parked instances", self.count_parked().await);
+            self.log_failure("count unserved instances", self.count_unserved().await);
             tokio::time::sleep(PERIOD).await;
             self.report_traffic().await;
-            if let Err(error) = self.versions.refresh().await {
-                tracing::debug!(machine = &*self.admin.machine, %error, "could not read the definitions");
-            }
+            self.log_failure("read the definitions", self.versions.refresh().await);
+        }
+    }
+
+    /// The scheduler says so when the store is down, and each chore is tried again anyway.
+    fn log_failure(&self, chore: &str, result: Result<(), StoreError>) {
+        if let Err(error) = result {
+            tracing::debug!(machine = &*self.admin.machine, %error, "could not {chore}");
         }
     }
 
@@ -46,12 +61,49 @@ impl Upkeep {
     }
 
     async fn count_parked(&self) -> Result<(), StoreError> {
-        let (gateway, machine) = (&self.admin.gateway, &*self.admin.machine);
         for status in [Status::Failed, Status::TimedOut].into_iter().filter(|_| cfg!(feature = "metrics")) {
-            let filter = Filter::default().status(status);
-            let parked = gateway.bounded(gateway.store.list(machine, &filter, None, MAX_PARKED_COUNTED)).await?;
-            metrics::parked_now(machine, status, parked.len().try_into().unwrap_or(u32::MAX));
+            let parked = self.list(Filter::default().status(status), MAX_COUNTED).await?;
+            metrics::parked_now(&self.admin.machine, status, parked.len().try_into().unwrap_or(u32::MAX));
         }
         Ok(())
+    }
+
+    /// After a rollback there may be no other program, and the time to hear of that is before a timer is missed.
+    async fn warn_of_lacking_versions(&self) -> Result<(), StoreError> {
+        for version in self.versions.lacking() {
+            if let Some(example) = self.running_on(version, 1).await?.pop() {
+                let trouble = "instances run on a version that this program lacks; another program must serve them";
+                tracing::warn!(machine = &*self.admin.machine, version, example = example.id, "{trouble}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts the running instances of each version that this program lacks, and that no other is serving.
+    async fn count_unserved(&self) -> Result<(), StoreError> {
+        let (mut instances, mut versions, mut example) = (0, Vec::new(), None);
+        for version in self.versions.lacking() {
+            if let Some(overdue) = self.admin.overdue_on(&[version], self.grace, OVERDUE_SAMPLE).await?.pop() {
+                instances += self.running_on(version, MAX_COUNTED).await?.len();
+                versions.push(version);
+                example = Some(overdue.id);
+            }
+        }
+        let machine = &*self.admin.machine;
+        metrics::unserved(machine, metrics::UNKNOWN_VERSION, instances);
+        if example.is_some() && self.unserved_log.allows_line() {
+            let trouble = "due instances are not being served: this program lacks their version, and no other has";
+            tracing::error!(machine, ?versions, instances, example, "{trouble} taken them up");
+        }
+        Ok(())
+    }
+
+    async fn running_on(&self, version: u32, limit: usize) -> Result<Vec<Listed>, StoreError> {
+        self.list(Filter::default().version(version).status(Status::Running), limit).await
+    }
+
+    async fn list(&self, filter: Filter, limit: usize) -> Result<Vec<Listed>, StoreError> {
+        let Admin { gateway, machine, .. } = &self.admin;
+        gateway.bounded(gateway.store.list(machine, &filter, None, limit)).await
     }
 }

@@ -86,6 +86,11 @@ impl Versions {
         self.plans.keys().copied().collect()
     }
 
+    /// The versions that the store has and this program lacks.
+    pub fn lacking(&self) -> Vec<u32> {
+        locked(&self.statuses).keys().copied().filter(|version| !self.plans.contains_key(version)).collect()
+    }
+
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
         self.plans.values()
     }

@@ -24,6 +24,7 @@ pub use faults::Fault;
 use faults::{FaultyActions, Script};
 
 use crate::engine::scheduler::Scheduler;
+use crate::engine::settings::SHORT_BACKOFF;
 use crate::engine::time::Time;
 use crate::store::Timestamp;
 use crate::sync::locked;
@@ -199,7 +200,7 @@ async fn serve_due(scheduler: &Scheduler) -> Option<Timestamp> {
     let mut ids = scheduler.due(usize::MAX).await.ok()?.ids;
     ids.sort();
     for id in ids {
-        Box::pin(scheduler.visit(&id)).await;
+        Box::pin(scheduler.visit(&id, SHORT_BACKOFF)).await;
     }
     scheduler.due(1).await.ok()?.next
 }

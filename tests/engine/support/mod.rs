@@ -1,12 +1,18 @@
 //! What the scenarios share.
 
+mod crowded;
 mod flaky;
+mod log;
+mod tamper;
 mod trip;
 
 use std::time::Duration;
 
+pub use crowded::Crowded;
 pub use flaky::{Flaky, Mishap};
+pub use log::Log;
 use machine_runtime::{Engine, EntryKind, Machine};
+pub use tamper::rewrite_body;
 pub use trip::*;
 
 pub const MINUTE: Duration = Duration::from_secs(60);

@@ -5,6 +5,7 @@
 mod catalog;
 mod history;
 mod mail;
+mod overdue;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ pub use catalog::{EdgeCount, Version, machines};
 pub use history::History;
 pub use mail::WaitingMail;
 pub(crate) use mail::{DEFAULT_INBOX_CAPACITY, StagedLetter};
+pub use overdue::Overdue;
 
 use crate::api::input::{self, DEFAULT_MAX_BYTES};
 use crate::api::view::{Instance, Summary};

@@ -1,11 +1,12 @@
 //! Group commit: requests that wait while a batch is under way go together in the next, with no delay added.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::store::InstanceKey;
 use crate::sync::locked;
@@ -53,21 +54,26 @@ impl<O: Operation> Batcher<O> {
     /// `None` if the runtime is shutting down.
     pub async fn submit(self: &Arc<Self>, request: O::Request) -> Option<O::Answer> {
         let (sender, answer) = oneshot::channel();
-        let opens_lane = {
-            let mut queue = locked(&self.queue);
-            queue.waiting.push_back((request, sender));
-            let backed_up = || queue.waiting.len() >= MAX_BATCH * queue.lanes || queue.last_sent.elapsed() > SLOW;
-            let opens_lane = queue.lanes == 0 || (queue.lanes < MAX_LANES && backed_up());
-            if opens_lane {
-                queue.lanes += 1;
-                queue.last_sent = Instant::now();
-            }
-            opens_lane
-        };
-        if opens_lane {
+        locked(&self.queue).waiting.push_back((request, sender));
+        self.open_lane_if_needed();
+        answer.await.ok()
+    }
+
+    /// A request that is being repeated goes `alone`. Its batch may have failed for another's sake, as when somebody
+    /// has locked one of the rows, and would fail again.
+    pub async fn submit_or_run_alone(self: &Arc<Self>, request: O::Request, alone: bool) -> Option<O::Answer> {
+        if alone { Box::pin(self.operation.run(vec![request])).await.pop() } else { self.submit(request).await }
+    }
+
+    fn open_lane_if_needed(self: &Arc<Self>) {
+        let mut queue = locked(&self.queue);
+        let backed_up = || queue.waiting.len() >= MAX_BATCH * queue.lanes || queue.last_sent.elapsed() >= SLOW;
+        if !queue.waiting.is_empty() && queue.lanes < MAX_LANES && backed_up() {
+            queue.lanes += 1;
+            queue.last_sent = Instant::now();
+            drop(queue);
             tokio::spawn(Lane { batcher: self.clone(), open: true }.run());
         }
-        answer.await.ok()
     }
 }
 
@@ -80,7 +86,7 @@ impl<O: Operation> Lane<O> {
     async fn run(mut self) {
         while let Some(batch) = self.next_batch() {
             let (requests, senders): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-            let answers = self.batcher.operation.run(requests).await;
+            let answers = self.send(requests).await;
             let crowd = (senders.len() > 1).then(|| (self.waiting() + senders.len()).min(MAX_BATCH));
             for (sender, answer) in senders.into_iter().zip(answers) {
                 // A caller that has gone no longer wants its answer.
@@ -88,6 +94,17 @@ impl<O: Operation> Lane<O> {
             }
             if let Some(crowd) = crowd {
                 self.gather(crowd).await;
+            }
+        }
+    }
+
+    async fn send(&self, requests: Vec<O::Request>) -> Vec<O::Answer> {
+        let mut sending = pin!(self.batcher.operation.run(requests));
+        loop {
+            match timeout(SLOW, &mut sending).await {
+                Ok(answers) => return answers,
+                // Those who queued up behind this batch must not depend on a newcomer to open another lane.
+                Err(_) => self.batcher.open_lane_if_needed(),
             }
         }
     }

@@ -1,24 +1,25 @@
 //! The way to the store: batched, bounded in time, and sure of what became of each commit.
 
 mod batch;
+mod operations;
+mod time_limit;
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use tokio::time::{Instant, sleep, timeout};
-
-use batch::{Batcher, Operation};
+use batch::Batcher;
+use operations::{Commits, Enqueues, Loads, Renewals};
+use time_limit::{TimeLimit, unavailable};
 
 use crate::format;
 use crate::format::journal::PageBody;
 use crate::store::{
     Enqueued, InstanceKey, Letter, Loaded, Order, Read, Store, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
-use crate::sync::panic_message;
 
 pub(crate) const DEFAULT_STORE_TIMEOUT: Duration = Duration::from_secs(10);
+/// For how many times the store's timeout an action's result is sent again, while its lease can still be renewed.
+const MAX_ROUNDS_OWED: u32 = 30;
 
 #[derive(Clone)]
 pub(crate) struct Gateway {
@@ -27,6 +28,7 @@ pub(crate) struct Gateway {
     loads: Arc<Batcher<Loads>>,
     commits: Arc<Batcher<Commits>>,
     renewals: Arc<Batcher<Renewals>>,
+    enqueues: Arc<Batcher<Enqueues>>,
 }
 
 pub(crate) struct Committed {
@@ -49,16 +51,21 @@ pub(crate) enum CommitError {
 pub(crate) enum Urgency {
     /// The caller can be told, and nothing is lost.
     Optional,
-    /// It records an action that has run.
-    Owed,
+    /// It records an action that has run under this lease, and that would otherwise run again.
+    Owed { lease: u64, lifetime: Duration },
 }
 
 impl Gateway {
     pub fn new(store: Arc<dyn Store>, store_timeout: Duration) -> Self {
         let time_limit = TimeLimit(store_timeout);
-        let (loads, commits) = (Loads(store.clone(), time_limit), Commits(store.clone(), time_limit));
-        let renewals = Batcher::new(Renewals(store.clone(), time_limit));
-        Self { store, time_limit, loads: Batcher::new(loads), commits: Batcher::new(commits), renewals }
+        Self {
+            loads: Batcher::new(Loads(store.clone(), time_limit)),
+            commits: Batcher::new(Commits(store.clone(), time_limit)),
+            renewals: Batcher::new(Renewals(store.clone(), time_limit)),
+            enqueues: Batcher::new(Enqueues(store.clone(), time_limit)),
+            store,
+            time_limit,
+        }
     }
 
     /// Awaits any other call on the store or the lock.
@@ -94,8 +101,10 @@ impl Gateway {
     pub async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<(Enqueued, bool), StoreError> {
         let mut tries = 0;
         let send = || {
+            let alone = tries > 0;
             tries += 1;
-            self.bounded(self.store.enqueue(letter, capacity))
+            let sending = self.enqueues.submit_or_run_alone((letter.clone(), capacity), alone);
+            async { sending.await.unwrap_or_else(|| Err(runtime_gone())) }
         };
         let enqueued = self.persist(send).await?;
         Ok((enqueued, tries > 1))
@@ -105,8 +114,9 @@ impl Gateway {
     pub async fn commit(&self, mut write: Write, token: u64, urgency: Urgency) -> Result<Committed, CommitError> {
         let mut retries = self.time_limit.retries();
         let (mut in_doubt, mut resent) = (false, false);
+        let mut rounds = 1;
         loop {
-            let Some((returned, verdict)) = self.commits.submit(write).await else {
+            let Some((returned, verdict)) = self.commits.submit_or_run_alone(write, resent).await else {
                 return Err(CommitError::Unknown(runtime_gone()));
             };
             write = returned;
@@ -123,9 +133,21 @@ impl Gateway {
                 }
             };
             if !retries.pause().await {
-                return Err(if in_doubt { CommitError::Unknown(error) } else { CommitError::Failed(error) });
+                if rounds == MAX_ROUNDS_OWED || !self.still_owes(&write.instance, urgency).await {
+                    return Err(if in_doubt { CommitError::Unknown(error) } else { CommitError::Failed(error) });
+                }
+                rounds += 1;
+                retries = self.time_limit.retries();
             }
             resent = true;
+        }
+    }
+
+    /// A store that renews leases and takes no commits is busy, not gone: its pool is exhausted, say.
+    async fn still_owes(&self, instance: &InstanceKey, urgency: Urgency) -> bool {
+        match urgency {
+            Urgency::Optional => false,
+            Urgency::Owed { lease, lifetime } => self.renew(instance, lease, lifetime).await.unwrap_or(false),
         }
     }
 
@@ -146,146 +168,6 @@ impl Gateway {
             },
         }
     }
-}
-
-/// How long one call on the store may take.
-#[derive(Clone, Copy)]
-struct TimeLimit(Duration);
-
-impl TimeLimit {
-    /// `Err` if the call gave no answer.
-    async fn bound<T>(self, call: impl Future<Output = T>) -> Result<T, StoreError> {
-        match timeout(self.0, AssertUnwindSafe(call).catch_unwind()).await {
-            Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(panic)) => Err(unavailable(format!("the store {}", panic_message(&*panic)))),
-            Err(_) => Err(unavailable(format!("no answer within {:?}", self.0))),
-        }
-    }
-
-    fn retries(self) -> Retries {
-        Retries { time_limit: self.0, since: None, pause: Duration::from_millis(10) }
-    }
-}
-
-struct Retries {
-    time_limit: Duration,
-    /// The first failure, so that a call that timed out is tried again too.
-    since: Option<Instant>,
-    pause: Duration,
-}
-
-impl Retries {
-    /// Waits before the next try, or says that there is none.
-    async fn pause(&mut self) -> bool {
-        let has_time = self.since.get_or_insert_with(Instant::now).elapsed() < self.time_limit;
-        if has_time {
-            sleep(self.pause).await;
-            self.pause = (self.pause * 2).min(Duration::from_secs(1));
-        }
-        has_time
-    }
-}
-
-struct Loads(Arc<dyn Store>, TimeLimit);
-
-impl Loads {
-    async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
-        complete(self.1.bound(self.0.load(reads)).await??, reads.len())
-    }
-}
-
-impl Operation for Loads {
-    type Request = Read;
-    type Answer = Result<Loaded, StoreError>;
-    const EXCLUSIVE: bool = false;
-
-    fn instance(read: &Read) -> &InstanceKey {
-        &read.instance
-    }
-
-    fn bytes(_: &Read) -> usize {
-        0
-    }
-
-    async fn run(&self, reads: Vec<Read>) -> Vec<Self::Answer> {
-        match self.load(&reads).await {
-            Ok(loaded) => loaded.into_iter().map(Ok).collect(),
-            // One damaged record must not fail the reads that happen to be beside it.
-            Err(error) if reads.len() > 1 && error.kind() == StoreErrorKind::Incompatible => {
-                let mut answers = Vec::new();
-                for read in reads.chunks(1) {
-                    answers.push(self.load(read).await.map(|mut loaded| loaded.remove(0)));
-                }
-                answers
-            }
-            Err(error) => vec![Err(error); reads.len()],
-        }
-    }
-}
-
-struct Commits(Arc<dyn Store>, TimeLimit);
-
-impl Operation for Commits {
-    type Request = Write;
-    /// The write comes back, so that it can be sent again without having been cloned.
-    type Answer = (Write, Result<Verdict, StoreError>);
-    const EXCLUSIVE: bool = true;
-
-    fn instance(write: &Write) -> &InstanceKey {
-        &write.instance
-    }
-
-    fn bytes(write: &Write) -> usize {
-        let letters: usize = write.letters.iter().map(|letter| letter.body.len()).sum();
-        write.context.as_ref().map_or(0, Vec::len) + write.body.len() + write.page.len() + letters
-    }
-
-    async fn run(&self, writes: Vec<Write>) -> Vec<Self::Answer> {
-        let count = writes.len();
-        let unknown = |error| vec![Verdict::Unknown(error); count];
-        let verdicts = match self.1.bound(self.0.commit(&writes)).await {
-            Ok(Ok(verdicts)) => complete(verdicts, count).unwrap_or_else(unknown),
-            Ok(Err(error)) => return writes.into_iter().map(|write| (write, Err(error.clone()))).collect(),
-            Err(error) => unknown(error),
-        };
-        writes.into_iter().zip(verdicts.into_iter().map(Ok)).collect()
-    }
-}
-
-struct Renewals(Arc<dyn Store>, TimeLimit);
-
-impl Operation for Renewals {
-    type Request = ((InstanceKey, u64), Duration);
-    type Answer = Result<bool, StoreError>;
-    const EXCLUSIVE: bool = true;
-
-    fn instance(((instance, _), _): &Self::Request) -> &InstanceKey {
-        instance
-    }
-
-    fn bytes(_: &Self::Request) -> usize {
-        0
-    }
-
-    async fn run(&self, requests: Vec<Self::Request>) -> Vec<Self::Answer> {
-        let (leases, lifetimes): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
-        let renew = self.0.renew(&leases, lifetimes.into_iter().max().unwrap_or_default());
-        match self.1.bound(renew).await.flatten().and_then(|renewed| complete(renewed, leases.len())) {
-            Ok(renewed) => renewed.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error); leases.len()],
-        }
-    }
-}
-
-fn complete<T>(answers: Vec<T>, asked: usize) -> Result<Vec<T>, StoreError> {
-    match answers.len() {
-        count if count == asked => Ok(answers),
-        count => Err(unavailable(format!("the store gave {count} answers to {asked} requests"))),
-    }
-}
-
-fn unavailable(message: impl Into<String>) -> StoreError {
-    StoreError::new(StoreErrorKind::Unavailable, message.into())
 }
 
 fn runtime_gone() -> StoreError {
