@@ -30,6 +30,7 @@ pub fn implementation(model: &Model) -> TokenStream {
     });
     let bound = (!model.actions.is_empty()).then(|| quote!(#actions_trait +));
     let erased = model.actions.iter().map(|action| erased(model, action));
+    let checks = model.actions.iter().map(|action| check_arguments(action));
     let (guard, arguments) = (model.body(|_| guard(model)), model.body(|_| arguments(model)));
     let deadlines = table.rows.iter().filter_map(|row| deadline(model, row));
     quote! {
@@ -66,6 +67,13 @@ pub fn implementation(model: &Model) -> TokenStream {
                 #arguments
             }
 
+            fn check_arguments(__action: &str, __json: &str) -> __machine::Result<(), ::std::string::String> {
+                match __action {
+                    #(#checks)*
+                    _ => __machine::Err(::std::string::String::from("this program has no such action")),
+                }
+            }
+
             fn deadline(__code: u32, #ctx: &#context) -> __machine::Deadline {
                 match __code { #(#deadlines)* _ => __machine::Deadline::Never }
             }
@@ -86,6 +94,14 @@ fn erased(model: &Model, action: &Action) -> TokenStream {
             __machine::Ok(::std::boxed::Box::pin(#actions_trait::#method(__actions, __step, #(#values),*)))
         })
     }
+}
+
+fn check_arguments(action: &Action) -> TokenStream {
+    let (name, types) = (&*action.name.text, parameter_types(action));
+    if action.parameters.is_empty() {
+        return quote!(#name => __machine::Ok(()),);
+    }
+    quote!(#name => __machine::parameters::<(#(#types,)*)>(__json).map(::core::mem::drop),)
 }
 
 fn guard(model: &Model) -> TokenStream {

@@ -185,6 +185,7 @@ impl<S> Error<S> {
             | Self::InProgress { .. }
             | Self::InboxFull { .. }
             | Self::WaitTimedOut { .. }
+            | Self::Undecodable { .. }
             | Self::UnknownVersion { .. }
             | Self::Interrupted { .. }
             | Self::OutcomeUnknown { .. }

@@ -30,6 +30,9 @@ pub trait Listener<M: Machine>: Send + Sync + 'static {
     /// The rejected or failed transition reached its failure state, which is its `target` here.
     fn on_failure_state(&self, transition: &Transition<'_, M>, cause: &Cause) {}
 
+    /// A letter was used up, and no row took it to a state. Its event is the `trigger` here.
+    fn on_dropped(&self, transition: &Transition<'_, M>, cause: &Cause) {}
+
     /// The instance was parked, and waits for an operator.
     fn on_parked(&self, id: &str, state: M::State, cause: &Cause) {}
 }
@@ -86,6 +89,10 @@ impl<M: Machine, L: Listener<M> + ?Sized> Listener<M> for Arc<L> {
 
     fn on_failure_state(&self, transition: &Transition<'_, M>, cause: &Cause) {
         (**self).on_failure_state(transition, cause);
+    }
+
+    fn on_dropped(&self, transition: &Transition<'_, M>, cause: &Cause) {
+        (**self).on_dropped(transition, cause);
     }
 
     fn on_parked(&self, id: &str, state: M::State, cause: &Cause) {

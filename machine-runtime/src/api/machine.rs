@@ -36,6 +36,12 @@ pub trait Machine: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     fn arguments(code: u32, event: Option<&Self::Event>) -> Result<String, String>;
 
+    /// Whether there is such an action, and what `arguments` once wrote fits its parameters.
+    #[doc(hidden)]
+    fn check_arguments(_action: &str, _arguments: &str) -> Result<(), String> {
+        Ok(())
+    }
+
     #[doc(hidden)]
     fn deadline(code: u32, ctx: &Self::Context) -> Deadline;
 }

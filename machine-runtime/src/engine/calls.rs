@@ -186,7 +186,7 @@ impl<M: Machine> Operation<'_, M> {
         let _admission = parts.tasks.admit().map_err(Error::typed)?;
         let mut admin = parts.admin.clone();
         admin.actor.clone_from(&call.caller.actor);
-        admin.command(&call.id, &command).await.map_err(Error::typed)?;
+        admin.command_with(&call.id, &command, parts.versions.table()).await.map_err(Error::typed)?;
         let id = call.id.clone();
         // A scheduler may get to the instance first, and then this waits for it.
         let caught_up = Call { wait: parts.settings.lease, ..call }.make::<M>(parts).await;

@@ -24,8 +24,8 @@ use crate::api::reply::Delivery;
 use crate::format::event::IncomingEvent;
 use crate::format::journal::Cause;
 use crate::format::receipt::Report;
-use crate::step::{Draft, DueWork, Invocation, Lease, Plan, Stepper, Value};
-use crate::store::{InstanceKey, Letter, StoreError};
+use crate::step::{Draft, DueWork, Invocation, Lease, Mishap, Plan, Policy, Runner, Value};
+use crate::store::{Abilities, InstanceKey, Letter, StoreError};
 use crate::sync::{RandomSource, panic_message};
 use crate::{ActionError, Error};
 
@@ -62,12 +62,12 @@ pub(super) struct Chain<'a, 'h> {
 /// An attempt that failed.
 struct Failure {
     cause: Cause,
-    permanent: bool,
+    mishap: Mishap,
 }
 
 impl Failure {
     fn in_doubt(action: &str, message: impl Into<String>) -> Self {
-        Self { cause: Cause::action_failed(action, message), permanent: false }
+        Self { cause: Cause::action_failed(action, message), mishap: Mishap::InDoubt }
     }
 }
 
@@ -85,14 +85,20 @@ impl<'a, 'h> Chain<'a, 'h> {
         }
     }
 
-    fn stepper(&mut self) -> Stepper<'_> {
-        let (code, step_limit) = (self.driver.program.as_ref(), self.driver.settings.step_limit);
-        Stepper { draft: &mut self.draft, plan: self.plan, code, ctx: &self.ctx, step_limit }
+    fn runner(&mut self) -> Runner<'_> {
+        let Driver { settings, program, gateway, .. } = self.driver;
+        let policy = Policy {
+            step_limit: settings.step_limit,
+            max_bytes: settings.max_bytes,
+            drops_failed_mail: settings.drop_failed_mail,
+            recalls_singly: gateway.store.abilities().has(Abilities::DEFERRED_MAIL),
+        };
+        Runner { draft: &mut self.draft, plan: self.plan, code: program.as_ref(), ctx: &self.ctx, policy }
     }
 
     /// An event that does not fit commits nothing, and so does not use up its key.
     pub async fn run_for_caller(mut self) -> End {
-        let next = self.stepper().advance();
+        let next = self.runner().advance();
         if let Some(entries) = self.draft.refusal() {
             self.observer.tell(entries, &self.ctx);
             return End::Reported(self.draft.report(), Delivery::Uncommitted);
@@ -101,8 +107,8 @@ impl<'a, 'h> Chain<'a, 'h> {
     }
 
     pub async fn run_due_work(mut self, due: DueWork) -> Result<End, String> {
-        self.stepper().take_up(due)?;
-        let next = self.stepper().advance();
+        self.runner().take_up(due)?;
+        let next = self.runner().advance();
         Ok(self.run(next).await)
     }
 
@@ -112,7 +118,8 @@ impl<'a, 'h> Chain<'a, 'h> {
         loop {
             let pause = self.draft.pause();
             let backs_off = next.is_some() && pause.is_some_and(|pause| pause > self.lock.longest_sleep);
-            let attempt = next.filter(|_| !backs_off);
+            let unreadable = next.as_ref().and_then(|call| self.check_readable(call).err());
+            let attempt = next.filter(|_| !backs_off && unreadable.is_none());
             let report = attempt.is_none().then(|| self.draft.report());
             let lease_is_fresh = match (self.commit(attempt.is_some(), urgency).await, just_completed.take()) {
                 (Ok(fresh), _) => fresh,
@@ -121,7 +128,7 @@ impl<'a, 'h> Chain<'a, 'h> {
                     if let Err(reason) = self.fail_unstorable(&action, &error).await {
                         return self.interrupted(reason);
                     }
-                    next = self.stepper().advance();
+                    next = self.runner().advance();
                     continue;
                 }
                 (Err(CommitError::Stale), _) => return self.interrupted(TAKEN_OVER.into()),
@@ -130,6 +137,9 @@ impl<'a, 'h> Chain<'a, 'h> {
                 }
             };
             urgency = Urgency::Owed { lease: self.lock.token, lifetime: self.driver.settings.lease };
+            if let Some(reason) = unreadable {
+                return self.interrupted(reason);
+            }
             let Some(attempt) = attempt else {
                 let delivery = if backs_off { Delivery::BackingOff } else { Delivery::Rested };
                 return End::Reported(report.unwrap_or_else(|| self.draft.report()), delivery);
@@ -138,8 +148,14 @@ impl<'a, 'h> Chain<'a, 'h> {
                 Ok(completed) => just_completed = completed.then_some(attempt.action),
                 Err(reason) => return self.interrupted(reason),
             }
-            next = self.stepper().advance();
+            next = self.runner().advance();
         }
+    }
+
+    /// An attempt that this program cannot make is left to another.
+    fn check_readable(&mut self, call: &Invocation) -> Result<(), String> {
+        let checked = self.driver.program.check_arguments(&call.action, call.arguments.as_ref());
+        checked.inspect_err(|_| self.draft.mark_unreadable())
     }
 
     fn interrupted(&self, reason: String) -> End {
@@ -158,7 +174,7 @@ impl<'a, 'h> Chain<'a, 'h> {
         let write =
             self.draft.write(token, leased.then_some(Lease { token: self.lock.token, lifetime: settings.lease }));
         let wake = write.wake;
-        let recalls_mail = write.recall;
+        let recalls_mail = write.recall || write.recall_one.is_some();
         let addressees: BTreeSet<_> = write.letters.iter().map(|letter| letter.instance.machine.clone()).collect();
         let sent = Instant::now();
         let committed = self.driver.gateway.commit(write, token, urgency).await?;
@@ -199,7 +215,7 @@ impl<'a, 'h> Chain<'a, 'h> {
         let failure = match self.act(call, facts).await {
             Ok(ActionOutput { context, ctx, outbox }) => match self.undeliverable(&outbox).await? {
                 None => {
-                    let kept = self.draft.complete(context, letters(outbox, &step_key));
+                    let kept = self.runner().complete(context, letters(outbox, &step_key));
                     self.ctx = if kept { ctx } else { self.driver.program.context(&self.draft.context)? };
                     return Ok(true);
                 }
@@ -227,14 +243,19 @@ impl<'a, 'h> Chain<'a, 'h> {
                 FailureKind::TimedOut => Cause::ActionTimedOut { action: call.action.clone() },
                 _ => Cause::action_failed(&call.action, error.message()),
             };
-            Failure { cause, permanent: error.is_permanent() }
+            let mishap = match error.kind {
+                FailureKind::Ordinary => Mishap::InDoubt,
+                FailureKind::Permanent => Mishap::Permanent,
+                FailureKind::TimedOut => Mishap::TimedOut,
+            };
+            Failure { cause, mishap }
         })
     }
 
     fn fail(&mut self, failure: Failure) -> Result<(), String> {
         self.ctx = self.driver.program.context(&self.draft.context)?;
         let jitter = self.driver.random.fraction();
-        self.stepper().fail(failure.cause, failure.permanent, jitter);
+        self.runner().fail(failure.cause, failure.mishap, jitter);
         Ok(())
     }
 

@@ -89,6 +89,11 @@ impl<M: Machine> Code for Typed<M> {
         caught("an argument", || M::arguments(code, event.map(typed))?.parse().map_err(|error| format!("{error}")))
     }
 
+    fn check_arguments(&self, action: &str, arguments: Option<&Json>) -> Result<(), String> {
+        let checked = caught("decoding", || M::check_arguments(action, arguments.map_or("null", Json::as_str)));
+        checked.map_err(|reason| format!("it cannot run `{action}`: {reason}"))
+    }
+
     fn deadline(&self, code: u32, ctx: &Value) -> Result<Deadline, String> {
         caught("a timer's expression", || Ok(M::deadline(code, typed(ctx))))
     }
@@ -153,6 +158,7 @@ fn notify<M: Machine>(listener: &dyn Listener<M>, transition: &Transition<'_, M>
         (EntryKind::Undone, _) => listener.on_compensation(transition, action, Ok(())),
         (EntryKind::UndoFailed, Some(cause)) => listener.on_compensation(transition, action, Err(cause)),
         (EntryKind::Diverted, Some(cause)) => listener.on_failure_state(transition, cause),
+        (EntryKind::Dropped, Some(cause)) => listener.on_dropped(transition, cause),
         (EntryKind::Parked, Some(cause)) => listener.on_parked(transition.id, transition.source, cause),
         _ => {}
     }

@@ -22,6 +22,7 @@ pub(crate) struct Settings {
     pub max_slow: Option<usize>,
     pub drafts: Vec<u32>,
     pub replace_definitions: bool,
+    pub drop_failed_mail: bool,
     pub seed: Option<u64>,
 }
 
@@ -69,6 +70,7 @@ impl Default for Settings {
             max_slow: None,
             drafts: Vec::new(),
             replace_definitions: false,
+            drop_failed_mail: false,
             seed: None,
         }
     }

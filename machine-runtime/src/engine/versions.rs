@@ -7,7 +7,7 @@ use super::admin::{Admin, MAX_RACES};
 use super::settings::Settings;
 use crate::format::definition::Difference;
 use crate::graph::Graph;
-use crate::step::Plan;
+use crate::step::{Plan, Plans};
 use crate::store::{Filter, Status, StoreError, StoreErrorKind, StoredDefinition, VersionStatus};
 use crate::sync::locked;
 use crate::{Error, format};
@@ -63,14 +63,14 @@ type Statuses = BTreeMap<u32, VersionStatus>;
 /// The versions that this program has, and what the store last said of each that it has.
 pub(super) struct Versions {
     admin: Admin,
-    plans: BTreeMap<u32, Plan>,
+    plans: Plans,
     statuses: Mutex<Statuses>,
 }
 
 impl Versions {
     /// Stores the table's versions, unless that would strand instances.
     pub async fn publish(graph: &'static Graph, admin: Admin, settings: &Settings) -> Result<Self, StartError> {
-        let plans = graph.versions().map(|graph| (graph.version, Plan::new(graph))).collect();
+        let plans = Plan::all(graph);
         let statuses = Mutex::new(publish(&admin, &plans, settings).await?);
         Ok(Self { admin, plans, statuses })
     }
@@ -89,6 +89,10 @@ impl Versions {
     /// The versions that the store has and this program lacks.
     pub fn lacking(&self) -> Vec<u32> {
         locked(&self.statuses).keys().copied().filter(|version| !self.plans.contains_key(version)).collect()
+    }
+
+    pub fn table(&self) -> &Plans {
+        &self.plans
     }
 
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
@@ -127,7 +131,7 @@ fn statuses(stored: &[StoredDefinition]) -> Statuses {
     stored.iter().map(|stored| (stored.version, stored.status)).collect()
 }
 
-async fn publish(admin: &Admin, plans: &BTreeMap<u32, Plan>, settings: &Settings) -> Result<Statuses, StartError> {
+async fn publish(admin: &Admin, plans: &Plans, settings: &Settings) -> Result<Statuses, StartError> {
     if let Some(version) = settings.drafts.iter().find(|version| !plans.contains_key(version)) {
         return Err(StartError::Setting { problem: format!("`draft({version})` names no version of the table") });
     }
@@ -151,11 +155,7 @@ async fn publish(admin: &Admin, plans: &BTreeMap<u32, Plan>, settings: &Settings
 }
 
 /// Versions newer than the table's belong to a newer program, and are left to it.
-async fn refuse_dropped(
-    admin: &Admin,
-    plans: &BTreeMap<u32, Plan>,
-    stored: &[StoredDefinition],
-) -> Result<(), StartError> {
+async fn refuse_dropped(admin: &Admin, plans: &Plans, stored: &[StoredDefinition]) -> Result<(), StartError> {
     let is_dropped = |version: &u32| plans.first_key_value().is_some_and(|(oldest, _)| version < oldest);
     for version in stored.iter().map(|stored| stored.version).filter(is_dropped) {
         for status in [Status::Running, Status::Failed, Status::TimedOut] {

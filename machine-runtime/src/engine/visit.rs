@@ -9,6 +9,9 @@ use crate::step::{Draft, DueWork};
 use crate::store::{Loaded, Write};
 use crate::{Error, format};
 
+/// How long another program gets to take up what this one cannot read.
+const UNREADABLE_LEASES: u32 = 4;
+
 pub(super) enum Visit {
     /// The record has changed since it was loaded, by our work or another engine's.
     Worked,
@@ -22,7 +25,7 @@ impl Driver {
         let (instance, token) = (lock.instance, self.random.token());
         let id = &*instance.id;
         let record = loaded.record.ok_or_else(|| Error::NotFound { id: id.into() })?;
-        self.versions.plan(id, record.listing.version)?;
+        let plan = self.versions.plan(id, record.listing.version)?;
         let draft = match Draft::open(instance.clone(), &record, loaded.now) {
             Ok(draft) => draft,
             Err(reason) => {
@@ -37,10 +40,14 @@ impl Driver {
             return Ok(Visit::Free(Box::new(draft)));
         };
         let lag = if let DueWork::Timer { lag, .. } = due { Some(lag) } else { None };
-        let chain = match Chain::new(self, lock, draft) {
+        let chain = match draft.check_readable(&due, plan, &*self.program) {
+            Ok(()) => Chain::new(self, lock, draft),
+            Err(reason) => Err((Box::new(draft), Error::undecodable(id, reason))),
+        };
+        let chain = match chain {
             Ok(chain) => chain,
             Err((mut draft, error)) => {
-                if draft.leave_unreadable(error.to_string(), self.settings.lease) {
+                if draft.leave_unreadable(&due, error.to_string(), self.settings.lease * UNREADABLE_LEASES) {
                     self.set_aside(draft.write(token, None), token, &error.to_string()).await;
                 }
                 return Err(error);

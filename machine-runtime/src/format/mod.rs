@@ -16,6 +16,7 @@ pub mod definition;
 pub(crate) mod event;
 pub(crate) mod journal;
 pub(crate) mod json;
+mod marks;
 pub(crate) mod receipt;
 pub(crate) mod record;
 

@@ -27,6 +27,23 @@ pub(crate) struct ReceiptBody {
     #[serde(skip_serializing_if = "Option::is_none")]
     exact: Option<u64>,
     pub stage: Stage,
+    /// For a deferred letter, the next one with the same event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<QueuedLetter>,
+}
+
+impl ReceiptBody {
+    pub fn next_in_queue(receipt: &[u8]) -> Option<QueuedLetter> {
+        super::decode::<Self>("a receipt", receipt).ok()?.next
+    }
+}
+
+/// A deferred letter.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct QueuedLetter {
+    pub key: String,
+    /// The revision at which it was first deferred, which orders it among the letters of other events.
+    pub since: u64,
 }
 
 impl Document for ReceiptBody {
@@ -55,15 +72,17 @@ impl Claim {
     }
 
     pub fn receipt(&self, stage: Stage) -> Receipt {
-        Receipt::new(
-            &self.key,
-            super::encode(&ReceiptBody {
-                format: Format::FIRST,
-                fingerprint: self.fingerprint,
-                exact: self.exact,
-                stage,
-            }),
-        )
+        self.receipt_with(stage, None)
+    }
+
+    /// The receipt of a deferred letter that another has joined.
+    pub fn queued_before(&self, next: QueuedLetter) -> Receipt {
+        self.receipt_with(Stage::Queued, Some(next))
+    }
+
+    fn receipt_with(&self, stage: Stage, next: Option<QueuedLetter>) -> Receipt {
+        let body = ReceiptBody { format: Format::FIRST, fingerprint: self.fingerprint, exact: self.exact, stage, next };
+        Receipt::new(&self.key, super::encode(&body))
     }
 }
 

@@ -3,18 +3,26 @@
 //! Work is written out in full, by name, so that it outlives a reordered table and an operator's tool can act on it
 //! without the user's code.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
 use super::event::IncomingEvent;
-use super::journal::{Cause, Entry, EntryKind};
-use super::json::Json;
-use super::receipt::{Claim, FirstFailure};
+use super::journal::{Cause, Entry};
+use super::json::{Json, stable_hash};
+pub(crate) use super::marks::Mark;
+use super::receipt::{Claim, FirstFailure, QueuedLetter};
 use super::{Document, Format, is_default};
 use crate::store::Timestamp;
 
 const NEWEST_FORMAT: u32 = 1;
+
+/// The `text` of the timer for a state's `timeout`.
+pub(crate) const STATE_TIMEOUT: &str = "timeout";
+
+/// The name of a state, event, action or timer. An engine borrows it from its graph.
+pub(crate) type Name = Cow<'static, str>;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Body {
@@ -39,7 +47,10 @@ pub(crate) struct Body {
     /// Whether any mail waits for the next state.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deferred: bool,
-    /// How many times in a row an engine has failed to decode the context.
+    /// That mail, by event. Empty if it is not known in that detail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deferred_queues: Vec<DeferredQueue>,
+    /// Above zero if the last commit was made by an engine that could not read what comes next.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unreadable: u32,
     /// How many times in a row the instance has come to rest with a timer already due.
@@ -72,9 +83,8 @@ pub(crate) enum Next {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Firing {
     pub trigger: Trigger,
-    /// The actions that an operator said to leave out.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub skip: Vec<String>,
+    #[serde(rename = "skip", default, skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<Mark>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,14 +94,14 @@ pub(crate) enum Trigger {
     Creation,
     #[serde(rename = "offer")]
     Incoming(IncomingEvent),
-    AutoEvent(String),
-    Timer(String),
+    AutoEvent(Name),
+    Timer(Name),
     Arrival,
 }
 
 impl From<Trigger> for Firing {
     fn from(trigger: Trigger) -> Self {
-        Self { trigger, skip: Vec::new() }
+        Self { trigger, marks: Vec::new() }
     }
 }
 
@@ -141,18 +151,34 @@ pub(crate) struct RowRef {
     pub index: Option<usize>,
 }
 
+impl RowRef {
+    pub fn describe(&self, entry: &mut Entry) {
+        entry.event.clone_from(&self.event);
+        entry.row.clone_from(&self.id);
+        entry.row_index = self.index;
+    }
+}
+
+/// Tells a row from all others of its version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RowName {
+    pub structure: u64,
+    /// How many earlier rows have the same structure.
+    pub twin: u32,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Task {
     Act {
-        action: String,
+        action: Name,
         #[serde(skip_serializing_if = "Option::is_none")]
         arguments: Option<Json>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        undo: Option<String>,
+        undo: Option<Name>,
     },
     /// Undo the newest effect that has this undo.
-    Undo(String),
+    Undo(Name),
     /// Undo every effect from this key on, newest first.
     Rollback(u64),
     Settle,
@@ -161,7 +187,7 @@ pub(crate) enum Task {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Attempt {
-    pub action: String,
+    pub action: Name,
     pub key: u64,
     /// The key of the effect, if this is an undo.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -181,20 +207,20 @@ pub(crate) enum Ending {
     Arrive {
         /// Absent for a row that stays.
         #[serde(skip_serializing_if = "Option::is_none")]
-        target: Option<String>,
+        target: Option<Name>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        within: Option<String>,
+        within: Option<Name>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        auto_event: Option<String>,
+        auto_event: Option<Name>,
     },
     /// The row failed and has no failure state.
     Abandon,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Effect {
-    pub action: String,
-    pub undo: String,
+    pub action: Name,
+    pub undo: Name,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<Json>,
     pub key: u64,
@@ -206,16 +232,39 @@ pub(crate) struct Effect {
 /// A call that may have taken effect and has no undo. Making it again reuses its key.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Doubt {
-    /// A hash of the state, the action and its arguments.
+    /// One of the hashes below.
     pub call: u64,
     pub key: u64,
 }
 
+impl Doubt {
+    pub fn call_from(state: &str, action: &str, arguments: Option<&Json>) -> u64 {
+        stable_hash(&[state, action]) ^ arguments.map_or(0, Json::fingerprint)
+    }
+
+    /// An action under `never_twice` has this doubt beside the one above.
+    pub fn any_call_of(action: &str) -> u64 {
+        stable_hash(&[action])
+    }
+
+    pub fn undo_of(effect: u64) -> u64 {
+        stable_hash(&["undo", &effect.to_string()])
+    }
+}
+
+/// The deferred letters of one event, oldest first.
 #[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct DeferredQueue {
+    pub event: String,
+    pub first: QueuedLetter,
+    pub last: Claim,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Timer {
-    pub key: String,
-    pub state: String,
-    pub text: String,
+    pub key: Name,
+    pub state: Name,
+    pub text: Name,
     pub due: Due,
     /// Kept after firing, so that it is not started again while the instance stays.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -238,27 +287,21 @@ impl Work {
         }
     }
 
-    pub fn event(&self) -> Option<String> {
-        self.row.as_ref().and_then(|row| row.event.clone())
+    /// A step with no row and nothing to do, after which the instance works out its deadlines and rests.
+    pub fn empty_step() -> Self {
+        Self {
+            firing: Trigger::Arrival.into(),
+            row: None,
+            tasks: VecDeque::new(),
+            completed: 0,
+            first_key: 0,
+            attempt: None,
+            failure: None,
+            ending: Ending::Arrive { target: None, within: None, auto_event: None },
+        }
     }
 
-    pub fn entry(&self, kind: EntryKind, source: &str) -> Entry {
-        let mut entry = Entry::new(kind, source);
-        entry.target = self.target().map(Into::into);
-        if let Some(row) = &self.row {
-            (entry.event, entry.row, entry.row_index) = (row.event.clone(), row.id.clone(), row.index);
-        }
-        if let Trigger::Incoming(incoming) = &self.firing.trigger {
-            (entry.payload, entry.actor) = (incoming.payload(), incoming.actor.clone());
-        }
-        if let Some(attempt) = &self.attempt {
-            (entry.action, entry.attempt) = (Some(attempt.action.clone()), Some(attempt.failures.saturating_add(1)));
-        }
-        entry
-    }
-
-    pub fn finish_task(&mut self) -> Option<Task> {
-        self.completed = self.completed.saturating_add(1);
-        self.tasks.pop_front()
+    pub fn is_empty_step(&self) -> bool {
+        self.row.is_none() && matches!(self.firing.trigger, Trigger::Arrival)
     }
 }

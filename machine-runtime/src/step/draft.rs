@@ -23,6 +23,8 @@ pub(crate) struct Draft {
     /// The latest reading of the store's clock.
     pub now: Timestamp,
     pub(super) body: Body,
+    /// The time of the commit that was loaded.
+    pub(super) updated_at: Timestamp,
     /// Whether the record, as loaded, has a lease, and when that or its backoff ends.
     pub(super) leased: bool,
     pub(super) wake_at: Option<Timestamp>,
@@ -38,6 +40,7 @@ pub(super) struct Changes {
     pub consume: Option<String>,
     pub defer: Option<String>,
     pub recall: bool,
+    pub recall_one: Option<String>,
     /// How long to wait before the next attempt.
     pub pause: Option<Duration>,
     /// The result of the chain that ended.
@@ -78,7 +81,17 @@ impl Draft {
     fn bare(instance: InstanceKey, record: &Record, now: Timestamp) -> Self {
         let (stamp, listing, context) = (record.stamp, record.listing.clone(), record.context.clone());
         let (leased, wake_at) = (record.lease.is_some(), record.wake_at);
-        Self { instance, stamp, listing, context, now, leased, wake_at, ..Self::default() }
+        Self {
+            instance,
+            stamp,
+            listing,
+            context,
+            now,
+            updated_at: record.updated_at,
+            leased,
+            wake_at,
+            ..Self::default()
+        }
     }
 
     /// Parks a record whose body is damaged, and keeps its bytes for whoever will repair them.
@@ -100,15 +113,20 @@ impl Draft {
         self.changes.entries.push_mut(Entry::new(kind, &self.listing.state))
     }
 
-    pub(super) fn note_work(&mut self, kind: EntryKind, work: &Work) -> &mut Entry {
-        self.changes.entries.push_mut(work.entry(kind, &self.listing.state))
-    }
-
     pub(super) fn note_incoming(&mut self, kind: EntryKind, incoming: &IncomingEvent) -> &mut Entry {
         let entry = self.note(kind);
         (entry.event, entry.payload, entry.actor) =
             (Some(incoming.name.clone()), incoming.payload(), incoming.actor.clone());
         entry
+    }
+
+    pub(super) fn note_dropped(&mut self, incoming: &IncomingEvent, cause: Cause) {
+        self.note_incoming(EntryKind::Dropped, incoming).cause = Some(cause);
+    }
+
+    pub(super) fn put_in(&mut self, state: &str) {
+        state.clone_into(&mut self.listing.state);
+        self.recall_unqueued();
     }
 
     /// Starts the chain of a call or a letter. Its key is used up if this draft is committed.
@@ -151,11 +169,28 @@ impl Draft {
         })
     }
 
+    /// Parks the instance for a reason that has nothing to do with its table.
     pub(super) fn park(&mut self, cause: Cause) {
-        self.listing.status = if cause.is_timeout() { Status::TimedOut } else { Status::Failed };
-        self.note_failure(None, &cause);
-        self.note(EntryKind::Parked).cause = Some(cause.clone());
+        self.note_parked(&cause);
         self.body.parked = Some(cause);
+    }
+
+    pub(super) fn note_parked(&mut self, cause: &Cause) {
+        self.listing.status = if cause.is_timeout() { Status::TimedOut } else { Status::Failed };
+        self.note_failure(None, cause);
+        self.note(EntryKind::Parked).cause = Some(cause.clone());
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.listing.status == Status::Finished
+    }
+
+    /// The transition under way, as its `Started` entry would name it.
+    pub fn transition(&self) -> Option<Entry> {
+        let (work, mut entry) = (self.work()?, Entry::new(EntryKind::Started, &self.listing.state));
+        entry.target = work.target().map(Into::into);
+        work.row.iter().for_each(|row| row.describe(&mut entry));
+        Some(entry)
     }
 
     pub fn parked(&self) -> Option<&Cause> {
@@ -173,10 +208,10 @@ impl Draft {
     /// The entries of a guard's rejection, if the caller's event did not fit and there is nothing to commit.
     pub fn refusal(&self) -> Option<&[Entry]> {
         let entries = self.changes.refused.then_some(self.changes.entries.as_slice())?;
-        Some(match entries {
-            [.., _, rejected, _] if rejected.kind == EntryKind::Rejected => &entries[entries.len() - 3..][..2],
-            _ => &[],
-        })
+        let before_dropping = entries.split_last().map_or(&[][..], |(_dropped, before)| before);
+        let started_and_rejected =
+            before_dropping.last_chunk::<2>().filter(|[_, last]| last.kind == EntryKind::Rejected);
+        Some(started_and_rejected.map_or(&[], |entries| entries))
     }
 
     /// The write of these changes. With a lease, the writer goes on to run the next action.
@@ -204,7 +239,7 @@ impl Draft {
             consume: self.changes.consume.take(),
             defer: self.changes.defer.take(),
             recall: self.changes.recall,
-            recall_one: None,
+            recall_one: self.changes.recall_one.take().filter(|_| !self.changes.recall),
             letters: take(&mut self.changes.letters),
         }
     }
@@ -240,7 +275,7 @@ impl Draft {
         let Listing { version, state, entering, status } = self.listing.clone();
         let wake_at = self.wake_at.map(Into::into);
         let activity = self.work().and_then(|work| work.attempt.as_ref()).map(|attempt| Activity {
-            action: attempt.action.clone(),
+            action: attempt.action.to_string(),
             failures: attempt.failures,
             takeovers: attempt.takeovers,
             leased_until: wake_at.filter(|_| self.leased),
@@ -261,7 +296,7 @@ impl Draft {
             updated_at: record.updated_at.into(),
             activity,
             timers: self.pending_timers(),
-            effects: self.body.effects.iter().map(|effect| effect.action.clone()).collect(),
+            effects: self.body.effects.iter().map(|effect| effect.action.to_string()).collect(),
             inbox_len,
         }
     }

@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use super::{Draft, Stepper};
+use super::translate::Payload;
+use super::{Draft, Runner};
 use crate::format::event::IncomingEvent;
 use crate::format::journal::{Cause, EntryKind};
 use crate::format::receipt::{Claim, ReceiptBody, Stage};
 use crate::format::record::Next;
 use crate::format::{self, json};
 use crate::store::{Mail, StoreError};
-
-/// Another program may be able to decode a context during a deployment, so one failure does not park.
-const MAX_UNREADABLE: u32 = 5;
 
 pub(crate) enum DueWork {
     /// Go on with work that was left. If it was left in mid-attempt, that is a takeover.
@@ -55,21 +53,9 @@ impl Draft {
         }
     }
 
-    /// This program cannot decode the context. Leaves the work to another for `pause`, or parks the instance.
-    /// Says whether there is anything to commit: visits within the pause do not count.
-    pub fn leave_unreadable(&mut self, reason: String, pause: Duration) -> bool {
-        if self.body.unreadable > 0 && self.wake_at.is_some_and(|time| time > self.now) {
-            return false;
-        }
-        self.doubt_lapsed_attempt();
-        self.body.unreadable = self.body.unreadable.saturating_add(1);
-        if self.body.unreadable < MAX_UNREADABLE {
-            self.changes.pause = Some(pause);
-        } else {
-            self.park(Cause::fault(reason));
-            self.close_chain();
-        }
-        true
+    /// Whether no call with the letter's key has been made since it was sent.
+    pub(super) fn is_unanswered(&self, claim: &Claim, receipt: Option<&[u8]>) -> bool {
+        receipt.is_none_or(|receipt| matches!(claim.recognise(&self.instance.id, receipt), Ok(Stage::Queued)))
     }
 
     /// Parks the instance as it was loaded, so that a retry takes up the same work.
@@ -89,16 +75,33 @@ impl Draft {
     }
 }
 
-impl Stepper<'_> {
+impl Runner<'_> {
     /// `Err` leaves the work to a newer release.
     pub fn take_up(&mut self, due: DueWork) -> Result<(), String> {
         match due {
-            DueWork::Continue { takeover: true } => self.draft.take_over(),
+            DueWork::Continue { takeover: true } => self.step(|stepper| stepper.take_over()),
             DueWork::Continue { takeover: false } => {}
             DueWork::Timer { key, .. } => self.fire_timer(&key),
             DueWork::Mail { mail, receipt } => return self.read(mail, receipt.as_deref()),
         }
         Ok(())
+    }
+
+    fn fire_timer(&mut self, key: &str) {
+        let position = self.draft.body.timers.iter().position(|timer| timer.key == key);
+        self.step(|stepper| {
+            let alarm = position.map(|position| stepper.instance.timers[position].alarm);
+            alarm.into_iter().for_each(|alarm| stepper.fire_alarm(alarm));
+        });
+    }
+
+    fn fire_letter(&mut self, incoming: IncomingEvent) {
+        let drops_failed_mail = self.policy.drops_failed_mail;
+        self.step(|stepper| {
+            let event = stepper.host.names.event(&incoming.name);
+            let payload = Payload { incoming, is_letter: true };
+            if drops_failed_mail { stepper.fire_event(event, payload) } else { stepper.fire_letter(event, payload) }
+        });
     }
 
     fn read(&mut self, mail: Mail, receipt: Option<&[u8]>) -> Result<(), String> {
@@ -109,7 +112,7 @@ impl Stepper<'_> {
                 let entry = self.draft.note(EntryKind::Dropped);
                 entry.payload = Some(json::Json::string(&String::from_utf8_lossy(&mail.body)));
                 entry.cause = Some(Cause::fault(reason));
-                self.draft.changes.consume = Some(mail.key);
+                self.draft.consume(mail.key, receipt);
                 return Ok(());
             }
         };
@@ -117,22 +120,21 @@ impl Stepper<'_> {
         // A `fire` with the same key can commit between a `send` and this reading.
         let stage = receipt.map(|receipt| claim.recognise(&self.draft.instance.id, receipt));
         match stage.transpose() {
-            Ok(None | Some(Stage::Queued)) if self.node().is_ok_and(|node| node.defers(&incoming.name)) => {
-                self.draft.note_incoming(EntryKind::Deferred, &incoming);
-                self.draft.body.deferred = true;
-                self.draft.changes.defer = Some(mail.key);
+            Ok(None | Some(Stage::Queued)) if self.plan.holds_back(&self.draft.listing.state, &incoming.name) => {
+                self.defer(claim, &incoming);
                 return Ok(());
             }
-            Ok(None | Some(Stage::Queued)) => self.draft.open_chain(Some(claim), Some(incoming)),
+            Ok(None | Some(Stage::Queued)) => {
+                self.draft.open_chain(Some(claim), None);
+                self.fire_letter(incoming);
+            }
             Ok(Some(_)) => {}
             Err(crate::Error::Undecodable { reason, .. }) if receipt.is_some_and(format::is_newer::<ReceiptBody>) => {
                 return Err(reason);
             }
-            Err(error) => {
-                self.draft.note_incoming(EntryKind::Dropped, &incoming).cause = Some(Cause::fault(error.to_string()))
-            }
+            Err(error) => self.draft.note_dropped(&incoming, Cause::fault(error.to_string())),
         }
-        self.draft.changes.consume = Some(mail.key);
+        self.draft.consume(mail.key, receipt);
         Ok(())
     }
 }

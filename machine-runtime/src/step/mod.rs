@@ -1,23 +1,31 @@
-//! The step logic: from a record, an input and the time to the next write and the next thing to do.
+//! Stepping a stored instance: from a record, an input and the time to the next write and the next thing to do.
 //!
-//! Nothing here reads a clock, draws a random number or touches a store. A [`Draft`] is an instance with the changes
-//! that its next commit will make. A [`Stepper`] changes a draft by the graph and the user's guards.
+//! What a table means is [`machine_step`]'s. This floor translates a record for that stepper, answers its questions
+//! about guards, and turns its news into journal entries. Nothing here reads a clock, draws a random number or touches
+//! a store. A [`Draft`] is an instance with the changes that its next commit will make, and a [`Runner`] changes one.
 
-mod attempt;
+mod backoff;
+mod deadlines;
+mod deferred;
 mod draft;
 mod due;
+mod host;
+mod migration;
+mod names;
 mod operator;
 mod plan;
-mod timers;
-mod transition;
+mod runner;
+mod translate;
+mod unreadable;
 
 use std::any::Any;
 
-pub(crate) use attempt::Invocation;
 pub(crate) use draft::{Draft, Lease, Origin};
 pub(crate) use due::DueWork;
+pub(crate) use machine_step::Mishap;
 pub(crate) use operator::Command;
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Plan, Plans};
+pub(crate) use runner::{Invocation, Runner};
 
 use crate::api::machine::Deadline;
 use crate::format::json::Json;
@@ -30,13 +38,19 @@ pub(crate) trait Code: Send + Sync {
     fn event(&self, json: &Json) -> Result<Value, String>;
     fn guard(&self, code: u32, event: Option<&Value>, ctx: &Value) -> Result<Option<&'static str>, String>;
     fn arguments(&self, code: u32, event: Option<&Value>) -> Result<Json, String>;
+    /// Whether this program has the action, and can read these stored arguments for it.
+    fn check_arguments(&self, action: &str, arguments: Option<&Json>) -> Result<(), String>;
     fn deadline(&self, code: u32, ctx: &Value) -> Result<Deadline, String>;
 }
 
-pub(crate) struct Stepper<'a> {
-    pub draft: &'a mut Draft,
-    pub plan: &'a Plan,
-    pub code: &'a dyn Code,
-    pub ctx: &'a Value,
+/// What an engine's settings and its store say about stepping.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Policy {
     pub step_limit: u32,
+    /// The most bytes of JSON in a context or an event.
+    pub max_bytes: usize,
+    /// Whether a letter is used up by any failure of its row.
+    pub drops_failed_mail: bool,
+    /// Whether the store can recall one deferred letter.
+    pub recalls_singly: bool,
 }

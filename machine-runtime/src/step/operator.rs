@@ -1,12 +1,12 @@
-//! What an operator can do to an instance. None of it needs the user's code: engines do the work that follows.
+//! What an operator can do to an instance. None of it runs the user's code: engines do the work that follows.
 
-use super::Draft;
-use super::plan::STATE_TIMEOUT;
+use super::translate::{Deadline, Payload};
+use super::{Draft, Plans};
 use crate::Error;
 use crate::format::definition::Definition;
 use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::format::receipt::Report;
-use crate::format::record::Next;
+use crate::format::record::{Due, Next, STATE_TIMEOUT, Task};
 use crate::store::Status;
 
 #[derive(Clone, Debug)]
@@ -18,29 +18,34 @@ pub(crate) enum Command {
 }
 
 impl Draft {
-    /// `definition` is that of the version that the instance will be on.
-    pub fn obey(&mut self, command: &Command, definition: &Definition, actor: Option<String>) -> Result<(), Error> {
+    /// `definition` is that of the version that the instance will be on. Only a migration needs `plans`.
+    pub fn obey(
+        &mut self,
+        command: &Command,
+        definition: &Definition,
+        plans: &Plans,
+        actor: Option<String>,
+    ) -> Result<(), Error> {
         let id = self.instance.id.to_string();
         if self.is_leased() {
             return Err(Error::Conflict { id });
         }
-        if self.listing.status == Status::Finished {
+        if self.is_finished() {
             return Err(Error::Finished { id, state: self.listing.state.clone(), committed: false });
         }
         self.doubt_lapsed_attempt();
         let source = self.listing.state.clone();
-        let entry = match command {
-            Command::Retry => self.retry().map(|()| Entry::new(EntryKind::Retried, &source)),
-            Command::Skip => self.skip().map(|action| Entry { action, ..Entry::new(EntryKind::Skipped, &source) }),
-            Command::Move { state } => self
-                .move_to(state, definition)
-                .map(|()| Entry { target: Some(state.clone()), ..Entry::new(EntryKind::Moved, &source) }),
-            Command::Migrate { version, state } => self.migrate(state.as_deref(), definition).map(|()| Entry {
-                target: state.clone(),
-                version: Some(*version),
-                ..Entry::new(EntryKind::Migrated, &source)
-            }),
-        };
+        let entry =
+            match command {
+                Command::Retry => self.retry(definition).map(|()| Entry::new(EntryKind::Retried, &source)),
+                Command::Skip => self.skip().map(|action| Entry { action, ..Entry::new(EntryKind::Skipped, &source) }),
+                Command::Move { state } => self
+                    .move_to(state, definition)
+                    .map(|()| Entry { target: Some(state.clone()), ..Entry::new(EntryKind::Moved, &source) }),
+                Command::Migrate { version, state } => self.migrate(state.as_deref(), definition, plans).map(|()| {
+                    Entry { target: state.clone(), version: Some(*version), ..Entry::new(EntryKind::Migrated, &source) }
+                }),
+            };
         let entry = entry.map_err(|problem| Error::refused(format!("instance {id:?} {problem}")))?;
         self.changes.entries.push(Entry { actor, ..entry });
         self.body.parked = None;
@@ -51,20 +56,19 @@ impl Draft {
         Ok(())
     }
 
-    fn retry(&mut self) -> Result<(), String> {
-        match (&self.body.parked, &mut self.body.next) {
-            (None, None) => return Err("is not parked and has no action to retry".into()),
-            (Some(_), Some(Next::Work(work))) => {
-                if let Some(attempt) = &mut work.attempt {
-                    (attempt.failures, attempt.takeovers) = (0, 0);
-                }
+    /// An instance that is not parked needs no more than to be woken, which ends a backoff.
+    fn retry(&mut self, definition: &Definition) -> Result<(), String> {
+        match self.body.parked.clone() {
+            None if self.body.next.is_none() => return Err("is not parked and has no action to retry".into()),
+            Some(Cause::StateTimedOut { state }) => {
+                let timeout = definition.states.iter().find(|known| known.name == state).and_then(|it| it.timeout_ms);
+                let due = timeout.map(|ms| Deadline { due: Due::In(ms.unsigned_abs()), text: STATE_TIMEOUT.into() });
+                self.step(None, |stepper| {
+                    let state = stepper.host.names.state(&state);
+                    stepper.wait_again(state, due);
+                });
             }
-            (Some(Cause::StateTimedOut { state }), next) => {
-                self.body.timers.retain(|timer| timer.state != *state || timer.text != STATE_TIMEOUT);
-                *next = Some(Next::Resume);
-            }
-            // The rest need no more than to be woken, which ends a backoff too.
-            _ => {}
+            _ => self.step(None, |stepper| stepper.retry()),
         }
         Ok(())
     }
@@ -72,23 +76,32 @@ impl Draft {
     /// Returns the action that is left out.
     fn skip(&mut self) -> Result<Option<String>, String> {
         let cause = self.body.parked.clone().ok_or("is not parked, so there is nothing to skip")?;
-        match (&mut self.body.next, cause.action()) {
-            (Some(Next::Work(_)), _) => Ok(self
-                .with_work(|draft, work| {
-                    let attempt = work.attempt.take();
-                    match attempt.as_ref().and_then(|attempt| attempt.undoes) {
-                        Some(effect) => drop(draft.drop_effect(work, effect)),
-                        None => drop(work.finish_task()),
-                    }
-                    attempt.map(|attempt| attempt.action)
-                })
-                .flatten()),
-            (Some(Next::Fire(firing)), Some(action)) => {
-                firing.skip.push(action.into());
+        let nothing = || format!("has no failed action or letter to skip ({cause}); retry or move it");
+        match (&self.body.next, cause.action()) {
+            (Some(Next::Work(work)), _) if !work.is_empty_step() => {
+                let waiting = match work.tasks.front() {
+                    Some(Task::Act { action, .. }) => Some(action.to_string()),
+                    _ => None,
+                };
+                let attempted = self.step(None, |stepper| {
+                    stepper.skip_task().map(|action| stepper.host.names.action_name(action).into_owned())
+                });
+                Ok(attempted.or(waiting))
+            }
+            (Some(Next::Fire(_)), Some(action)) => {
+                self.step(None, |stepper| {
+                    let action = stepper.host.names.action(action);
+                    stepper.skip_action(action);
+                });
                 Ok(Some(action.into()))
             }
+            (Some(Next::Fire(_)), None) => {
+                let Payload { incoming, .. } = self.step(None, |stepper| stepper.skip_letter()).ok_or_else(nothing)?;
+                self.note_dropped(&incoming, Cause::fault("an operator skipped it"));
+                Ok(None)
+            }
             (None, _) if cause.is_timeout() => Ok(None),
-            _ => Err(format!("has no failed action to skip ({cause}); retry or move it")),
+            _ => Err(nothing()),
         }
     }
 
@@ -96,24 +109,25 @@ impl Draft {
         let version = definition.version;
         let leaf =
             definition.leaf(state).ok_or(format!("cannot go to `{state}`: version {version} has no such state"))?;
-        // What may have landed stays on the stack, so that a `rollback` in the new state reaches it.
-        self.with_work(Self::give_up);
+        let (moved, source) = (Cause::fault("an operator moved the instance"), self.listing.state.clone());
+        let letter = self.step(None, |stepper| {
+            let state = stepper.host.names.state(state);
+            stepper.move_to(state, leaf.terminal)
+        });
+        let first_dropped = self.changes.entries.len();
+        if let Some(Payload { incoming, .. }) = letter {
+            self.note_dropped(&incoming, moved.clone());
+        }
         if self.body.chain.is_some() {
-            self.note_failure(None, &Cause::fault("an operator moved the instance"));
+            self.note_failure(None, &moved);
             let status = if leaf.terminal { Status::Finished } else { Status::Running };
-            self.close_chain_with(Report { state: state.into(), status, ..self.report() });
+            self.close_chain_with(Report { status, ..self.report() });
         }
-        self.put_in(state);
-        self.listing.entering = None;
-        self.body.timers.clear();
-        self.body.next = (!leaf.terminal).then_some(Next::Resume);
-        if leaf.terminal {
-            self.end();
-        }
+        self.changes.entries[first_dropped..].iter_mut().for_each(|entry| entry.source.clone_from(&source));
         Ok(())
     }
 
-    fn migrate(&mut self, state: Option<&str>, definition: &Definition) -> Result<(), String> {
+    fn migrate(&mut self, state: Option<&str>, definition: &Definition, plans: &Plans) -> Result<(), String> {
         let version = definition.version;
         match state {
             Some(state) => self.move_to(state, definition)?,
@@ -127,8 +141,9 @@ impl Draft {
                 ));
             }
             None => {
+                self.check_migration(plans, version)?;
                 // The new version may defer other events.
-                self.put_in(&self.listing.state.clone());
+                self.recall_unqueued();
                 self.body.next = Some(Next::Resume);
             }
         }

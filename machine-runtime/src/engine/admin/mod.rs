@@ -18,7 +18,7 @@ pub use overdue::Overdue;
 use crate::api::input::{self, DEFAULT_MAX_BYTES};
 use crate::api::view::{Instance, Summary};
 use crate::engine::gateway::{CommitError, DEFAULT_STORE_TIMEOUT, Gateway, Urgency};
-use crate::step::{Command, Draft};
+use crate::step::{Command, Draft, Plans};
 use crate::store::{Filter, InstanceKey, Listed, Listing, Loaded, Record, Store};
 use crate::sync::RandomSource;
 use crate::{Error, Json};
@@ -119,12 +119,17 @@ impl Admin {
         Err(Error::Conflict { id: id.into() })
     }
 
-    pub(crate) async fn command(&self, id: &str, command: &Command) -> Result<(), Error> {
+    async fn command(&self, id: &str, command: &Command) -> Result<(), Error> {
+        self.command_with(id, command, &Plans::new()).await
+    }
+
+    /// Only a migration needs the `plans`.
+    pub(crate) async fn command_with(&self, id: &str, command: &Command, plans: &Plans) -> Result<(), Error> {
         self.actor.iter().try_for_each(|actor| input::name("actor", actor))?;
         for _ in 0..MAX_RACES {
             let (mut draft, ..) = self.open(id).await?;
             let version = if let Command::Migrate { version, .. } = command { *version } else { draft.listing.version };
-            draft.obey(command, &self.definition(version).await?, self.actor.clone())?;
+            draft.obey(command, &self.definition(version).await?, plans, self.actor.clone())?;
             let token = self.random.token();
             match self.gateway.commit(draft.write(token, None), token, Urgency::Optional).await {
                 Ok(_) => return Ok(()),
