@@ -120,12 +120,13 @@ impl Builder for Source {
         format!("event(\"{name}\", {payload:?})")
     }
 
-    fn action(ActionParts { name, undo, timeout, retries, backoff }: ActionParts) -> String {
+    fn action(ActionParts { name, undo, is_undo, timeout, retries, backoff }: ActionParts) -> String {
         let backoff = option(backoff, |backoff| match backoff {
             Backoff::Fixed(pause) => format!("Backoff::Fixed({})", duration(pause)),
             Backoff::Exponential(pause) => format!("Backoff::Exponential({})", duration(pause)),
         });
-        format!("action(\"{name}\", {}, {}, {retries:?}, {backoff})", option(undo, word), option(timeout, duration))
+        let (undo, timeout) = (option(undo, word), option(timeout, duration));
+        format!("action(\"{name}\", {undo}, {is_undo}, {timeout}, {retries:?}, {backoff})")
     }
 
     fn timer(state: &str, text: &str, follows_context: bool, code: usize) -> String {

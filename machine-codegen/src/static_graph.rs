@@ -64,6 +64,7 @@ pub struct StateParts<'a> {
 pub struct ActionParts<'a> {
     pub name: &'a str,
     pub undo: Option<&'a str>,
+    pub is_undo: bool,
     pub timeout: Option<Duration>,
     pub retries: Option<u32>,
     pub backoff: Option<Backoff>,
@@ -170,6 +171,7 @@ impl Version<'_> {
         ActionParts {
             name: &action.name.text,
             undo: action.undo.map(|undo| &*self.graph.actions[undo].name.text),
+            is_undo: action.is_undo,
             timeout: declaration.and_then(|action| Some(action.timeout.as_ref()?.value)),
             retries: declaration.and_then(|action| Some(action.retries.as_ref()?.value)),
             backoff: declaration.and_then(|action| Some(action.backoff.as_ref()?.value)),

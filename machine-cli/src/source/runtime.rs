@@ -68,12 +68,12 @@ impl Builder for Leaked {
         build::event(text(name), text(payload))
     }
 
-    fn action(ActionParts { name, undo, timeout, retries, backoff }: ActionParts) -> graph::Action {
+    fn action(ActionParts { name, undo, is_undo, timeout, retries, backoff }: ActionParts) -> graph::Action {
         let backoff = backoff.map(|backoff| match backoff {
             Backoff::Fixed(pause) => graph::Backoff::Fixed(pause),
             Backoff::Exponential(pause) => graph::Backoff::Exponential(pause),
         });
-        build::action(text(name), undo.map(text), timeout, retries, backoff)
+        build::action(text(name), undo.map(text), is_undo, timeout, retries, backoff)
     }
 
     fn timer(state: &str, written: &str, follows_context: bool, code: usize) -> graph::Timer {

@@ -74,11 +74,12 @@ pub const fn event(name: Text, payload: Text) -> Event {
 pub const fn action(
     name: Text,
     undo: Option<Text>,
+    is_undo: bool,
     timeout: Option<Duration>,
     retries: Option<u32>,
     backoff: Option<Backoff>,
 ) -> Action {
-    Action { name, undo, timeout, retries, backoff }
+    Action { name, undo, is_undo, timeout, retries, backoff }
 }
 
 #[must_use]

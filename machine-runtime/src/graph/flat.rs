@@ -55,9 +55,6 @@ impl Indices {
             rules: graph.rules.iter().filter_map(|&rule| self.rule(rule)).collect(),
             ..flat::Graph::empty(graph.version, kind)
         };
-        for undo in graph.actions.iter().filter_map(|action| action.undo) {
-            flat.actions[self.actions[undo]].is_undo = true;
-        }
         for (id, timer) in flat.timers.iter().enumerate() {
             flat.states[timer.state].timers.push(id);
         }
@@ -92,7 +89,7 @@ impl Indices {
     fn action(&self, action: &'static Action) -> flat::Action<Named> {
         flat::Action {
             undo: action.undo.map(|undo| self.actions[undo]),
-            is_undo: false,
+            is_undo: action.is_undo,
             has_timeout: action.timeout.is_some(),
             retries: action.retries,
             details: action,

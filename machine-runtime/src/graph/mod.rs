@@ -102,6 +102,8 @@ pub struct Action {
     pub name: &'static str,
     /// The action that undoes it.
     pub undo: Option<&'static str>,
+    /// Whether it is itself an undo, which it may be of an action that only another version runs.
+    pub is_undo: bool,
     /// How long one attempt may take.
     pub timeout: Option<Duration>,
     /// How many attempts may follow the first, if declared.

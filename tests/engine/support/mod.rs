@@ -2,6 +2,7 @@
 
 mod crowded;
 mod flaky;
+mod ledger;
 mod log;
 mod tamper;
 mod trip;
@@ -10,6 +11,8 @@ use std::time::Duration;
 
 pub use crowded::Crowded;
 pub use flaky::{Flaky, Mishap};
+pub use ledger::Ledger;
+pub(crate) use ledger::ledger_actions;
 pub use log::Log;
 use machine_runtime::{Engine, EntryKind, Machine};
 pub use tamper::rewrite_body;
