@@ -104,6 +104,8 @@ async fn a_definition_is_not_replaced() {
     let database = Database::sqlite();
     dump::restore_fixture(&database).await;
     dump::run(&database, &format!("UPDATE machine_definitions SET {}", Raised::BODY)).await;
+    // Opening the store upgrades its tables, which changes the file.
+    drop(database.store().await);
     let before = dump::take(&database).await;
     for replace in [false, true] {
         let builder = Booking::engine(database.store().await, Hotel::default()).replace_definitions(replace);

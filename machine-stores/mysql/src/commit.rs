@@ -45,7 +45,7 @@ pub(crate) async fn apply(
         }
     }
 
-    let locked = lock(server, connection, applied.iter().map(|(_, _, number)| *number)).await?;
+    let locked = lock(server, connection, applied.iter().map(|(_, _, number)| *number), "").await?;
     applied.retain(|(_, write, number)| locked.get(number).map(|row| row.stamp) == write.expected());
     let mut sql = update(&applied, now);
     applied.extend(create(server, connection, &fresh, now).await?);
@@ -91,11 +91,13 @@ pub(crate) struct Locked {
     pub lease: Option<u64>,
 }
 
-/// Locks records in the order of their numbers, as every transaction does.
+/// Locks records in the order of their numbers, as every transaction does. `if_held` is the clause that says what to
+/// do about a record that another holds, or empty to wait for it.
 pub(crate) async fn lock(
     server: &Mysql,
     connection: &mut MySqlConnection,
     numbers: impl Iterator<Item = i64>,
+    if_held: &str,
 ) -> Result<HashMap<i64, Locked>, Failure> {
     let numbers = list(numbers.map(Value::Int));
     if numbers.is_empty() {
@@ -103,7 +105,7 @@ pub(crate) async fn lock(
     }
     let sql = format!(
         "SELECT number, incarnation, revision, lease FROM @instances FORCE INDEX (PRIMARY)
-         WHERE number IN ({numbers}) ORDER BY number FOR UPDATE"
+         WHERE number IN ({numbers}) ORDER BY number FOR UPDATE {if_held}"
     );
     let rows = server.send(connection, &sql).await?;
     Ok(rows.decode(|row| Ok((row.take()?, Locked { stamp: stamp(row)?, lease: row.take()? })))?.into_iter().collect())

@@ -9,18 +9,22 @@ use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
 use machine_sql::records::{JOIN_MAIL, load_columns};
-use machine_sql::server::{Fate, Server};
+use machine_sql::server::{Fate, Renewal, Server};
+use machine_sql::upgrade::Step;
 use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, mail};
 use sqlx::MySqlConnection;
 use sqlx::error::DatabaseError;
 
-use crate::wire::{fetch, inline, list, lookup};
+use crate::wire::{fetch, fetch_discreetly, inline, list, lookup};
 use crate::{commit, error};
 
 /// A short wait for locks lets a batch go on without a row that is held. Strict mode refuses what would be cut short.
 /// A worker that is frozen or cut off inside a transaction must lose its locks, or nobody could take its instances over.
 const SETTINGS: &str = "SELECT CONCAT('SET innodb_lock_wait_timeout = ', @@innodb_lock_wait_timeout,
-        ', wait_timeout = ', @@wait_timeout, ', autocommit = ', @@autocommit + 0, ', sql_mode = ', QUOTE(@@sql_mode));
+        ', wait_timeout = ', @@wait_timeout, ', autocommit = ', @@autocommit + 0, ', sql_mode = ', QUOTE(@@sql_mode),
+        ', lock_wait_timeout = ', @@lock_wait_timeout),
+    CONCAT('SELECT 1 FROM information_schema.processlist WHERE id <> CONNECTION_ID() AND id = ', CONNECTION_ID(),
+        ' AND @@server_id = ', @@server_id, ' AND (command <> ''Sleep'' OR time <= 10)');
     SET innodb_lock_wait_timeout = 1, wait_timeout = 10, autocommit = 1,
         sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
 
@@ -43,23 +47,46 @@ impl Mysql {
                 let message = format!("a statement of {size} bytes is over the server's max_allowed_packet of {limit}");
                 return Err(StoreError::new(StoreErrorKind::Rejected, message).into());
             }
-            answer.append(fetch(connection, packet.to_owned()).await?);
+            answer.append(fetch_discreetly(connection, packet).await?);
         }
         Ok(answer)
     }
 
     async fn is_ready(&self, connection: &mut MySqlConnection) -> Result<bool, Failure> {
-        let database = self.tables.schema().map_or("DATABASE()".to_owned(), |schema| format!("'{schema}'"));
-        let names = format!(
-            "SELECT table_name FROM information_schema.tables WHERE table_schema = {database} AND table_name IN ({})",
-            self.tables.name_list()
-        );
-        Ok(self.tables.is_claimed(self.send(connection, &names).await?.rows)?
+        Ok(self.tables.is_claimed(self.existing(connection, &self.tables.name_list()).await?)?
             && self.tables.is_complete(self.send(connection, "SELECT * FROM @format").await?.rows)?)
+    }
+
+    /// A row for each table or view that has one of the `names`.
+    async fn existing(&self, connection: &mut MySqlConnection, names: &str) -> Result<Vec<Row>, Failure> {
+        let database = self.tables.schema().map_or("DATABASE()".to_owned(), |schema| format!("'{schema}'"));
+        let sql = format!(
+            "SELECT table_name FROM information_schema.tables WHERE table_schema = {database} AND table_name IN ({names})"
+        );
+        Ok(self.send(connection, &sql).await?.rows)
+    }
+
+    /// Replacing a view takes the right to drop, so it is only created, and only if it is missing.
+    async fn create_tables(&self, connection: &mut MySqlConnection) -> Result<(), Failure> {
+        let has_view = !self.existing(connection, "'#overview'").await?.is_empty();
+        let schema = Self::schema(&self.tables).replace("CREATE OR REPLACE", "CREATE");
+        let statements = schema.split_inclusive(';').filter(|statement| !(has_view && statement.contains(" VIEW ")));
+        fetch(connection, statements.collect()).await.map(drop)
     }
 }
 
 impl Dialect for Mysql {
+    const UPGRADE: &[Step] = &[Self::SHELF];
+
+    const SHELF: Step = Step {
+        name: "shelf",
+        check: "SELECT 1 FROM @upgrades WHERE step = 'shelf'",
+        script: include_str!("shelf.sql"),
+    };
+
+    // The index of ids lacks the state, so `i.state` would lock the record itself. A subquery locks nothing.
+    const ADDRESSEES_STATE: &str = "(SELECT s.state FROM @instances s WHERE s.number = i.number)";
+
     const INSERT_NEW: [&str; 2] = ["INSERT IGNORE", ""];
 
     const ADD_TAKEN: &str = "ON DUPLICATE KEY UPDATE taken = taken + VALUES(taken)";
@@ -69,6 +96,18 @@ impl Dialect for Mysql {
 
     fn using_index(name: &str) -> String {
         format!("FORCE INDEX ({name})")
+    }
+
+    fn lock_addressees(numbers: &str, condition: &str) -> String {
+        format!(
+            "SELECT number FROM @instances i FORCE INDEX (PRIMARY) WHERE number IN ({numbers}) AND {condition}
+             FOR UPDATE SKIP LOCKED"
+        )
+    }
+
+    /// A search by instance would wait for the letters in users' open transactions.
+    fn shelve(_instances: &str, places: &str) -> String {
+        format!("UPDATE @inbox FORCE INDEX (PRIMARY) SET machine = CONCAT('~', instance) WHERE place IN ({places})")
     }
 }
 
@@ -81,6 +120,8 @@ impl Server for Mysql {
     // `UNIX_TIMESTAMP` goes by way of local time, which has an hour twice each autumn.
     const NOW: &str = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)";
     const ONE_STATEMENT: bool = false;
+    const LOCKS_GAPS: bool = true;
+    const BEFORE_STEP: &str = "SET lock_wait_timeout = 1;";
 
     fn schema(tables: &Tables) -> String {
         tables.expand(include_str!("schema.sql"))
@@ -92,7 +133,7 @@ impl Server for Mysql {
             fetch(connection, "SELECT CAST(@@max_allowed_packet AS SIGNED)".to_owned()).await?.into_row().take()?;
         let server = Self { tables, max_packet };
         if !server.is_ready(connection).await? {
-            fetch(connection, Self::schema(&server.tables)).await?;
+            server.create_tables(connection).await?;
         }
         Ok(server)
     }
@@ -134,24 +175,33 @@ impl Server for Mysql {
         connection: &mut MySqlConnection,
         leases: &[(InstanceKey, u64)],
         lifetime: Duration,
-    ) -> Result<Vec<usize>, Failure> {
+    ) -> Result<Vec<(usize, Renewal)>, Failure> {
         let instances = lookup(leases.iter().map(|(instance, lease)| (instance, (*lease).into())));
-        let seen =
-            self.send(connection, &format!("SELECT q.n, i.number FROM {instances} WHERE i.lease = q.extra")).await?;
-        let mut held: Vec<(usize, i64)> = seen.decode(|row| Ok((row.take()?, row.take()?)))?;
-        let locked = commit::lock(self, connection, held.iter().map(|(_, number)| *number)).await?;
-        held.retain(|(index, number)| {
-            locked.get(number).map(|row| row.lease) == leases.get(*index).map(|(_, lease)| Some(*lease))
-        });
-        if !held.is_empty() {
-            let (now, delay) = (Self::NOW, Timestamp::delay_millis(lifetime));
-            let numbers = list(held.iter().map(|(_, number)| (*number).into()));
+        let now = Self::NOW;
+        let look =
+            format!("SELECT q.n, i.number, coalesce(i.wake_at > {now}, 0) FROM {instances} WHERE i.lease = q.extra");
+        let seen: Vec<(usize, i64, bool)> =
+            self.send(connection, &look).await?.decode(|row| Ok((row.take()?, row.take()?, row.take()?)))?;
+        let locked = commit::lock(self, connection, seen.iter().map(|(_, number, _)| *number), "SKIP LOCKED").await?;
+        let (mut renewals, mut numbers) = (Vec::new(), Vec::new());
+        for (index, number, is_live) in seen {
+            match locked.get(&number) {
+                None => renewals.push((index, Renewal::Skipped { is_live })),
+                Some(row) if row.lease == leases.get(index).map(|(_, lease)| *lease) => {
+                    renewals.push((index, Renewal::Done));
+                    numbers.push(number.into());
+                }
+                Some(_) => {}
+            }
+        }
+        if !numbers.is_empty() {
+            let (delay, numbers) = (Timestamp::delay_millis(lifetime), list(numbers));
             let sql = format!(
                 "UPDATE @instances FORCE INDEX (PRIMARY) SET wake_at = {now} + {delay} WHERE number IN ({numbers})"
             );
             self.send(connection, &sql).await?;
         }
-        Ok(held.into_iter().map(|(index, _)| index).collect())
+        Ok(renewals)
     }
 
     async fn enqueue(
@@ -161,7 +211,7 @@ impl Server for Mysql {
         capacity: u32,
     ) -> Result<Enqueued, Failure> {
         // The lock also finds an instance that is newer than the snapshot of a user's transaction.
-        let mut addressee = mail::addressee(letter);
+        let mut addressee = mail::addressee::<Self>(letter);
         addressee.sql += " LOCK IN SHARE MODE";
         let addressee = self.run(connection, &addressee).await?.rows.pop();
         let number = match mail::Admission::default().admit(addressee, letter, capacity)? {
@@ -184,7 +234,7 @@ impl Server for Mysql {
         letters: &[(Letter, u32)],
     ) -> Result<Vec<Enqueued>, Failure> {
         let addressees = lookup(letters.iter().map(|(letter, _)| (&letter.instance, (*letter.key).into())));
-        let columns = mail::addressee_columns("q.extra");
+        let columns = mail::addressee_columns::<Self>("q.extra");
         let look = format!("SELECT {columns} FROM {addressees} ORDER BY q.n LOCK IN SHARE MODE; SELECT {}", Self::NOW);
         let mut rows = self.send(connection, &look).await?.rows;
         let now = rows.pop().unwrap_or_else(|| Row::new(Vec::new())).take()?;

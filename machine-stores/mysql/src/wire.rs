@@ -3,8 +3,11 @@
 //! MySQL has no arrays, so each size of batch is another statement, and preparing them would only fill the server's
 //! cache. Values are written into the text instead: numbers in decimal and all else in hex, which needs no escaping
 //! under any SQL mode or character set. Several statements then share a round trip.
+//!
+//! sqlx logs the text of a slow statement, so contexts and bodies are taken out again before it is sent.
 
 use std::fmt;
+use std::ops::Range;
 
 use futures_util::TryStreamExt;
 use machine_runtime::store::InstanceKey;
@@ -15,6 +18,11 @@ use sqlx::{AssertSqlSafe, Either, Executor, MySql, MySqlConnection, Row as _, Ty
 
 use crate::server::Mysql;
 
+/// Starts a literal of bytes. No other literal has a small x.
+const BYTES: &str = "x'";
+/// The most variables that one statement sets.
+const VARIABLES_AT_ONCE: usize = 1024;
+
 /// A value as SQL.
 struct Literal<'a>(&'a Value);
 
@@ -24,7 +32,7 @@ impl fmt::Display for Literal<'_> {
             Value::Null => f.write_str("NULL"),
             Value::Int(number) => number.fmt(f),
             Value::Text(text) => write!(f, "X'{}'", hex::encode(text)),
-            Value::Bytes(bytes) => write!(f, "X'{}'", hex::encode(bytes)),
+            Value::Bytes(bytes) => write!(f, "{BYTES}{}'", hex::encode(bytes)),
         }
     }
 }
@@ -61,6 +69,41 @@ pub(crate) fn lookup<'a>(rows: impl IntoIterator<Item = (&'a InstanceKey, Value)
     };
     let rows = rows.into_iter().enumerate().map(select).collect::<Vec<_>>().join(" UNION ALL ");
     format!("({rows}) q LEFT JOIN @instances i FORCE INDEX (#instances_id) ON i.machine = q.machine AND i.id = q.id")
+}
+
+/// Runs SQL whose literals of bytes travel ahead of it as parameters, and wait in variables of the session.
+pub(crate) async fn fetch_discreetly(connection: &mut MySqlConnection, sql: &str) -> Result<Answer, Failure> {
+    let mut pieces = sql.split(BYTES);
+    let (mut text, mut values) = (pieces.next().unwrap_or_default().to_owned(), Vec::new());
+    for piece in pieces {
+        match piece.split_once('\'').and_then(|(digits, rest)| Some((hex::decode(digits).ok()?, rest))) {
+            Some((bytes, rest)) => {
+                text.extend([&*variable(values.len()), rest]);
+                values.push(bytes);
+            }
+            None => text.extend([BYTES, piece]),
+        }
+    }
+    for (first, chunk) in (0..).step_by(VARIABLES_AT_ONCE).zip(values.chunks(VARIABLES_AT_ONCE)) {
+        // Rounding up leaves the server few statements to keep.
+        let count = chunk.len().next_power_of_two();
+        let set = sqlx::query(AssertSqlSafe(assign(first..first + count, "?")));
+        let set = (0..count).fold(set, |set, index| set.bind(chunk.get(index).map_or(&[][..], Vec::as_slice)));
+        connection.execute(set).await.map_err(failure::<Mysql>)?;
+    }
+    if !values.is_empty() {
+        text = format!("{}; {}", text.trim_end_matches(';'), assign(0..values.len(), "NULL"));
+    }
+    fetch(connection, text).await
+}
+
+fn variable(index: usize) -> String {
+    format!("@machine_{index}")
+}
+
+fn assign(variables: Range<usize>, value: &str) -> String {
+    let assignments: Vec<_> = variables.map(|index| format!("{} = {value}", variable(index))).collect();
+    format!("SET {}", assignments.join(", "))
 }
 
 pub(crate) async fn fetch(connection: &mut MySqlConnection, sql: String) -> Result<Answer, Failure> {

@@ -4,7 +4,8 @@
 //! a statement with only the parts that it needs.
 //!
 //! `x = ANY (ARRAY[y])` means `x = y`, but leaves the planner no join except a lookup of each `y` in turn. That also
-//! locks the rows in the batch's order.
+//! locks the rows in the batch's order. An id takes `x BETWEEN y AND y` to the same end: if the table seemed tiny,
+//! the planner would leave a second `ANY` out of the lookup, and scan all of a machine's instances.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,6 +14,7 @@ use machine_runtime::store::{Timestamp, Verdict, Write};
 use machine_sql::server::Server;
 use machine_sql::{Failure, Tables};
 
+use crate::sequences;
 use crate::server::Postgres;
 use crate::wire::{Element, Parameters, Session};
 
@@ -24,7 +26,8 @@ pub(crate) async fn apply(
 ) -> Result<Vec<Verdict>, Failure> {
     let (sql, given) = commits.statement(session.tables, writes)?;
     let mut verdicts = vec![Verdict::Stale; writes.len()];
-    for mut row in session.call(sql, given).await?.rows {
+    let answer = session.call(sql, given).await.map_err(|failure| sequences::explain(session.tables, failure))?;
+    for mut row in answer.rows {
         if let Some(verdict) = verdicts.get_mut(row.take::<usize>()?) {
             *verdict = Verdict::Applied(row.take()?);
         }
@@ -153,6 +156,16 @@ impl Shape {
         sql.replace(":now", Postgres::NOW)
     }
 
+    /// A new instance whose number is in use takes the revision of a page that exists, and so fails, where it would
+    /// share a trimmed journal and its keys with another.
+    fn page_revision(self, revision: &str) -> String {
+        if !self.creates {
+            return revision.to_owned();
+        }
+        let taken = "SELECT j.revision FROM @journal j WHERE j.instance = number ORDER BY j.revision LIMIT 1";
+        format!("coalesce(CASE WHEN {revision} = 1 THEN ({taken}) END, {revision})")
+    }
+
     fn sql_for_one(self) -> String {
         let columns = (1..).zip(COLUMNS).map(|(number, name)| format!("${number} AS {name}")).collect::<Vec<_>>();
         let change =
@@ -162,8 +175,9 @@ impl Shape {
             format!("applied AS ({change} RETURNING number, updated_at)"),
         ];
         parts.extend(self.receipts.then(|| receipts("SELECT number, unnest($16), unnest($17) FROM applied")));
+        let revision = self.page_revision("$4");
         format!(
-            "WITH {} {APPEND} SELECT number, $4, updated_at, $15 FROM applied RETURNING 0, written_at",
+            "WITH {} {APPEND} SELECT number, {revision}, updated_at, $15 FROM applied RETURNING 0, written_at",
             parts.join(", ")
         )
     }
@@ -175,7 +189,7 @@ impl Shape {
             vec![format!("batch AS NOT MATERIALIZED (SELECT generate_series(1, cardinality($1)) n, {columns})")];
         let mut applied = Vec::new();
         if self.updates {
-            let each = "i.machine = ANY (ARRAY[w.machine]) AND i.id = ANY (ARRAY[w.id])";
+            let each = "i.machine = ANY (ARRAY[w.machine]) AND i.id BETWEEN w.id AND w.id";
             parts.push(format!("updated AS ({UPDATE} AND {each} RETURNING w.n, i.number)"));
             applied.push("TABLE updated");
         }
@@ -184,7 +198,8 @@ impl Shape {
             applied.push(CREATED);
         }
         parts.push(format!("applied (n, number) AS ({})", applied.join(" UNION ALL ")));
-        parts.push(format!("pages AS ({APPEND} SELECT number, $4[n], :now, $15[n] FROM applied)"));
+        let revision = self.page_revision("$4[n]");
+        parts.push(format!("pages AS ({APPEND} SELECT number, {revision}, :now, $15[n] FROM applied)"));
         let rows = "SELECT number, $16[k], $17[k] FROM (SELECT number, generate_series($18[n], $18[n + 1] - 1) k FROM applied) r";
         parts.extend(self.receipts.then(|| receipts(rows)));
         parts.extend(self.mail.then(|| MAIL.to_owned()));
@@ -209,13 +224,14 @@ const UPDATE: &str = "
     WHERE i.incarnation = w.incarnation AND i.revision = w.revision - 1";
 
 /// Looking first spares a wait for whoever is updating the instance, which would be out of order and could deadlock.
+/// The index of groups lacks the revision, so the planner cannot take a scan of that for the lookup.
 const CREATE: &str = "
     INSERT INTO @instances (machine, id, incarnation, revision, version, state, entering, status, lease, wake_at,
         takes_mail, created_at, updated_at, body, context)
     SELECT machine, id, incarnation, revision, version, state, entering, status, lease,
         least(wake_at, :now + wake_after), takes_mail, :now, :now, body, context
     FROM batch w
-    WHERE revision <= 1 AND (SELECT true FROM @instances i WHERE i.machine = w.machine AND i.id = w.id) IS NULL
+    WHERE revision <= 1 AND (SELECT i.revision FROM @instances i WHERE i.machine = w.machine AND i.id = w.id) IS NULL
     ON CONFLICT DO NOTHING";
 
 /// A full join cannot be a nested loop, whose time would grow with the square of the batch.
@@ -240,7 +256,7 @@ marked AS (
     WHERE m.instance = ANY (ARRAY[a.number]) AND m.idempotency_key = ANY (ARRAY[nullif($20[n], $19[n])])),
 recalled AS (
     UPDATE @inbox m SET deferred = 0 FROM applied a
-    WHERE $21[n] AND m.instance = ANY (ARRAY[a.number]) AND m.deferred = 1
+    WHERE $21[n] AND m.instance = ANY (ARRAY[a.number]) AND m.deferred + 0 = 1
         AND m.idempotency_key IS DISTINCT FROM $19[n]),
 recalled_one AS (
     UPDATE @inbox m SET deferred = 0 FROM applied a

@@ -12,7 +12,7 @@ use crate::wire::{Parameters, Session};
 
 /// One statement that raises no error for a refusal, so that it can run in a user's transaction.
 pub(crate) async fn one(mut session: Session<'_>, letter: &Letter, capacity: u32) -> Result<Enqueued, Failure> {
-    let find = addressee(letter).bind(capacity).bind(&*letter.receipt).bind(&*letter.body);
+    let find = addressee::<Postgres>(letter).bind(capacity).bind(&*letter.receipt).bind(&*letter.body);
     // The condition is that of `Letter::fits`. With no list of states, the comparison is null.
     let sql = format!(
         "WITH found AS ({} FOR KEY SHARE OF i),
@@ -52,7 +52,7 @@ pub(crate) async fn all(mut session: Session<'_>, letters: &[(Letter, u32)]) -> 
     let look = format!(
         "SELECT q.n, {} FROM (SELECT {KEYS}, unnest($3) AS key) q
          LEFT JOIN LATERAL (SELECT * FROM @instances WHERE machine = q.machine AND id = q.id LIMIT 1) i ON true",
-        addressee_columns("q.key")
+        addressee_columns::<Postgres>("q.key")
     );
     let rows = session.call(session.tables.expand(&look).into(), given).await?.rows;
     let mut rows =

@@ -9,8 +9,10 @@
 mod commit;
 mod enqueue;
 mod error;
+mod sequences;
 mod server;
 mod setup;
+mod upgrade;
 mod wire;
 
 use std::sync::Arc;

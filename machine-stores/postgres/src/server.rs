@@ -4,15 +4,16 @@ use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
-use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, Timestamp, Verdict, Write};
-use machine_sql::server::{Fate, Server};
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, StoreError, Timestamp, Verdict, Write};
+use machine_sql::server::{Fate, Renewal, Server};
+use machine_sql::upgrade::Step;
 use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, records};
 use sqlx::error::DatabaseError;
 use sqlx::{AssertSqlSafe, PgConnection};
 
 use crate::commit::Commits;
 use crate::wire::{Parameters, Session, fetch};
-use crate::{commit, enqueue, error, setup};
+use crate::{commit, enqueue, error, sequences, setup, upgrade};
 
 /// What the store's statements run under.
 ///
@@ -32,6 +33,13 @@ const SETTINGS: [(&str, &str); 8] = [
 
 /// Any level but `off` survives a loss of power, and is the user's to choose.
 const DURABLE: &str = "replace(current_setting('synchronous_commit'), 'off', 'on')";
+
+/// Selects a script that finds this session from another. A session that only waits for its client is ended, since
+/// that client has gone. One that waits for a standby is left alone: ending it would show a commit that is not safe.
+const FIND_SESSION: &str = "format($$SET LOCAL ROLE NONE;
+    SELECT CASE WHEN wait_event_type = 'Client' THEN pg_terminate_backend(pid) END FROM pg_stat_activity
+    WHERE pid = %s AND backend_start <= %L AND pg_postmaster_start_time() = %L$$,
+    pg_backend_pid(), statement_timestamp(), pg_postmaster_start_time())";
 
 /// Numbers the instances whose machines and ids are in the arrays `$1` and `$2`.
 pub(crate) const KEYS: &str = "generate_series(0, cardinality($1) - 1) n, unnest($1) machine, unnest($2) id";
@@ -63,6 +71,9 @@ fn apply_settings(local: bool) -> String {
 }
 
 impl Dialect for Postgres {
+    const UPGRADE: &[Step] = &[upgrade::OVERVIEW, upgrade::SHELF];
+    const SHELF: Step = upgrade::SHELF;
+
     const GROUP_COLLATION: &str = r#"COLLATE "POSIX""#;
 
     const GROUPS: &str = r#"WITH RECURSIVE firsts AS (
@@ -73,6 +84,16 @@ impl Dialect for Postgres {
                 WHERE machine COLLATE "POSIX" = $1 AND (state, status, version) > (f.state, f.status, f.version)
                 ORDER BY 1, 2, 3 LIMIT 1) next)
         SELECT * FROM firsts"#;
+
+    /// No index has the numbers, so each record is found by way of one of its letters.
+    fn lock_addressees(numbers: &str, condition: &str) -> String {
+        format!(
+            "SELECT i.number FROM unnest(ARRAY[{numbers}]::bigint[]) wanted,
+             LATERAL (SELECT machine, id FROM @inbox WHERE instance = wanted AND machine <> '~' || instance LIMIT 1) m,
+             LATERAL (SELECT number FROM @instances i WHERE i.machine = m.machine AND i.id = m.id AND i.number = wanted
+                AND {condition} FOR SHARE SKIP LOCKED) i"
+        )
+    }
 }
 
 impl Server for Postgres {
@@ -84,6 +105,20 @@ impl Server for Postgres {
     // `now()` is the start of the transaction, which may be a user's long one.
     const NOW: &str = "floor(date_part('epoch', statement_timestamp()) * 1000)::bigint";
     const ONE_STATEMENT: bool = true;
+    const BEFORE_STEP: &str = "SET LOCAL lock_timeout = '100ms';";
+    const FIND_POOLED_SESSION: Option<&str> = Some(
+        "SET LOCAL ROLE NONE; SELECT 1 FROM pg_stat_activity WHERE usename = session_user AND wait_event = 'SyncRep'
+            AND query_start < statement_timestamp() - interval '1 second'",
+    );
+    // A lock on a row is written to the log, so its commit waits for the standby.
+    const AWAIT_DURABLE: Option<&str> = Some(
+        "SELECT 1 FROM @instances WHERE current_setting('synchronous_standby_names') <> ''
+         ORDER BY machine, id LIMIT 1 FOR KEY SHARE SKIP LOCKED",
+    );
+
+    fn remedy(&self, error: &StoreError) -> Option<String> {
+        sequences::is_collision(&self.tables, error).then(|| sequences::catch_up(&self.tables))
+    }
 
     fn schema(tables: &Tables) -> String {
         setup::schema(tables)
@@ -115,7 +150,7 @@ impl Server for Postgres {
         self.is_direct.then(|| {
             let names = SETTINGS.iter().map(|(name, _)| *name).chain(["synchronous_commit"]);
             let restore = names.map(|name| format!("format('SET {name} = %L;', current_setting('{name}'))"));
-            format!("SELECT {}; {}", restore.collect::<Vec<_>>().join(" || "), apply_settings(false))
+            format!("SELECT {}, {FIND_SESSION}; {}", restore.collect::<Vec<_>>().join(" || "), apply_settings(false))
         })
     }
 
@@ -149,19 +184,30 @@ impl Server for Postgres {
         connection: &mut PgConnection,
         leases: &[(InstanceKey, u64)],
         lifetime: Duration,
-    ) -> Result<Vec<usize>, Failure> {
+    ) -> Result<Vec<(usize, Renewal)>, Failure> {
         let mut given = Parameters::default();
         given.column(leases, |(instance, _)| &*instance.machine)?;
         given.column(leases, |(instance, _)| &*instance.id)?;
         given.column(leases, |(_, lease)| lease.cast_signed())?;
         given.add(Timestamp::delay_millis(lifetime))?;
+        let now = Self::NOW;
+        let record = "FROM @instances i WHERE i.machine = w.machine AND i.id = w.id AND i.lease = w.lease";
         let sql = format!(
-            "UPDATE @instances i SET wake_at = {} + $4
-             FROM (SELECT {KEYS}, unnest($3) lease) w
-             WHERE i.machine = ANY (ARRAY[w.machine]) AND i.id = ANY (ARRAY[w.id]) AND i.lease = w.lease RETURNING w.n",
-            Self::NOW
+            "WITH leases AS MATERIALIZED (
+                SELECT w.*, (SELECT i.wake_at > {now} {record}) AS is_live,
+                    (SELECT true {record} FOR NO KEY UPDATE SKIP LOCKED) AS is_locked
+                FROM (SELECT {KEYS}, unnest($3) lease) w),
+             renewed AS (
+                UPDATE @instances i SET wake_at = {now} + $4 FROM leases w
+                WHERE w.is_locked AND i.machine = ANY (ARRAY[w.machine]) AND i.id BETWEEN w.id AND w.id)
+             SELECT n, coalesce(is_locked, false)::int, coalesce(is_live, false)::int FROM leases
+             WHERE is_locked OR is_live IS NOT NULL"
         );
-        Ok(self.session(connection).call(self.tables.expand(&sql).into(), given).await?.decode(Row::take)?)
+        let answer = self.session(connection).call(self.tables.expand(&sql).into(), given).await?;
+        Ok(answer.decode(|row| {
+            let (index, is_locked, is_live) = (row.take()?, row.take()?, row.take()?);
+            Ok((index, if is_locked { Renewal::Done } else { Renewal::Skipped { is_live } }))
+        })?)
     }
 
     async fn enqueue(

@@ -2,20 +2,25 @@
 
 use machine_runtime::store::{StoreError, StoreErrorKind};
 use machine_sql::server::{Server, failure};
-use machine_sql::{Failure, Tables};
+use machine_sql::{Failure, Tables, upgrade};
 use sqlx::{Connection, PgConnection};
 
+use crate::sequences;
 use crate::server::Postgres;
 
 const SCHEMA: &str = include_str!("schema.sql");
 
 /// One lock for every prefix, since two may share a schema that is yet to be made. The key spells "machine".
-const TAKE_TURN: &str = "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '60s';
-    SELECT pg_advisory_xact_lock(30787916282621541)";
+pub(crate) const LOCK_KEY: i64 = 30_787_916_282_621_541;
 
 pub(crate) fn schema(tables: &Tables) -> String {
     let namespace = tables.schema().map(|schema| format!("CREATE SCHEMA IF NOT EXISTS \"{schema}\";\n\n"));
-    namespace.unwrap_or_default() + &tables.expand(SCHEMA)
+    namespace.unwrap_or_default() + &objects(tables)
+}
+
+/// New tables come upgraded, so that the view is never there without its safeguards.
+fn objects(tables: &Tables) -> String {
+    tables.expand(SCHEMA) + &upgrade::sql::<Postgres>(tables)
 }
 
 /// Whether the connection has a session to itself, in which settings and prepared statements last.
@@ -36,15 +41,23 @@ pub(crate) async fn is_direct(connection: &mut PgConnection) -> Result<bool, Fai
 
 pub(crate) async fn create_tables(connection: &mut PgConnection, tables: &Tables) -> Result<(), Failure> {
     if is_ready(connection, tables).await? {
+        if !tables.must_exist() && !Postgres::script(connection, sequences::find_behind(tables)).await?.rows.is_empty()
+        {
+            Postgres::script(connection, sequences::catch_up(tables)).await?;
+        }
         return Ok(());
     }
     let begin = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED");
     let mut transaction = begin.await.map_err(failure::<Postgres>)?;
-    Postgres::script(&mut transaction, TAKE_TURN.to_owned()).await?;
+    let take_turn = format!(
+        "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '60s';
+         SELECT pg_advisory_xact_lock({LOCK_KEY})"
+    );
+    Postgres::script(&mut transaction, take_turn).await?;
     if !is_ready(&mut transaction, tables).await? {
         // Even with IF NOT EXISTS, creating a schema takes a right that its user may lack.
         let found = Postgres::script(&mut transaction, namespaces(tables)).await?;
-        let sql = if found.rows.is_empty() { schema(tables) } else { tables.expand(SCHEMA) };
+        let sql = if found.rows.is_empty() { schema(tables) } else { objects(tables) };
         Postgres::script(&mut transaction, sql).await?;
     }
     transaction.commit().await.map_err(failure::<Postgres>)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, Timestamp, Verdict, Write};
 
+use crate::upgrade::Step;
 use crate::{Failure, Row, Statement};
 
 /// Whether a transaction writes.
@@ -46,9 +47,18 @@ impl Answer {
 pub type FollowUp = Box<dyn Fn(Vec<Row>) -> Result<Vec<Statement>, StoreError> + Send + Sync>;
 
 /// Where a database's SQL differs from the others'.
-pub trait Dialect {
+pub trait Dialect: 'static {
+    /// The steps of its upgrade, in order.
+    const UPGRADE: &[Step];
+
+    /// The one of them that lets letters be shelved.
+    const SHELF: Step;
+
     /// Ends a `SELECT` that locks its rows.
     const FOR_UPDATE: &str = "FOR UPDATE";
+
+    /// The state of instance `i`, in a read that locks `i` against a purge and must not hold up its commits.
+    const ADDRESSEES_STATE: &str = "i.state";
 
     /// Starts an insert that leaves out a row whose key exists, and ends it.
     const INSERT_NEW: [&str; 2] = ["INSERT", "ON CONFLICT DO NOTHING"];
@@ -66,6 +76,18 @@ pub trait Dialect {
     /// Follows `@instances` in a query that must use the index `name`, where the planner needs telling.
     fn using_index(_name: &str) -> String {
         String::new()
+    }
+
+    /// Selects and locks those of the listed `numbers` of instances with mail whose record `i` meets `condition`. It
+    /// leaves out a record that is held, and is not held up by a sender.
+    fn lock_addressees(numbers: &str, condition: &str) -> String;
+
+    /// Shelves the letters at the listed `places`, and perhaps other letters of the listed `instances`.
+    fn shelve(instances: &str, _places: &str) -> String {
+        format!(
+            "UPDATE @inbox SET machine = '~' || instance
+             WHERE instance IN ({instances}) AND deferred + 0 = 0 AND machine <> '~' || instance"
+        )
     }
 }
 

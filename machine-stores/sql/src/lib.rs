@@ -13,9 +13,11 @@ pub mod mail;
 pub mod records;
 #[cfg(feature = "server")]
 pub mod server;
+mod shelf;
 mod statement;
 mod store;
 mod tables;
+pub mod upgrade;
 
 use machine_runtime::store::Abilities;
 

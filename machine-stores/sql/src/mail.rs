@@ -4,26 +4,24 @@ use std::collections::HashMap;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Mail, StoreError};
 
-use crate::records::NUMBER;
+use crate::records::{COUNT_DEFERRED, NUMBER};
 use crate::statement::build;
 use crate::{Answer, Dialect, Driver, Row, Statement};
 
 /// The columns that [`Admission::admit`] reads, given instance `i` and the letter's `key`.
-///
-/// On MySQL, a locking read of `i.state` would lock the record and hold up its commits. A subquery locks nothing.
-pub fn addressee_columns(key: &str) -> String {
+pub fn addressee_columns<D: Dialect>(key: &str) -> String {
+    let state = D::ADDRESSEES_STATE;
     format!(
         "i.number AS number,
          (SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key = {key}) AS receipt,
          (SELECT count(*) FROM @inbox n WHERE n.instance = i.number) AS waiting,
-         (SELECT count(*) FROM @inbox n WHERE n.instance = i.number AND n.deferred = 1) AS deferred,
-         (SELECT s.state FROM @instances s WHERE s.machine = i.machine AND s.id = i.id) AS state"
+         {COUNT_DEFERRED} AS deferred, {state} AS state"
     )
 }
 
 /// Selects the [`addressee_columns`] for one letter.
-pub fn addressee(letter: &Letter) -> Statement {
-    let sql = format!("SELECT {} FROM @instances i WHERE i.machine = $1 AND i.id = $2", addressee_columns("$3"));
+pub fn addressee<D: Dialect>(letter: &Letter) -> Statement {
+    let sql = format!("SELECT {} FROM @instances i WHERE i.machine = $1 AND i.id = $2", addressee_columns::<D>("$3"));
     Statement::new(sql).bind_instance(&letter.instance).bind(&*letter.key)
 }
 

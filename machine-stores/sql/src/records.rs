@@ -3,7 +3,7 @@
 use machine_runtime::store::{Due, Listing, Loaded, Mail, Record, Stamp, StoreError, Timestamp};
 
 use crate::statement::build;
-use crate::{ABILITIES, Dialect, Driver, Row, Statement};
+use crate::{ABILITIES, Dialect, Driver, Row, Statement, shelf};
 
 /// The columns of instance `i` that both a record and a line of a list have.
 pub(crate) const SUMMARY: &str =
@@ -12,6 +12,10 @@ pub(crate) const SUMMARY: &str =
 /// The number of the instance whose machine and id are `$1` and `$2`.
 pub const NUMBER: &str = "SELECT number FROM @instances WHERE machine = $1 AND id = $2";
 
+/// Counts the deferred letters of instance `i`. A condition on `deferred` might draw the planner to the wrong index.
+pub(crate) const COUNT_DEFERRED: &str =
+    "(SELECT count(nullif(n.deferred, 0)) FROM @inbox n WHERE n.instance = i.number)";
+
 /// The columns that [`loaded`] reads, given instance `i`, its oldest letter `m` that is not deferred, and the read's
 /// `key`.
 pub fn load_columns(key: &str) -> String {
@@ -19,7 +23,7 @@ pub fn load_columns(key: &str) -> String {
     format!(
         "{SUMMARY}, i.context, i.body, i.lease, i.wake_at, ({receipt} {key}),
          (SELECT count(*) FROM @inbox n WHERE n.instance = i.number),
-         (SELECT count(*) FROM @inbox n WHERE n.instance = i.number AND n.deferred = 1),
+         {COUNT_DEFERRED},
          m.idempotency_key, m.body, m.sent_at, ({receipt} m.idempotency_key)"
     )
 }
@@ -69,34 +73,46 @@ pub async fn due<D: Driver>(driver: &D, machine: &str, versions: &[u32], limit: 
     }
     let statement = Statement::new(due_sql::<D::Dialect>(versions)).bind(machine).bind(due.now).bind(limit);
     let rows = driver.query(statement).await?;
-    let mut found: Vec<(bool, i64, String)> = rows.decode(|row| Ok((row.take()?, row.take()?, row.take()?)))?;
+    let mut found: Vec<(i64, i64, String)> = rows.decode(|row| Ok((row.take()?, row.take()?, row.take()?)))?;
     found.sort_unstable();
-    for (has_mail, order, id) in found {
-        if !has_mail && order > due.now.millis() {
-            due.next.get_or_insert(Timestamp::from_millis(order));
-        } else if has_mail || due.ids.len() < limit {
-            due.ids.push(id);
+    for (kind, order, id) in found {
+        match kind {
+            WOKEN if order > due.now.millis() => drop(due.next.get_or_insert(Timestamp::from_millis(order))),
+            WOKEN if due.ids.len() >= limit => {}
+            WOKEN | MAILED => due.ids.push(id),
+            _ => shelf::tidy(driver, machine).await,
         }
     }
     Ok(due)
 }
 
+/// The kinds of row that a scan gives. The last only says that many letters wait.
+const WOKEN: i64 = 0;
+const MAILED: i64 = 1;
+const BACKLOG: i64 = 2;
+
 /// Each version has its own range of the index. Mail goes by each inbox's oldest letter, so that none starves.
 fn due_sql<D: Dialect>(versions: &[u32]) -> String {
     let index = D::using_index("#instances_wake");
+    let head_index = D::using_index("#inbox_head");
+    let mail_index = D::using_index("#inbox_due");
     let versions: Vec<_> = versions.iter().map(u32::to_string).collect();
     let mut sql = format!(
-        "SELECT * FROM (SELECT 1 AS has_mail, m.place, m.id FROM @inbox m WHERE m.machine = $1 AND m.deferred = 0
-           AND m.place = (SELECT min(n.place) FROM @inbox n WHERE n.instance = m.instance AND n.deferred = 0)
+        "SELECT * FROM (SELECT {MAILED} AS kind, m.place, m.id FROM @inbox m WHERE m.machine = $1 AND m.deferred = 0
+           AND m.place = (SELECT n.place FROM @inbox n {head_index} WHERE n.instance = m.instance AND n.deferred = 0
+                          ORDER BY n.place LIMIT 1)
            AND 1 = (SELECT i.takes_mail FROM @instances i
                     WHERE i.machine = m.machine AND i.id = m.id AND i.version + 0 IN ({}))
-         ORDER BY m.place LIMIT $3) mail",
-        versions.join(", ")
+         ORDER BY m.place LIMIT $3) mail
+         UNION ALL SELECT * FROM (SELECT {BACKLOG} AS kind, place, id FROM @inbox {mail_index}
+            WHERE machine = $1 AND deferred = 0 ORDER BY place LIMIT 1 OFFSET {}) backlog",
+        versions.join(", "),
+        shelf::WORTH_SHELVING - 1
     );
     for version in versions {
         for (comparison, limit) in [("<=", "$3"), (">", "1")] {
             sql += &format!(
-                " UNION ALL SELECT * FROM (SELECT 0 AS has_mail, wake_at, id FROM @instances {index}
+                " UNION ALL SELECT * FROM (SELECT {WOKEN} AS kind, wake_at, id FROM @instances {index}
                   WHERE machine = $1 AND version = {version} AND wake_at {comparison} $2
                   ORDER BY wake_at LIMIT {limit}) woken"
             );

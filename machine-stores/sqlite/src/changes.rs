@@ -50,7 +50,7 @@ pub(crate) fn enqueue(
     capacity: u32,
     now: Timestamp,
 ) -> Result<Enqueued, StoreError> {
-    let addressee = session.run(&mail::addressee(letter))?.rows.pop();
+    let addressee = session.run(&mail::addressee::<Sqlite>(letter))?.rows.pop();
     let number = match mail::Admission::default().admit(addressee, letter, capacity)? {
         Ok(number) => number,
         Err(refusal) => return Ok(refusal),

@@ -8,6 +8,7 @@ use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
 use machine_sql::records::{JOIN_MAIL, load_columns, loaded};
+use machine_sql::upgrade::Step;
 use machine_sql::{Access, Answer, Dialect, Driver, Failure, FollowUp, Statement, Tables};
 use rusqlite::Connection;
 
@@ -57,6 +58,14 @@ impl Sqlite {
 }
 
 impl Dialect for Sqlite {
+    const UPGRADE: &[Step] = &[Self::SHELF];
+
+    const SHELF: Step = Step {
+        name: "shelf",
+        check: "SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name = '#unshelve'",
+        script: include_str!("shelf.sql"),
+    };
+
     const FOR_UPDATE: &str = "";
 
     // Comparing the three columns as a row would walk the whole of one group to find the next.
@@ -75,6 +84,10 @@ impl Dialect for Sqlite {
 
     fn using_index(name: &str) -> String {
         format!("INDEXED BY {name}")
+    }
+
+    fn lock_addressees(numbers: &str, condition: &str) -> String {
+        format!("SELECT number FROM @instances i WHERE number IN ({numbers}) AND {condition}")
     }
 }
 

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use machine_runtime::store::StoreError;
 use machine_runtime::{Create, Error, Machine, Post, Sent};
-use machine_sql::{DEFAULT_PREFIX, Tables};
+use machine_sql::{DEFAULT_PREFIX, Tables, upgrade};
 /// The release of rusqlite that this store was built with.
 pub use rusqlite;
 use rusqlite::Transaction;
@@ -55,7 +55,7 @@ impl SqliteStore {
     }
 
     /// As [`open_prefixed`](Self::open_prefixed), but a missing file or missing tables are an error and nothing is
-    /// created. The default prefix is `machine_`.
+    /// created or upgraded. The default prefix is `machine_`.
     pub async fn open_existing(path: impl AsRef<Path>, prefix: &str) -> Result<Self, StoreError> {
         Self::open_tables(path.as_ref().to_owned(), setup::tables(prefix)?.existing()).await
     }
@@ -67,7 +67,20 @@ impl SqliteStore {
 
     /// The SQL that creates the tables, for a migration tool. The default prefix is `machine_`.
     pub fn schema(prefix: &str) -> Result<String, StoreError> {
-        Ok(setup::tables(prefix)?.expand(setup::SCHEMA))
+        Ok(setup::schema(&setup::tables(prefix)?))
+    }
+
+    /// The SQL of every step of the upgrade, which [`open`](Self::open) runs by itself. It can be run again, and while
+    /// engines run.
+    ///
+    /// The store works without these steps, and earlier releases work with them.
+    pub fn upgrade_sql(prefix: &str) -> Result<String, StoreError> {
+        Ok(upgrade::sql::<Sqlite>(&setup::tables(prefix)?))
+    }
+
+    /// The names of the steps of [`upgrade_sql`](Self::upgrade_sql) that are yet to be taken.
+    pub async fn pending_upgrades(&self) -> Result<Vec<&'static str>, StoreError> {
+        upgrade::pending(&*self.driver).await
     }
 
     /// Makes a call to `create` or `adopt` inside your own transaction on this store's file, as in

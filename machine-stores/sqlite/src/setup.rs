@@ -4,14 +4,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use machine_runtime::store::{StoreError, StoreErrorKind};
-use machine_sql::{Statement, Tables};
+use machine_sql::{Dialect, Statement, Tables, upgrade};
 use rusqlite::{Connection, OpenFlags};
 
+use crate::driver::Sqlite;
 use crate::error::store_error;
 use crate::session::Session;
 use crate::writer::{LOCK_TIMEOUT, when_free};
 
-pub(crate) const SCHEMA: &str = include_str!("schema.sql");
+const SCHEMA: &str = include_str!("schema.sql");
+
+pub(crate) fn schema(tables: &Tables) -> String {
+    tables.expand(SCHEMA) + &upgrade::sql::<Sqlite>(tables)
+}
 
 pub(crate) fn tables(prefix: &str) -> Result<Tables, StoreError> {
     let tables = Tables::new(prefix, '"')?;
@@ -56,13 +61,29 @@ pub(crate) fn open(path: &Path, tables: &Tables) -> Result<Connection, StoreErro
     if !ready {
         run_when_free("BEGIN IMMEDIATE")?;
         if !is_ready(session)? {
-            run(&tables.expand(SCHEMA))?;
+            run(&schema(tables))?;
         }
         run("COMMIT")?;
     }
     run_when_free("PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864")?;
     require(&connection, "journal_mode", "wal")?;
+    if !tables.must_exist() {
+        take_steps(session)?;
+    }
     Ok(connection)
+}
+
+/// Each step is one statement, and so a transaction of its own.
+fn take_steps(session: Session<'_>) -> Result<(), StoreError> {
+    let Session { connection, tables } = session;
+    for step in Sqlite::UPGRADE {
+        let is_done = when_free(|| connection.prepare(&tables.expand(step.check))?.exists([]), || true);
+        if !is_done.map_err(store_error)? {
+            let outcome = when_free(|| connection.execute_batch(&tables.expand(step.script)), || true);
+            step.report(tables, outcome.map_err(store_error));
+        }
+    }
+    Ok(())
 }
 
 /// Whether the tables exist. It is an error if they do not and may not be made.

@@ -6,18 +6,21 @@ use machine_runtime::store::{StoreError, StoreErrorKind};
 use sqlx::pool::PoolOptions;
 use sqlx::{ConnectOptions, Connection as _, Pool};
 
-use super::lender::Lender;
+use super::lanes::{Lanes, Owner};
 use super::{Connection, Remote, Server, failure, within};
-use crate::Tables;
 use crate::commit::{PATIENCE, persist};
+use crate::upgrade::Step;
+use crate::{Failure, Tables};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// The longest that a pool's other users wait for a connection that the store is not using.
-const SHARED_LOAN: Duration = Duration::from_millis(25);
-/// Shorter than a server's restart, since a connection is not tested during its loan.
-const OWN_LOAN: Duration = Duration::from_millis(250);
+/// With one connection for renewals and one to watch sessions, a store of its own has at most ten.
+const OWN_CONNECTIONS: u32 = 8;
+
+/// A step that waits for a table holds up every writer behind it, so it gives up soon, and lets them through.
+const STEP_ATTEMPTS: usize = 4;
+const STEP_PAUSE: Duration = Duration::from_millis(400);
 
 impl<S: Server> Remote<S> {
     /// Connects with a pool of its own.
@@ -30,16 +33,19 @@ impl<S: Server> Remote<S> {
         within(CONNECT_TIMEOUT, async { probe.await.map_err(failure::<S>) })
             .await
             .map_err(|failure| explain(&format!("cannot connect to {} at {address}", S::NAME), failure.into()))?;
-        let pool = PoolOptions::new().acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options);
-        Self::set_up(pool, tables, OWN_LOAN).await
+        let pool = PoolOptions::new()
+            .max_connections(OWN_CONNECTIONS)
+            .acquire_timeout(CONNECT_TIMEOUT)
+            .connect_lazy_with(options);
+        Self::set_up(pool, tables, Owner::Store).await
     }
 
     /// Sets up the tables, and shares the pool from then on.
     pub async fn from_pool(pool: Pool<S::Database>, tables: Tables) -> Result<Self, StoreError> {
-        Self::set_up(pool, tables, SHARED_LOAN).await
+        Self::set_up(pool, tables, Owner::User).await
     }
 
-    async fn set_up(pool: Pool<S::Database>, tables: Tables, loan: Duration) -> Result<Self, StoreError> {
+    async fn set_up(pool: Pool<S::Database>, tables: Tables, owner: Owner) -> Result<Self, StoreError> {
         let set_up = || async {
             let mut connection = pool.acquire().await.map_err(failure::<S>)?;
             S::set_up(&mut *connection, tables.clone()).await
@@ -48,7 +54,28 @@ impl<S: Server> Remote<S> {
         let server = within(SET_UP_TIMEOUT, persist(PATIENCE, set_up))
             .await
             .map_err(|failure| explain(&format!("cannot {what} in {}", S::NAME), failure.into()))?;
-        Ok(Self::new(server, Lender::new(pool, loan)))
+        let remote = Self::new(server, Lanes::new(&pool, owner));
+        if !tables.must_exist() {
+            for step in S::UPGRADE {
+                if let Some(outcome) = remote.take_step(step, &tables).await.transpose() {
+                    step.report(&tables, outcome);
+                }
+            }
+        }
+        Ok(remote)
+    }
+
+    /// `None` if the step was done already, perhaps by another process meanwhile.
+    async fn take_step(&self, step: &Step, tables: &Tables) -> Result<Option<()>, StoreError> {
+        let mut attempts = 1;
+        while !step.is_done(self).await? {
+            match self.script(tables.expand(&format!("{}{}", S::BEFORE_STEP, step.script))).await {
+                Err(Failure::Blocked(_) | Failure::Raced(_)) if attempts < STEP_ATTEMPTS => attempts += 1,
+                outcome => return Ok(outcome.map(Some)?),
+            }
+            tokio::time::sleep(STEP_PAUSE).await;
+        }
+        Ok(None)
     }
 }
 

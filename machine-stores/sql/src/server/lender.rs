@@ -4,7 +4,7 @@
 //! too. So a connection that has done one job stays at hand for the next, until its loan ends.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
@@ -16,10 +16,11 @@ use sqlx::pool::PoolConnection;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::watch::Watch;
 use super::{Connection, Server, failure, within};
 use crate::Failure;
 
-const RESTORE_TIMEOUT: Duration = Duration::from_secs(10);
+const SETTINGS_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often a borrower that waits looks for a connection that has gone back to the pool.
 const LOOK_AGAIN: Duration = Duration::from_millis(25);
 
@@ -33,47 +34,33 @@ pub(super) struct Lender<S: Server> {
     /// A permit for each loan that was put at hand, so that borrowers get them in turn.
     offers: Semaphore,
     term: Duration,
+    watch: Weak<Watch<S>>,
 }
 
 type AtHand<S> = Arc<Mutex<Vec<Loan<S>>>>;
 
 impl<S: Server> Lender<S> {
-    pub fn new(pool: Pool<S::Database>, term: Duration) -> Self {
+    pub fn new(pool: Pool<S::Database>, term: Duration, watch: Weak<Watch<S>>) -> Self {
         let size = usize::try_from(pool.options().get_max_connections()).unwrap_or(usize::MAX);
         let size = size.min(Semaphore::MAX_PERMITS);
         let (turns, requests) = (Semaphore::new(size), Arc::new(Semaphore::new(size)));
-        Self { pool, turns, requests, at_hand: Arc::default(), offers: Semaphore::new(0), term }
+        Self { pool, turns, requests, at_hand: Arc::default(), offers: Semaphore::new(0), term, watch }
     }
 
     /// Takes the first connection that comes free or is opened. A login alone may take for ever: the server may have no
     /// connection to spare, and sqlx yields hundreds of times during one, which is slow on a busy runtime.
-    pub async fn borrow(&self, server: &S) -> Result<(SemaphorePermit<'_>, Loan<S>), StoreError> {
+    pub async fn acquire(&self) -> Result<Borrowed<'_, S>, Failure> {
         let limit = self.pool.options().get_acquire_timeout();
-        let borrow = async {
+        let acquire = async {
             let turn = self.turns.acquire().await.map_err(unavailable)?;
-            let connection = match select(pin!(self.next_at_hand()), pin!(self.next_of_pool())).await {
-                Either::Left((loan, _)) => return Ok((turn, loan?)),
-                Either::Right((connection, _)) => connection?,
+            let (loan, is_new) = match select(pin!(self.next_at_hand()), pin!(self.next_of_pool())).await {
+                Either::Left((loan, _)) => (loan?, false),
+                Either::Right((connection, _)) => (Loan::new(connection?, self), true),
             };
-            let mut loan = Loan { connection, ends: Instant::now() + self.term, restore: None, sound: false };
-            if let Some(settings) = server.settings() {
-                loan.restore = Some(S::script(loan.connection(), settings).await?.into_row().take()?);
-            }
-            tokio::spawn(Reminder { at_hand: Arc::clone(&self.at_hand), time: loan.ends }.run());
-            Ok((turn, loan))
+            Ok(Borrowed { loan, is_new, lender: self, _turn: turn })
         };
-        Ok(within(limit, borrow).await?)
-    }
-
-    /// Takes back a connection that is in no transaction and awaits no answer.
-    pub fn take_back(&self, loan: Loan<S>) {
-        let mut at_hand = locked(&self.at_hand);
-        if Instant::now() < loan.ends {
-            at_hand.push(loan);
-            self.offers.add_permits(1);
-        } else {
-            loan.end();
-        }
+        // Nothing was sent, so the outcome is not in doubt.
+        Ok(within(limit, acquire).await.map_err(StoreError::from)?)
     }
 
     async fn next_at_hand(&self) -> Result<Loan<S>, Failure> {
@@ -107,7 +94,45 @@ impl<S: Server> Lender<S> {
     }
 }
 
-fn unavailable(error: impl std::error::Error + Send + Sync + 'static) -> StoreError {
+/// A loan in the hands of one call.
+pub(super) struct Borrowed<'a, S: Server> {
+    pub loan: Loan<S>,
+    is_new: bool,
+    lender: &'a Lender<S>,
+    _turn: SemaphorePermit<'a>,
+}
+
+impl<S: Server> Borrowed<'_, S> {
+    /// Gives the store's settings to a connection that has just left the pool.
+    pub async fn prepare(mut self, server: &S) -> Result<Self, Failure> {
+        if !self.is_new {
+            return Ok(self);
+        }
+        if let Some(settings) = server.settings() {
+            let answer = within(SETTINGS_TIMEOUT, S::script(self.loan.connection()?, settings)).await;
+            let mut scripts = answer.map_err(StoreError::from)?.into_row();
+            self.loan.restore = Some(scripts.take()?);
+            self.loan.find_session = Some(scripts.take()?);
+        } else {
+            self.loan.find_session = S::FIND_POOLED_SESSION.map(str::to_owned);
+        }
+        tokio::spawn(Reminder { at_hand: Arc::clone(&self.lender.at_hand), time: self.loan.ends }.run());
+        Ok(self)
+    }
+
+    /// Gives back a connection that is in no transaction and awaits no answer.
+    pub fn give_back(self) {
+        let mut at_hand = locked(&self.lender.at_hand);
+        if Instant::now() < self.loan.ends {
+            at_hand.push(self.loan);
+            self.lender.offers.add_permits(1);
+        } else {
+            self.loan.end();
+        }
+    }
+}
+
+fn unavailable(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> StoreError {
     StoreError::new(StoreErrorKind::Unavailable, error)
 }
 
@@ -131,17 +156,24 @@ impl<S: Server> Drop for Reminder<S> {
     }
 }
 
-/// A connection with the store's settings. Dropping it closes it, since its state is then unknown.
+/// A connection with the store's settings. Dropping it retires it, since its state is then unknown.
 pub(super) struct Loan<S: Server> {
-    connection: PoolConnection<S::Database>,
+    /// `None` once it has gone back to the pool.
+    connection: Option<PoolConnection<S::Database>>,
     ends: Instant,
     restore: Option<String>,
-    sound: bool,
+    find_session: Option<String>,
+    watch: Weak<Watch<S>>,
 }
 
 impl<S: Server> Loan<S> {
-    pub fn connection(&mut self) -> &mut Connection<S> {
-        &mut self.connection
+    fn new(connection: PoolConnection<S::Database>, lender: &Lender<S>) -> Self {
+        let ends = Instant::now() + lender.term;
+        Self { connection: Some(connection), ends, restore: None, find_session: None, watch: lender.watch.clone() }
+    }
+
+    pub fn connection(&mut self) -> Result<&mut Connection<S>, StoreError> {
+        self.connection.as_deref_mut().ok_or_else(|| unavailable("the connection has gone back to its pool"))
     }
 
     /// Whether the store's settings hold outside a transaction.
@@ -151,19 +183,20 @@ impl<S: Server> Loan<S> {
 
     fn end(mut self) {
         tokio::spawn(async move {
-            self.sound = match self.restore.take() {
-                Some(restore) => within(RESTORE_TIMEOUT, S::script(self.connection(), restore)).await.is_ok(),
-                None => true,
-            };
-            drop(self);
+            if let Some(restore) = self.restore.take() {
+                within(SETTINGS_TIMEOUT, S::script(self.connection()?, restore)).await?;
+            }
+            drop(self.connection.take());
+            Ok::<(), Failure>(())
         });
     }
 }
 
 impl<S: Server> Drop for Loan<S> {
     fn drop(&mut self) {
-        if !self.sound {
-            self.connection.close_on_drop();
+        if let Some(mut connection) = self.connection.take() {
+            connection.close_on_drop();
+            tokio::spawn(Watch::retire(self.watch.clone(), connection, self.find_session.take()));
         }
     }
 }

@@ -1,9 +1,11 @@
 //! What the stores on sqlx share: connecting, borrowing from a pool, and telling a failure from an unknown outcome.
 
 mod connect;
+mod lanes;
 mod lender;
 mod remote;
 mod store;
+mod watch;
 
 use std::io::ErrorKind;
 use std::time::Duration;
@@ -36,6 +38,18 @@ pub enum Fate {
     Unknown,
 }
 
+/// What became of a lease that is still on its record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Renewal {
+    /// It was renewed.
+    Done,
+    /// Another transaction holds the record, so it was not.
+    Skipped {
+        /// Whether it has time left even so.
+        is_live: bool,
+    },
+}
+
 /// One kind of database server, with the store's tables.
 pub trait Server: Dialect + Sized + Send + Sync + 'static {
     /// Its sqlx driver.
@@ -56,6 +70,23 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
     /// Whether `apply`, `renew` and `enqueue` each write in one statement, and so are atomic without `BEGIN`.
     const ONE_STATEMENT: bool;
 
+    /// Whether a locking read that finds no row keeps others from inserting rows near it.
+    const LOCKS_GAPS: bool = false;
+
+    /// Goes before the script of an upgrade's step, so that it waits only briefly for a table.
+    const BEFORE_STEP: &str;
+
+    /// Selects a row if one of the store's sessions may be stuck, where a pooler hides which that would be.
+    const FIND_POOLED_SESSION: Option<&str> = None;
+
+    /// A statement that ends only when all that is visible is also durable, where that is not so already.
+    const AWAIT_DURABLE: Option<&str> = None;
+
+    /// A script that removes the cause of a commit's error, if that is one that the store can mend.
+    fn remedy(&self, _error: &StoreError) -> Option<String> {
+        None
+    }
+
     /// The SQL that creates the tables.
     fn schema(tables: &Tables) -> String;
 
@@ -68,7 +99,8 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
     /// Runs SQL as it stands, with no preparing.
     fn script(connection: &mut Connection<Self>, sql: String) -> impl Reply<Answer>;
 
-    /// A script that gives a connection the store's settings, and selects the script that restores the pool's.
+    /// A script that gives a connection the store's settings, and selects two more: one that restores the pool's, and
+    /// one that selects a row, on another connection, for as long as this session is on the server.
     /// `None` if nothing lasts beyond a transaction, so that every statement needs one.
     fn settings(&self) -> Option<String>;
 
@@ -85,13 +117,13 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
     /// [`records::load_columns`].
     fn load(&self, connection: &mut Connection<Self>, reads: &[Read]) -> impl Reply<Vec<Row>>;
 
-    /// Renews leases, and gives the index of each that it renewed.
+    /// Renews leases without waiting for any row. It leaves out of its answer those that are no longer on their record.
     fn renew(
         &self,
         connection: &mut Connection<Self>,
         leases: &[(InstanceKey, u64)],
         lifetime: Duration,
-    ) -> impl Reply<Vec<usize>>;
+    ) -> impl Reply<Vec<(usize, Renewal)>>;
 
     /// As `Store::enqueue`.
     fn enqueue(&self, connection: &mut Connection<Self>, letter: &Letter, capacity: u32) -> impl Reply<Enqueued>;

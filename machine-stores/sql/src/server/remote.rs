@@ -9,29 +9,36 @@ use machine_runtime::store::{
 use machine_runtime::{Create, Error, Machine, Post, Sent};
 use sqlx::Connection as _;
 
-use super::lender::Lender;
-use super::{Connection, Server, failure, loaded, within};
+use super::lanes::{Lanes, Purpose};
+use super::{Connection, Renewal, Server, failure, loaded, within};
 use crate::commit::{PATIENCE, persist};
+use crate::records::NUMBER;
 use crate::{Access, Answer, Driver, Failure, FollowUp, Statement, mail};
 
 /// A server that has vanished sends no error, so waiting must end by itself.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A record whose lease has run out may be held by the commit that takes it over, so its fate is awaited for a while.
+const RENEWAL_ATTEMPTS: usize = 20;
+const RENEWAL_PAUSE: Duration = Duration::from_millis(50);
+
 /// Something to do on a connection. What it borrows comes as the last argument.
 type Work<S, A, T> = for<'a> fn(&'a S, &'a mut Connection<S>, &'a A) -> BoxFuture<'a, Result<T, Failure>>;
+
+type Leases = Vec<(InstanceKey, u64)>;
 
 /// A server and a pool of connections to it.
 pub struct Remote<S: Server> {
     /// The server.
     pub server: S,
-    lender: Lender<S>,
+    lanes: Lanes<S>,
 }
 
 impl<S: Server> Remote<S> {
     const WRITE: Option<Access> = if S::ONE_STATEMENT { None } else { Some(Access::Write) };
 
-    pub(super) fn new(server: S, lender: Lender<S>) -> Self {
-        Self { server, lender }
+    pub(super) fn new(server: S, lanes: Lanes<S>) -> Self {
+        Self { server, lanes }
     }
 
     /// Creates an instance in a user's transaction.
@@ -58,9 +65,19 @@ impl<S: Server> Remote<S> {
         call: Post<'_, M>,
     ) -> Result<Sent, Error<M::State>> {
         let staged = call.stage()?;
+        if S::LOCKS_GAPS && !self.exists(transaction, &staged.letter().instance).await? {
+            return staged.outcome(Enqueued::NoInstance);
+        }
         let enqueue: Work<S, (&Letter, u32), Enqueued> =
             |server, connection, (letter, capacity)| Box::pin(server.enqueue_in(connection, letter, *capacity));
         staged.outcome(self.join(transaction, &(staged.letter(), staged.capacity()), enqueue).await?)
+    }
+
+    /// Finds out with no lock. An instance that is newer than the transaction's snapshot shows on another connection.
+    async fn exists(&self, transaction: &mut Connection<S>, instance: &InstanceKey) -> Result<bool, StoreError> {
+        let select = Statement::new(NUMBER).bind_instance(instance);
+        let in_snapshot = !self.server.run(transaction, &select).await?.rows.is_empty();
+        Ok(in_snapshot || !self.query(select).await?.rows.is_empty())
     }
 
     /// Runs `work` in a user's transaction, which gets all of it or none even if the user commits after an error.
@@ -92,13 +109,23 @@ impl<S: Server> Remote<S> {
         input: &A,
         work: Work<S, A, T>,
     ) -> Result<T, Failure> {
-        let (_turn, mut loan) = self.lender.borrow(&self.server).await?;
-        let access = access.or((!loan.has_settings()).then_some(Access::Write));
-        let connection = loan.connection();
+        self.attempt_for(Purpose::Other, access, input, work).await
+    }
+
+    async fn attempt_for<A: ?Sized, T>(
+        &self,
+        purpose: Purpose,
+        access: Option<Access>,
+        input: &A,
+        work: Work<S, A, T>,
+    ) -> Result<T, Failure> {
+        let mut borrowed = Box::pin(self.lanes.borrow(&self.server, purpose)).await?;
+        let access = access.or((!borrowed.loan.has_settings()).then_some(Access::Write));
+        let connection = borrowed.loan.connection()?;
         let Some(access) = access else {
             let result = within(ANSWER_TIMEOUT, work(&self.server, connection, input)).await;
             if result.as_ref().err().is_none_or(spares_connection) {
-                self.lender.take_back(loan);
+                borrowed.give_back();
             }
             return result;
         };
@@ -114,7 +141,7 @@ impl<S: Server> Remote<S> {
         let end = if result.is_ok() { "COMMIT" } else { "ROLLBACK" };
         let ended = within(ANSWER_TIMEOUT, S::script(connection, end.to_owned())).await;
         if ended.is_ok() {
-            self.lender.take_back(loan);
+            borrowed.give_back();
         }
         result.and_then(|output| ended.map(|_| output))
     }
@@ -126,6 +153,21 @@ impl<S: Server> Remote<S> {
         work: Work<S, A, T>,
     ) -> Result<T, StoreError> {
         Ok(persist(PATIENCE, || self.attempt(access, input, work)).await?)
+    }
+
+    /// Runs a script once, in a transaction.
+    pub(super) async fn script(&self, sql: String) -> Result<(), Failure> {
+        let work: Work<S, String, Answer> = |_, connection, sql| Box::pin(S::script(connection, sql.clone()));
+        self.attempt(Some(Access::Write), &sql, work).await.map(drop)
+    }
+
+    /// An answer that wrote nothing may rest on a commit whose session was ended before a standby had it. The caller
+    /// would take that commit for done, so the answer waits until it is.
+    async fn await_durable(&self) -> Result<(), StoreError> {
+        match S::AWAIT_DURABLE {
+            Some(sql) => self.query(Statement::new(sql)).await.map(drop),
+            None => Ok(()),
+        }
     }
 }
 
@@ -168,7 +210,20 @@ impl<S: Server> Driver for Remote<S> {
     }
 
     async fn apply(&self, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
-        self.attempt(Self::WRITE, writes, |server, connection, writes| Box::pin(server.apply(connection, writes))).await
+        let work: Work<S, [Write], Vec<Verdict>> =
+            |server, connection, writes| Box::pin(server.apply(connection, writes));
+        let mut result = self.attempt(Self::WRITE, writes, work).await;
+        if let Err(Failure::Failed(error)) = &result
+            && let Some(remedy) = self.server.remedy(error)
+            && self.script(remedy).await.is_ok()
+        {
+            result = self.attempt(Self::WRITE, writes, work).await;
+        }
+        let verdicts = result?;
+        if verdicts.iter().all(|verdict| matches!(verdict, Verdict::Stale)) {
+            self.await_durable().await?;
+        }
+        Ok(verdicts)
     }
 
     async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
@@ -179,16 +234,28 @@ impl<S: Server> Driver for Remote<S> {
     }
 
     async fn renew(&self, leases: &[(InstanceKey, u64)], lifetime: Duration) -> Result<Vec<bool>, StoreError> {
-        if leases.is_empty() {
-            return Ok(Vec::new());
+        let work: Work<S, (Leases, Duration), _> =
+            |server, connection, (leases, lifetime)| Box::pin(server.renew(connection, leases, *lifetime));
+        let mut held = vec![false; leases.len()];
+        let mut undecided: Vec<usize> = (0..leases.len()).collect();
+        for attempt in 0..RENEWAL_ATTEMPTS {
+            if undecided.is_empty() {
+                break;
+            } else if attempt > 0 {
+                tokio::time::sleep(RENEWAL_PAUSE).await;
+            }
+            let asked = std::mem::take(&mut undecided);
+            let input = (asked.iter().map(|&index| leases[index].clone()).collect(), lifetime);
+            let renewals = persist(PATIENCE, || self.attempt_for(Purpose::Renewal, Self::WRITE, &input, work)).await?;
+            for (place, renewal) in renewals {
+                let Some(&index) = asked.get(place) else { continue };
+                match renewal {
+                    Renewal::Done | Renewal::Skipped { is_live: true } => held[index] = true,
+                    Renewal::Skipped { is_live: false } => undecided.push(index),
+                }
+            }
         }
-        let mut renewed = self
-            .perform(Self::WRITE, &(leases, lifetime), |server, connection, (leases, lifetime)| {
-                Box::pin(server.renew(connection, leases, *lifetime))
-            })
-            .await?;
-        renewed.sort_unstable();
-        Ok((0..leases.len()).map(|index| renewed.binary_search(&index).is_ok()).collect())
+        Ok(held)
     }
 
     async fn enqueue(&self, letters: &[(Letter, u32)]) -> Result<Vec<Enqueued>, Failure> {
@@ -200,6 +267,11 @@ impl<S: Server> Driver for Remote<S> {
                 }
             })
         };
-        self.attempt(Self::WRITE, letters, work).await
+        let answers = self.attempt(Self::WRITE, letters, work).await?;
+        if !answers.contains(&Enqueued::Added) && answers.iter().any(|answer| matches!(answer, Enqueued::Duplicate(_)))
+        {
+            self.await_durable().await?;
+        }
+        Ok(answers)
     }
 }

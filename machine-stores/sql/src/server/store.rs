@@ -17,7 +17,8 @@ macro_rules! impl_server_store {
             }
 
             impl $store {
-                /// Connects with a pool of up to 10 connections, and creates the tables `machine_*` if they are missing.
+                /// Connects with up to 10 connections, creates the tables `machine_*` if they are missing, and takes the
+                /// steps of the [upgrade](Self::upgrade_sql) that it has the rights for.
                 ///
                 /// # Errors
                 ///
@@ -34,14 +35,15 @@ macro_rules! impl_server_store {
                 }
 
                 /// As [`connect_prefixed`](Self::connect_prefixed), but missing tables are an error and nothing is
-                /// created. The default prefix is `machine_`.
+                /// created or upgraded. The default prefix is `machine_`.
                 pub async fn connect_existing(url: &str, prefix: &str) -> Result<Self, StoreError> {
                     Ok(Self { driver: Arc::new(Remote::connect(url, tables(prefix)?.existing()).await?) })
                 }
 
                 /// Shares your own pool, and creates the tables `machine_*` if they are missing.
                 ///
-                /// Each connection goes back to the pool with the settings that it had.
+                /// Each connection goes back to the pool with the settings that it had. So that your own work cannot
+                /// stall it, the store opens up to three more connections like the pool's, while it needs them.
                 pub async fn from_pool(pool: Pool<$database>) -> Result<Self, StoreError> {
                     Self::from_pool_prefixed(pool, DEFAULT_PREFIX).await
                 }
@@ -56,6 +58,18 @@ macro_rules! impl_server_store {
                 /// Once it has run, the store needs only the rights to select, insert, update and delete.
                 pub fn schema(prefix: &str) -> Result<String, StoreError> {
                     Ok(<$server>::schema(&tables(prefix)?))
+                }
+
+                /// The SQL of every step of the upgrade, for a DBA. It can be run again, and while engines run.
+                ///
+                /// The store works without these steps, and earlier releases work with them.
+                pub fn upgrade_sql(prefix: &str) -> Result<String, StoreError> {
+                    Ok($crate::upgrade::sql::<$server>(&tables(prefix)?))
+                }
+
+                /// The names of the steps of [`upgrade_sql`](Self::upgrade_sql) that are yet to be taken.
+                pub async fn pending_upgrades(&self) -> Result<Vec<&'static str>, StoreError> {
+                    $crate::upgrade::pending(&*self.driver).await
                 }
 
                 /// Makes a call to `create` or `adopt` inside your own transaction on this store's database, as in

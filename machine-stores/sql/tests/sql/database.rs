@@ -44,6 +44,15 @@ impl Database {
         open(&self.url, "machine_").await.unwrap()
     }
 
+    /// A store that has not upgraded its tables.
+    pub async fn existing_store(&self) -> Arc<dyn Store> {
+        match self.kind {
+            Kind::Sqlite => Arc::new(SqliteStore::open_existing(&self.url, "machine_").await.unwrap()),
+            Kind::Mysql => Arc::new(MysqlStore::connect_existing(&self.url, "machine_").await.unwrap()),
+            _ => Arc::new(PostgresStore::connect_existing(&self.url, "machine_").await.unwrap()),
+        }
+    }
+
     pub async fn refusal(&self) -> StoreError {
         refusal(&self.url).await
     }
@@ -55,6 +64,32 @@ impl Database {
             Kind::Mysql => MysqlStore::schema,
         };
         schema(prefix).unwrap()
+    }
+
+    /// Makes the tables as the first release does.
+    pub async fn create_format_1(&self) {
+        self.execute(self.schema("machine_").split("-- Step: ").next().unwrap()).await;
+    }
+
+    pub fn upgrade_sql(&self) -> String {
+        let sql = match self.kind {
+            Kind::Sqlite => SqliteStore::upgrade_sql,
+            Kind::Postgres | Kind::Pgbouncer => PostgresStore::upgrade_sql,
+            Kind::Mysql => MysqlStore::upgrade_sql,
+        };
+        sql("machine_").unwrap()
+    }
+
+    /// Creates a user of the database's name with `rights` on its tables, and gives the URL that logs in as that user.
+    pub async fn user_with(&self, rights: &str) -> String {
+        let name = &self.name;
+        let grant = match self.kind {
+            Kind::Mysql => format!("CREATE USER {name} IDENTIFIED BY 'pw'; GRANT {rights} ON {name}.* TO {name}"),
+            _ => format!("CREATE USER {name} PASSWORD 'pw'; GRANT {rights} ON ALL TABLES IN SCHEMA public TO {name}"),
+        };
+        self.execute(&grant).await;
+        let [login, address, _] = self.url_parts();
+        format!("{}://{name}:pw@{address}/{name}", login.split_once(':').unwrap().0)
     }
 
     /// What its URL has before the host and port, those, and what it has after them.
@@ -101,6 +136,16 @@ pub async fn open(url: &str, prefix: &str) -> Result<Arc<dyn Store>, StoreError>
     })
 }
 
+/// The steps that a store lacks, found without taking any.
+pub async fn pending(url: &str) -> Vec<&'static str> {
+    let pending = match url.split_once("://") {
+        None => SqliteStore::open_existing(url, "machine_").await.unwrap().pending_upgrades().await,
+        Some(("mysql", _)) => MysqlStore::connect_existing(url, "machine_").await.unwrap().pending_upgrades().await,
+        Some(_) => PostgresStore::connect_existing(url, "machine_").await.unwrap().pending_upgrades().await,
+    };
+    pending.unwrap()
+}
+
 pub async fn refusal(url: &str) -> StoreError {
     open(url, "machine_").await.err().expect("the store opened")
 }
@@ -122,3 +167,17 @@ macro_rules! with_pool {
     }};
 }
 pub(crate) use with_pool;
+
+/// Runs a block with `$connection` as a user's own connection to the server.
+macro_rules! with_connection {
+    ($database:ident, |$connection:ident| $body:block) => {
+        if $database.kind == $crate::database::Kind::Mysql {
+            let mut $connection = <sqlx::MySqlConnection as sqlx::Connection>::connect(&$database.url).await.unwrap();
+            $body
+        } else {
+            let mut $connection = <sqlx::PgConnection as sqlx::Connection>::connect(&$database.url).await.unwrap();
+            $body
+        }
+    };
+}
+pub(crate) use with_connection;

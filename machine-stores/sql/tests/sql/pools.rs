@@ -1,14 +1,18 @@
 //! Sharing a pool, and a database, with the user's own work.
 
-use machine_runtime::store::{Store, Verdict};
+use std::time::Duration;
+
+use machine_runtime::store::{Enqueued, Store, Verdict};
 use sqlx::{Executor, Row};
 
-use crate::database::{Database, Kind, with_pool};
-use crate::writes::{apply, key, write};
+use crate::database::{Database, Kind, with_connection, with_pool};
+use crate::writes::{apply, key, letter, record, write};
 
 on!(servers:
     a_connection_goes_back_with_its_own_settings,
     a_row_that_a_user_holds_does_not_hold_up_its_batch,
+    a_held_row_costs_no_other_instance_its_lease_or_its_mail,
+    the_store_goes_on_while_the_user_holds_the_whole_pool,
 );
 
 async fn a_connection_goes_back_with_its_own_settings(database: Database) {
@@ -46,5 +50,40 @@ async fn a_row_that_a_user_holds_does_not_hold_up_its_batch(database: Database) 
         );
         transaction.rollback().await.unwrap();
         apply(&store, write("b", 2)).await;
+    });
+}
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+async fn a_held_row_costs_no_other_instance_its_lease_or_its_mail(database: Database) {
+    let (store, ids) = (database.store().await, ["a", "b", "c", "lapsed"]);
+    for id in ids {
+        let mut leased = write(id, 1);
+        (leased.lease, leased.wake.after) = (Some(1), Some(if id == "lapsed" { Duration::ZERO } else { DAY }));
+        apply(&store, leased).await;
+    }
+    with_connection!(database, |user| {
+        let hold = |id| format!("SELECT 1 FROM machine_instances WHERE machine = 'Order' AND id = '{id}' FOR UPDATE;");
+        user.execute(sqlx::AssertSqlSafe(format!("BEGIN; {} {}", hold("b"), hold("lapsed")))).await.unwrap();
+        let held = store.renew(&ids.map(|id| (key(id), 1)), DAY * 3).await.unwrap();
+        assert_eq!(held, [true, true, true, false], "a lapsed lease on a held row may be in another's hands");
+        for (id, days) in [("a", 3), ("b", 1), ("c", 3)] {
+            let record = record(&store, id).await.unwrap().unwrap();
+            assert_eq!(record.updated_at.until(record.wake_at.unwrap()).as_secs() / 86_400, days, "{id}");
+        }
+        let letters = [("a", "x"), ("b", "x"), ("b", "y"), ("c", "x")].map(|(id, name)| (letter(id, name), 9));
+        let answers = store.enqueue_all(&letters).await;
+        assert!(matches!(answers[..], [Ok(Enqueued::Added), Err(_), Err(_), Ok(Enqueued::Added)]), "{answers:?}");
+    });
+}
+
+async fn the_store_goes_on_while_the_user_holds_the_whole_pool(database: Database) {
+    with_pool!(database, 2, |store, pool| {
+        let _held = (pool.acquire().await.unwrap(), pool.acquire().await.unwrap());
+        let mut leased = write("a", 1);
+        leased.lease = Some(1);
+        apply(&store, leased).await;
+        assert_eq!(store.renew(&[(key("a"), 1)], DAY).await.unwrap(), [true]);
+        assert!(record(&store, "a").await.unwrap().unwrap().wake_at.is_some());
     });
 }

@@ -1,6 +1,6 @@
 //! Short ways to write and read instances of one machine.
 
-use machine_runtime::store::{InstanceKey, Read, Record, Stamp, Store, StoreError, Verdict, Write};
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, Record, Stamp, Store, StoreError, Verdict, Write};
 
 pub const MACHINE: &str = "Order";
 
@@ -13,6 +13,18 @@ pub fn write(id: &str, revision: u64) -> Write {
     (write.instance, write.stamp, write.context) = (key(id), Stamp::new(7, revision), Some(r#"{"name":"Zoë"}"#.into()));
     (write.listing.version, write.listing.state) = (1, "Open".into());
     write
+}
+
+pub fn letter(id: &str, name: &str) -> Letter {
+    let mut letter = Letter::default();
+    (letter.instance, letter.key) = (key(id), name.into());
+    letter
+}
+
+/// Sends `count` letters with the keys `prefix0`, `prefix1` and so on.
+pub async fn send_many(store: &dyn Store, id: &str, prefix: &str, count: usize) {
+    let letters: Vec<_> = (0..count).map(|n| (letter(id, &format!("{prefix}{n}")), u32::MAX)).collect();
+    assert!(store.enqueue_all(&letters).await.into_iter().all(|answer| answer.unwrap() == Enqueued::Added));
 }
 
 pub async fn apply(store: &dyn Store, write: Write) {

@@ -1,0 +1,18 @@
+//! The steps of the upgrade.
+
+use machine_sql::upgrade::Step;
+
+pub(crate) const SHELF: Step = Step {
+    name: "shelf",
+    check: "SELECT 1 FROM pg_trigger WHERE tgrelid = to_regclass('@instances') AND tgname = '#unshelve'
+        AND tgenabled IN ('O', 'A')",
+    script: include_str!("upgrade/shelf.sql"),
+};
+
+/// A view that was upgraded before its server was still lacks `security_invoker`.
+pub(crate) const OVERVIEW: Step = Step {
+    name: "overview",
+    check: "SELECT 1 FROM pg_class WHERE oid = to_regclass('@overview') AND pg_relation_is_updatable(oid, false) = 0
+        AND (current_setting('server_version_num')::int < 150000 OR 'security_invoker=true' = ANY (reloptions))",
+    script: include_str!("upgrade/overview.sql"),
+};
