@@ -1,9 +1,10 @@
 //! The world outside the workers: a queue that repeats an order until it is acknowledged, and a ledger that applies each
-//! key once. Workers call it through a Unix socket, in JSON.
+//! key once. Workers call it through a Unix socket, in JSON. The first release's workers call it too, so requests keep
+//! their form.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -58,6 +59,7 @@ pub enum Request {
 #[derive(Default)]
 pub struct Books {
     pub takes_new_transfers: bool,
+    pub holds_confirmations: bool,
     pub is_shut: bool,
     /// What the ledger has applied, for each transfer.
     pub transfers: Vec<Vec<Posting>>,
@@ -79,6 +81,7 @@ pub struct Calls {
     /// The transfer of each posting that the worker sent.
     pub sent: Vec<usize>,
     pub unanswered: usize,
+    pub acknowledged: usize,
 }
 
 impl Books {
@@ -88,7 +91,8 @@ impl Books {
 
     fn next_order(&mut self) -> Option<Order> {
         let now = Instant::now();
-        let due = self.unacknowledged.iter().find(|(_, due)| **due <= now).map(|(order, _)| *order);
+        let mut due = self.unacknowledged.iter().filter(|(_, due)| **due <= now).map(|(order, _)| *order);
+        let due = due.find(|order| !self.holds_confirmations || matches!(order, Order::Begin(_)));
         let order = due.or_else(|| self.new_transfer())?;
         // Some orders go to a second caller at once, so that workers race.
         self.unacknowledged.insert(order, if fastrand::u8(..4) == 0 { now } else { now + REDELIVER_AFTER });
@@ -104,7 +108,8 @@ impl Books {
     }
 
     /// The order is never delivered again, so if the store loses it, it stays lost.
-    fn acknowledge(&mut self, order: Order) {
+    fn acknowledge(&mut self, worker: u32, order: Order) {
+        self.calls(worker).acknowledged += 1;
         if self.unacknowledged.remove(&order).is_some() {
             self.acknowledged += 1;
             if let Order::Begin(number) = order {
@@ -134,12 +139,16 @@ impl Books {
 }
 
 #[derive(Clone)]
-pub struct Bank(Arc<Mutex<Books>>);
+pub struct Bank {
+    pub socket: PathBuf,
+    books: Arc<Mutex<Books>>,
+}
 
 impl Bank {
-    pub fn open(socket: &Path) -> Self {
+    pub fn open(folder: &Path) -> Self {
         let books = Books { takes_new_transfers: true, balances: [OPENING_BALANCE; ACCOUNTS], ..Books::default() };
-        let (bank, listener) = (Self(Arc::new(Mutex::new(books))), UnixListener::bind(socket).unwrap());
+        let bank = Self { socket: folder.join("bank"), books: Arc::new(Mutex::new(books)) };
+        let listener = UnixListener::bind(&bank.socket).unwrap();
         let teller = bank.clone();
         tokio::spawn(async move {
             loop {
@@ -151,7 +160,7 @@ impl Bank {
     }
 
     pub fn books(&self) -> MutexGuard<'_, Books> {
-        self.0.lock().unwrap()
+        self.books.lock().unwrap()
     }
 
     async fn serve(self, mut stream: UnixStream) -> io::Result<()> {
@@ -160,7 +169,7 @@ impl Bank {
             Request::NextOrder => json!(self.next_order().await),
             Request::Post(posting) => json!(self.post(worker, posting).await),
             Request::Acknowledge(order) => {
-                self.books().acknowledge(order);
+                self.books().acknowledge(worker, order);
                 Value::Null
             }
             Request::StoreFailed(error) => {

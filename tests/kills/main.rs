@@ -1,4 +1,4 @@
-//! Worker processes move money while they, their database, their lock and their disk fail for real.
+//! Worker processes move money while they, their database, their network, their lock and their disk fail for real.
 //!
 //! The test's own process is the bank, which hands out orders and keeps the ledger. It never fails, so it knows what was
 //! acknowledged and what took effect, and the audit holds the store to that.
@@ -9,10 +9,20 @@ mod audit;
 mod bank;
 #[path = "../databases/mod.rs"]
 mod databases;
+#[cfg(feature = "servers")]
+mod failover;
+mod first_release;
 mod flow;
 #[cfg(feature = "servers")]
+mod network;
+#[cfg(feature = "servers")]
 mod outages;
+mod process;
+#[cfg(feature = "servers")]
+mod proxy;
 mod site;
+#[cfg(feature = "servers")]
+mod soak;
 mod worker;
 mod workers_fail;
 

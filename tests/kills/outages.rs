@@ -7,7 +7,8 @@ use tokio::net::TcpStream;
 
 use crate::audit::audit;
 use crate::databases::{Database, server_url};
-use crate::site::{Site, run};
+use crate::process::run;
+use crate::site::Site;
 use crate::workers_fail::kill_in_turn;
 
 pub async fn a_crash_of_the_database_loses_and_doubles_nothing(database: Database) {
@@ -42,7 +43,7 @@ async fn redis_flushed_and_killed_loses_and_doubles_nothing() {
             site.let_work(&workers, 5).await;
         }
     };
-    tokio::join!(flushes, kill_in_turn(&site, 10));
+    tokio::join!(flushes, kill_in_turn(&site, 10, || site.hire()));
 
     control("kill", "redis").await;
     let acknowledged = site.bank.books().acknowledged;
@@ -55,7 +56,7 @@ async fn redis_flushed_and_killed_loses_and_doubles_nothing() {
     println!("{:?}", audit(&site).await);
 }
 
-async fn control(action: &str, server: &str) {
+pub async fn control(action: &str, server: &str) {
     run(&std::env::var("MACHINE_TEST_SERVERS").unwrap(), &[action, server]).await;
 }
 

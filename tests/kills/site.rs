@@ -1,25 +1,23 @@
 //! One test's bank and database, and the worker processes between them.
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use machine_runtime::admin::Admin;
 use machine_runtime::{Cause, Filter, Status};
-use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
 use crate::bank::{Bank, Books};
 use crate::databases::Database;
 use crate::flow::{BRANCHES, Branch};
-use crate::worker::{BRIEF, Brief};
+use crate::process::Worker;
+use crate::worker::Brief;
 
 /// Only a test that has failed waits this long.
-const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 /// Short leases make takeovers quick, but no action starts while a commit outlasts one. So they follow the computer's
 /// speed, as measured by calls that have the store to themselves.
 const CALLS_A_LEASE: u32 = 60;
-const SHORTEST_LEASE: Duration = Duration::from_secs(1);
+pub const SHORTEST_LEASE: Duration = Duration::from_secs(1);
 const LONGEST_LEASE: Duration = Duration::from_secs(10);
 
 pub struct Site {
@@ -32,6 +30,10 @@ pub struct Site {
 
 impl Site {
     pub async fn open(database: Database) -> Self {
+        Self::with_bank(Bank::open(database.folder.path()), database).await
+    }
+
+    pub async fn with_bank(bank: Bank, database: Database) -> Self {
         let store = database.store().await;
         let engine = Branch::engine(store.clone(), ()).start().await.unwrap();
         let began = Instant::now();
@@ -40,22 +42,22 @@ impl Site {
         }
         let lease = (began.elapsed() / BRANCHES as u32 * CALLS_A_LEASE).clamp(SHORTEST_LEASE, LONGEST_LEASE);
         engine.shutdown().await;
-        let bank = database.folder.path().join("bank");
-        let brief = Brief { store: database.url.clone(), redis: None, bank, lease };
+        let brief = Brief { store: database.url.clone(), redis: None, bank: bank.socket.clone(), lease };
         let (transfers, branches) = (Admin::new(store.clone(), "Transfer"), Admin::new(store, "Branch"));
-        Self { bank: Bank::open(&brief.bank), database, brief, transfers, branches }
+        Self { bank, database, brief, transfers, branches }
     }
 
     pub fn hire(&self) -> Worker {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--exact", "sqlite::killed_workers_lose_and_double_nothing", "--nocapture"]);
-        command.env(BRIEF, serde_json::to_string(&self.brief).unwrap());
-        let child = command.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
-        Worker { id: child.id().unwrap(), child }
+        self.hire_at(&self.brief.store)
+    }
+
+    /// `url` is another way to the site's database.
+    pub fn hire_at(&self, url: &str) -> Worker {
+        Worker::start(&std::env::current_exe().unwrap(), &Brief { store: url.to_owned(), ..self.brief.clone() })
     }
 
     pub async fn until(&self, what: &str, holds: impl Fn(&mut Books) -> bool) {
-        self.poll(what, Duration::from_millis(2), async || holds(&mut self.bank.books())).await;
+        self.poll(what, Duration::from_millis(5), async || holds(&mut self.bank.books())).await;
     }
 
     pub async fn poll(&self, what: &str, pause: Duration, mut holds: impl AsyncFnMut() -> bool) {
@@ -104,45 +106,9 @@ impl Site {
     /// Has the workers shut down, and checks that none failed at any time.
     pub async fn dismiss(&self, workers: impl IntoIterator<Item = Worker>) {
         self.bank.books().is_shut = true;
-        for mut worker in workers {
-            let status = timeout(PATIENCE, worker.child.wait()).await.expect("a worker does not shut down").unwrap();
+        for worker in workers {
+            let status = timeout(PATIENCE, worker.exit()).await.expect("a worker does not shut down");
             assert!(status.success(), "a worker ended with {status}");
         }
     }
-}
-
-pub struct Worker {
-    pub id: u32,
-    child: Child,
-}
-
-impl Worker {
-    pub async fn kill(mut self) {
-        self.child.start_kill().unwrap();
-        assert_eq!(self.child.wait().await.unwrap().signal(), Some(9), "a worker ended by itself");
-    }
-
-    pub async fn freeze(&self) {
-        self.signal("STOP").await;
-        while !std::fs::read_to_string(format!("/proc/{}/status", self.id)).unwrap().contains("(stopped)") {
-            sleep(Duration::from_millis(1)).await;
-        }
-    }
-
-    pub async fn thaw(&self) {
-        self.signal("CONT").await;
-    }
-
-    /// `bytes` is a number, or `unlimited`.
-    pub async fn limit_file_size(&self, bytes: &str) {
-        run("prlimit", &[&format!("--pid={}", self.id), &format!("--fsize={bytes}:")]).await;
-    }
-
-    async fn signal(&self, name: &str) {
-        run("sh", &["-c", &format!("kill -{name} {}", self.id)]).await;
-    }
-}
-
-pub async fn run(program: &str, arguments: &[&str]) {
-    assert!(Command::new(program).args(arguments).status().await.unwrap().success(), "{program} {arguments:?}");
 }

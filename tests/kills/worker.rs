@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use machine_runtime::store::StoreErrorKind;
 use machine_runtime::{ActionError, ActionResult, Builder, Engine, Error, Machine, Step};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,8 @@ use crate::bank::{self, Effect, Order, Posting, Request};
 use crate::flow::{BRANCHES, Branch, BranchEvent, Payment, Transfer, TransferActions, TransferEvent};
 
 pub const BRIEF: &str = "MACHINE_TEST_WORKER";
-const CALLERS: usize = 6;
+pub const CALLERS: usize = 6;
+const PAUSE_AFTER_AN_ERROR: Duration = Duration::from_millis(100);
 const SIGXFSZ: i32 = 25;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -78,7 +80,16 @@ pub async fn run(brief: Brief) {
     // With a handler, a write past the limit on a file's size fails instead of ending the process.
     let _handler = signal(SignalKind::from_raw(SIGXFSZ)).unwrap();
 
-    let store = machine_any::connect(&brief.store).await.unwrap();
+    let store = loop {
+        match machine_any::connect(&brief.store).await {
+            // On a busy computer a login can time out.
+            Err(error) if error.kind() == StoreErrorKind::Unavailable => {
+                brief.ask::<()>(Request::StoreFailed(error.to_string())).await;
+                tokio::time::sleep(PAUSE_AFTER_AN_ERROR).await;
+            }
+            connected => break connected.unwrap(),
+        }
+    };
     let branches = brief.start(Branch::engine(store.clone(), ())).await;
     let transfers = brief.start(Transfer::engine(store, brief.clone())).await;
     let callers: JoinSet<_> = (0..CALLERS).map(|_| take_orders(brief.clone(), transfers.clone())).collect();
@@ -104,7 +115,7 @@ async fn take_orders(brief: Brief, transfers: Engine<Transfer>) {
             Err(Error::Conflict { .. }) => {}
             Err(error @ (Error::Store { .. } | Error::OutcomeUnknown { .. })) => {
                 brief.ask::<()>(Request::StoreFailed(error.to_string())).await;
-                tokio::time::sleep(Duration::from_millis(100)).await;
+                tokio::time::sleep(PAUSE_AFTER_AN_ERROR).await;
             }
             Err(error) => panic!("{order:?}: {error}"),
         }

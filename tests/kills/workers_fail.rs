@@ -10,7 +10,8 @@ use tokio::time::sleep;
 use crate::audit::audit;
 use crate::bank::SLOWEST_ANSWER_MS;
 use crate::databases::Database;
-use crate::site::{Site, Worker};
+use crate::process::Worker;
+use crate::site::Site;
 
 const KILLS_ON_SQLITE: usize = 200;
 /// Fewer, because the test runs on four servers, and a worker takes longer to start on one.
@@ -20,7 +21,7 @@ const FROZEN_WORKERS: usize = 6;
 pub async fn killed_workers_lose_and_double_nothing(database: Database) {
     let kills = if database.kind == "sqlite" { KILLS_ON_SQLITE } else { KILLS_ON_A_SERVER };
     let site = Site::open(database).await;
-    let lane = || kill_in_turn(&site, kills / 4);
+    let lane = || kill_in_turn(&site, kills / 4, || site.hire());
     let mid_action: usize = <[_; 4]>::from(tokio::join!(lane(), lane(), lane(), lane())).iter().sum();
     let survivor = site.hire();
     site.settle().await;
@@ -32,13 +33,13 @@ pub async fn killed_workers_lose_and_double_nothing(database: Database) {
 }
 
 /// Starts and kills one worker after another. Returns how many were waiting for the bank in an action.
-pub async fn kill_in_turn(site: &Site, workers: usize) -> usize {
+pub async fn kill_in_turn(site: &Site, workers: usize, hire: impl Fn() -> Worker) -> usize {
     let mut mid_action = 0;
     for _ in 0..workers {
-        let worker = site.hire();
+        let worker = hire();
         // The others die as they start up.
         if fastrand::u8(..10) > 0 {
-            random_moment(site, &worker).await;
+            random_moment(site, &worker, 30).await;
         } else {
             sleep(Duration::from_millis(fastrand::u64(..100))).await;
         }
@@ -49,8 +50,8 @@ pub async fn kill_in_turn(site: &Site, workers: usize) -> usize {
 }
 
 /// Counted in the worker's own progress, so that it is as busy on a slow computer as on a fast one.
-async fn random_moment(site: &Site, worker: &Worker) {
-    site.let_work(slice::from_ref(worker), fastrand::usize(1..30)).await;
+pub async fn random_moment(site: &Site, worker: &Worker, most_postings: usize) {
+    site.let_work(slice::from_ref(worker), fastrand::usize(1..=most_postings)).await;
     sleep(Duration::from_millis(fastrand::u64(..=SLOWEST_ANSWER_MS))).await;
 }
 
@@ -59,7 +60,7 @@ pub async fn frozen_workers_are_taken_over_and_then_change_nothing(database: Dat
     let mut frozen = Vec::new();
     for _ in 0..FROZEN_WORKERS {
         let worker = site.hire();
-        random_moment(&site, &worker).await;
+        random_moment(&site, &worker, 30).await;
         // A process that is frozen with SQLite's one write lock stops all others until it wakes or dies.
         let write_lock = (site.database.kind == "sqlite").then(|| take_write_lock(&site.database.url));
         worker.freeze().await;
