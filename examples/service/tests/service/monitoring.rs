@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{Service, wait_until};
 
-const KEYWORDS: [&str; 5] = ["by", "ignoring", "group_left", "max", "sum"];
+const KEYWORDS: [&str; 6] = ["by", "ignoring", "group_left", "max", "or", "sum"];
 
 /// A query, and the text that shows its labels.
 struct Query {
