@@ -39,11 +39,13 @@ pub struct Analysis {
     pub errors: Errors,
 }
 
-/// A fact about a type on which a proof relies.
+/// A fact about a type or a constant on which a proof relies.
 #[derive(Clone, Debug)]
 pub struct Assertion {
     /// The row whose bindings the statements use.
     pub row: Rc<table::Row>,
+    /// The fact in words, such as "`ctx.n` is an integer".
+    pub assumption: String,
     /// Statements that compile only if the fact holds. They never run. In scope are `ctx`, the row's bindings, and
     /// `__machine`, which names `machine_runtime::__private`.
     pub tokens: TokenStream,

@@ -8,7 +8,7 @@ pub use machine_macros::rustdoc;
 
 pub use crate::graph::build;
 pub use crate::plain::support::*;
-pub use crate::proof::{disjoint, total};
+pub use crate::proof::{constants, disjoint, total, variants};
 #[cfg(feature = "engine")]
 pub use {
     crate::api::machine::{Deadline, DeadlineTime},

@@ -161,15 +161,17 @@ impl Table<'_> {
         end
     }
 
-    /// Asks the proof. It may count on a type to be unsigned or totally ordered, which only rustc would then deny.
+    /// Asks the proof. It may count on a type to be unsigned, narrow or totally ordered, which only rustc would then deny.
     fn is_total(&self, exits: &Exits) -> bool {
         let any: Vec<_> = exits.edges().map(|edge| format!("({})", self.guards[edge])).collect();
         let row = format!("A => B {{ guard: {} }}", any.join(" || "));
         format!("machine M {{ initial: A, terminal: [B] }} transitions {{ {row} }}").parse().is_ok_and(|tokens| {
             let analysis = machine_graph::analyze(tokens);
             let mut assumed = analysis.assertions.iter().map(|assertion| assertion.tokens.to_string());
+            let is_bounded =
+                |assumed: &str| ["unsigned", "at_most", "at_least"].iter().any(|bound| assumed.contains(bound));
             analysis.errors.iter().all(|error| error.tag == Tag::DeadRow)
-                && !assumed.any(|assumed| self.has_floats || assumed.contains("unsigned"))
+                && !assumed.any(|assumed| self.has_floats || is_bounded(&assumed))
         })
     }
 

@@ -1,24 +1,10 @@
 //! `auto-loop`: a cycle of automatic steps that no guard can end.
 
 use super::findings::{Findings, Subject};
+use super::runs::Runs;
 use super::words;
-use crate::graph::{EventId, Graph, Row, StateId, Trigger};
+use crate::graph::{Graph, Row, StateId};
 use crate::{Error, Tag};
-
-/// The index of the group that is fired next, after a step that ends in `target` or stays in `source`.
-///
-/// An automatic event goes before a triggerless row, and to stay is not to arrive.
-pub(super) fn next_group(
-    graph: &Graph,
-    source: StateId,
-    target: Option<StateId>,
-    auto_event: Option<EventId>,
-) -> Option<usize> {
-    let trigger = auto_event.map(Trigger::Event).or(target.map(|_| Trigger::Arrival))?;
-    let state = target.unwrap_or(source);
-    let offset = graph.groups_of(state).binary_search_by_key(&trigger, |group| group.trigger).ok()?;
-    (!graph.states[state].terminal).then_some(graph.states[state].groups.start + offset)
-}
 
 /// Returns the states of the cycles.
 pub(super) fn check(graph: &Graph, findings: &mut Findings) -> Vec<StateId> {
@@ -38,7 +24,8 @@ pub(super) fn check(graph: &Graph, findings: &mut Findings) -> Vec<StateId> {
         {
             walked_from[group] = start;
             walk.push((group, row));
-            next = next_group(graph, row.source, row.target, row.auto_event);
+            let follower = graph.follower(row.source, row.target, row.auto_event);
+            next = follower.filter(|&group| !graph.is_terminal(graph.groups[group].source));
         }
         if let Some(again) = next.filter(|&group| walked_from[group] == start) {
             let cycle = walk.split_off(walk.iter().take_while(|(group, _)| *group != again).count());
@@ -62,4 +49,22 @@ fn report(graph: &Graph, cycle: &[(usize, &Row)], findings: &mut Findings) {
             .note(path.join(", then "))
             .help("give one of the rows a `guard` and another way to go, or make it wait for an event or a timer")
     });
+}
+
+/// Warns of the loops that have guards, all of whose answers lead round again. Returns whether it found any.
+pub(super) fn check_runs(graph: &Graph, runs: &Runs, findings: &mut Findings) -> bool {
+    let sets = runs.endless_chains();
+    for set in &sets {
+        let Some(name) = set.iter().map(|&state| &graph.states[state].name).min_by_key(|name| &name.text) else {
+            continue;
+        };
+        findings.add(Tag::AutoLoop, Subject::Name(name.symbol, ""), |tag| {
+            let states = words::states(graph, set.iter().copied());
+            Error::new(tag, name, format!("the automatic steps through {states} would never end"))
+                .note("whichever guard holds, another such step follows")
+                .help("let one of the rows lead to a state that waits for an event or a timer, or to a terminal one")
+                .as_warning()
+        });
+    }
+    !sets.is_empty()
 }

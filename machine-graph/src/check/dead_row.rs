@@ -3,7 +3,7 @@
 use super::findings::{Findings, Subject};
 use super::guards::Dead;
 use super::words::guard_location;
-use crate::graph::{Call, Callee, Graph, Group};
+use crate::graph::{Graph, Group};
 use crate::table::{Name, Row, Setting, Source, Table};
 use crate::{Error, Location, Tag};
 
@@ -47,18 +47,8 @@ impl Liveness {
             life.rejects |= excused || group.on_reject.is_some();
             life.fails |= excused || row.on_error.is_some();
             life.times_out |=
-                excused || row.on_timeout.is_some() && row.calls.iter().any(|call| can_time_out(graph, call));
+                excused || row.on_timeout.is_some() && row.calls.iter().any(|call| graph.can_time_out(call));
         }
-    }
-}
-
-pub(super) fn can_time_out(graph: &Graph, call: &Call) -> bool {
-    let has_timeout =
-        |action: &crate::graph::Action| action.declaration.as_ref().is_some_and(|action| action.timeout.is_some());
-    match call.callee {
-        Callee::Action(action) => has_timeout(&graph.actions[action]),
-        Callee::Rollback => graph.actions.iter().any(|action| action.is_undo && has_timeout(action)),
-        Callee::Settle => false,
     }
 }
 

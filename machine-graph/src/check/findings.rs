@@ -51,6 +51,10 @@ impl Findings {
         versions.extend(self.version.filter(|version| versions.last() != Some(version)));
     }
 
+    pub fn has_errors(&self) -> bool {
+        self.found.iter().any(|(error, _)| !error.is_warning)
+    }
+
     /// The candidate that `name` may be a slip for. `Step1` is no slip for `Step2`.
     pub fn nearest<'a>(&mut self, name: &Name, candidates: impl Iterator<Item = &'a Name>) -> Option<&'a Name> {
         self.searches += 1;

@@ -6,11 +6,11 @@ mod dead_end;
 mod dead_row;
 mod findings;
 mod guards;
-mod idle;
 mod moves;
 mod nondeterministic;
 mod not_total;
 mod rule;
+mod runs;
 mod terminal_exit;
 mod trap;
 mod unknown_name;
@@ -24,7 +24,8 @@ use std::rc::Rc;
 use self::dead_row::Liveness;
 use self::findings::Findings;
 use self::moves::Moves;
-use crate::graph::{Graph, Group, Trigger};
+use self::runs::{KnownAnswers, Runs};
+use crate::graph::{Graph, StateId};
 use crate::table::{Row, Table};
 use crate::{Assertion, Errors};
 
@@ -44,7 +45,7 @@ pub(crate) fn check(table: &Table, graphs: &[Graph], errors: &mut Errors) -> Vec
 
 fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assertion> {
     let mut liveness = Liveness::new(table);
-    let assertions = judge_groups(graphs, &mut liveness, findings);
+    let assertions = judge_groups(table, graphs, &mut liveness, findings);
     findings.version = None;
     let dead_edges = dead_row::check(table, &liveness, findings);
     // An event that is missing from `events` has been reported, and may stand for one that seems to lack a row.
@@ -55,6 +56,7 @@ fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assert
     }
     let mut slips = unused::states_and_actions(table, graphs, findings);
     auto_event::check_options(table, findings);
+    let mut answers = KnownAnswers::new();
     for graph in graphs {
         findings.version = Some(graph.version);
         let moves = Moves::new(table, graph, &dead_edges);
@@ -65,7 +67,7 @@ fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assert
             auto_event::check(graph, &dead_ends, findings);
         }
         let looping = auto_loop::check(graph, findings);
-        trap::check(table, graph, &moves, dead_ends.iter().chain(&looping).copied(), findings);
+        check_ways(table, graph, &moves, &[dead_ends, looping].concat(), &mut answers, findings);
     }
     findings.version = None;
     unreachable::check_terminals(table, graphs, &slips, findings);
@@ -77,8 +79,38 @@ fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assert
     assertions
 }
 
+/// Checks that each state can finish by the edges as written, and then what is left of all that by the edges that can
+/// be taken. Nothing more is said of the `reported` states.
+fn check_ways(
+    table: &Table,
+    graph: &Graph,
+    moves: &Moves,
+    reported: &[StateId],
+    answers: &mut KnownAnswers,
+    findings: &mut Findings,
+) {
+    let must_finish = !table.terminal_names().is_empty();
+    let mut ends: Vec<_> = graph.states.iter().map(|state| state.terminal).collect();
+    reported.iter().for_each(|&state| ends[state] = true);
+    if must_finish && trap::check(graph, moves, &ends, findings) {
+        return;
+    }
+    let Some(runs) = Runs::find(table, graph, answers) else { return };
+    if must_finish {
+        trap::check_idle_exits(table, graph, &runs, &ends, findings);
+    }
+    // A warning might only follow from an error.
+    if findings.has_errors() {
+        return;
+    }
+    let is_trapped = must_finish && trap::check_runs(graph, &runs, &ends, findings);
+    if !is_trapped && !auto_loop::check_runs(graph, &runs, findings) {
+        unreachable::check_runs(graph, moves, &runs, findings);
+    }
+}
+
 /// Judges each set of rows once, however many states and versions have it as a group.
-fn judge_groups(graphs: &[Graph], liveness: &mut Liveness, findings: &mut Findings) -> Vec<Assertion> {
+fn judge_groups(table: &Table, graphs: &[Graph], liveness: &mut Liveness, findings: &mut Findings) -> Vec<Assertion> {
     let (mut verdicts, mut assertions) = (HashMap::new(), Vec::new());
     for graph in graphs {
         findings.version = Some(graph.version);
@@ -93,10 +125,10 @@ fn judge_groups(graphs: &[Graph], liveness: &mut Liveness, findings: &mut Findin
             }
             let (tried, otherwise) = rows.split_at(rows.partition_point(|row| !row.written.is_else()));
             let tried: Vec<&Rc<Row>> = tried.iter().map(|row| &row.written).collect();
-            let must_be_total = must_be_total(graph, group);
+            let must_be_total = graph.must_be_total(group);
             let indices: Vec<_> = tried.iter().map(|row| row.index).collect();
             let verdict = verdicts.entry((indices, must_be_total)).or_insert_with(|| {
-                let mut verdict = guards::judge(&tried, must_be_total);
+                let mut verdict = guards::judge(table, &tried, must_be_total);
                 assertions.append(&mut verdict.assertions);
                 verdict
             });
@@ -115,11 +147,4 @@ fn judge_groups(graphs: &[Graph], liveness: &mut Liveness, findings: &mut Findin
     let mut seen = HashSet::new();
     assertions.retain(|assertion| seen.insert((assertion.row.index, assertion.tokens.to_string())));
     assertions
-}
-
-fn must_be_total(graph: &Graph, group: &Group) -> bool {
-    group.trigger == Trigger::Arrival
-        && group.on_reject.is_none()
-        && !graph.states[group.source].terminal
-        && graph.rows_of(group).iter().all(|row| !row.written.conditions().is_empty())
 }

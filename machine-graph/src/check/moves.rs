@@ -1,6 +1,6 @@
-//! Which leaf leads to which, and the walks over that.
+//! Which leaf has an edge to which, as the table is written, and the walks over such edges.
 
-use super::dead_row::{DeadEdge, can_time_out};
+use super::dead_row::DeadEdge;
 use crate::graph::{Graph, Origin, StateId};
 use crate::table::{Name, Table, in_version};
 
@@ -60,7 +60,7 @@ impl Moves {
                     add(failure.target);
                 }
                 if let Some(failure) = &row.on_timeout
-                    && row.calls.iter().any(|call| can_time_out(graph, call))
+                    && row.calls.iter().any(|call| graph.can_time_out(call))
                 {
                     add(failure.target);
                 }
@@ -79,14 +79,18 @@ impl Moves {
 
     /// For each state, those that lead to it.
     pub fn previous(&self) -> Vec<Vec<StateId>> {
-        let mut previous = vec![Vec::new(); self.next.len()];
-        for (source, targets) in self.next.iter().enumerate() {
-            for &target in targets {
-                previous[target].push(source);
-            }
-        }
-        previous
+        reversed(&self.next)
     }
+}
+
+pub(super) fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut previous = vec![Vec::new(); edges.len()];
+    for (source, targets) in edges.iter().enumerate() {
+        for &target in targets {
+            previous[target].push(source);
+        }
+    }
+    previous
 }
 
 /// Marks all that `edges` lead to from `starts` without passing a marked state, and returns those states.

@@ -1,77 +1,100 @@
 //! `trap`: states that lead to one another, but to no terminal state.
 
 use super::findings::{Findings, Subject};
-use super::idle::{self, Idle};
 use super::moves::{Moves, origins, spread};
+use super::runs::{Blocked, Runs, auto_events};
 use super::words;
-use crate::graph::{Graph, StateId};
+use crate::graph::{Graph, Group, StateId, Trigger};
 use crate::sort;
 use crate::table::Table;
 use crate::{Error, Tag};
 
-/// The states in `reported` count as ends: whatever is done about them may free those that lead to them.
-pub(super) fn check(
-    table: &Table,
-    graph: &Graph,
-    moves: &Moves,
-    reported: impl Iterator<Item = StateId>,
-    findings: &mut Findings,
-) {
-    if table.terminal.as_ref().is_some_and(|terminal| terminal.value.is_empty()) {
-        return;
-    }
-    let ends: Vec<_> = (0..graph.states.len()).filter(|&state| graph.states[state].terminal).chain(reported).collect();
-    let sets = traps(graph, moves, &ends);
-    if sets.is_empty() {
-        check_idle_exits(table, graph, &ends, findings);
-    }
-    for set in sets {
-        let Some(name) = set.iter().map(|&state| &graph.states[state].name).min_by_key(|name| &name.text) else {
-            continue;
-        };
-        findings.add(Tag::Trap, Subject::Name(name.symbol, ""), |tag| {
-            let states = words::states(graph, set.iter().copied());
-            Error::new(tag, name, format!("states {states} lead to one another, but to no terminal state"))
-                .help("add a row that leads out of them; if the machine is meant to run for ever, write `terminal: []`")
-        });
-    }
+/// Returns whether it found any. The `ends` are the terminal states and those that have been reported: whatever is
+/// done about these may free the states that lead to them.
+pub(super) fn check(graph: &Graph, moves: &Moves, ends: &[bool], findings: &mut Findings) -> bool {
+    let sets = traps(graph, moves, ends);
+    sets.iter().for_each(|set| report_set(graph, set, false, findings));
+    !sets.is_empty()
 }
 
-fn traps(graph: &Graph, moves: &Moves, ends: &[StateId]) -> Vec<Vec<StateId>> {
+fn report_set(graph: &Graph, set: &[StateId], is_warning: bool, findings: &mut Findings) {
+    let Some(name) = set.iter().map(|&state| &graph.states[state].name).min_by_key(|name| &name.text) else { return };
+    findings.add(Tag::Trap, Subject::Name(name.symbol, ""), |tag| {
+        let states = words::states(graph, set.iter().copied());
+        let message = match set {
+            [_] => format!("in state {states}, an instance can be left with no way to a terminal state"),
+            _ => format!("states {states} lead to one another, but to no terminal state"),
+        };
+        let error = Error::new(tag, name, message)
+            .help("add a row that leads out of them; if the machine is meant to run for ever, write `terminal: []`");
+        Error { is_warning, ..error }
+    });
+}
+
+fn traps(graph: &Graph, moves: &Moves, ends: &[bool]) -> Vec<Vec<StateId>> {
     let previous = moves.previous();
     let mut can_end: Vec<_> = graph.states.iter().map(|state| !state.is_leaf()).collect();
-    spread(&previous, ends.iter().copied(), &mut can_end);
+    spread(&previous, (0..ends.len()).filter(|&state| ends[state]), &mut can_end);
     if can_end.contains(&false) { origins(&previous, &moves.next, &can_end) } else { Vec::new() }
 }
 
-/// Finds the traps whose only ways out are rows that never get their turn.
-fn check_idle_exits(table: &Table, graph: &Graph, ends: &[StateId], findings: &mut Findings) {
-    let idle = idle::groups(table, graph);
-    if idle.iter().all(Option::is_none) {
+/// Reports the traps whose only ways out are groups that never fire, for a reason that release 0.1 refused a table for.
+pub(super) fn check_idle_exits(table: &Table, graph: &Graph, runs: &Runs, ends: &[bool], findings: &mut Findings) {
+    if !runs.fired.contains(&false) {
         return;
     }
-    let moves = Moves::among(table, graph, &[], |group| idle[group].is_none());
-    for mut set in traps(graph, &moves, ends) {
+    let mut has_auto_event = vec![false; graph.states.len()];
+    auto_events(graph).for_each(|(state, _)| has_auto_event[state] = true);
+    let counts = |index: usize| {
+        let group = &graph.groups[index];
+        runs.fired[index] || !was_known_idle(table, graph, group, has_auto_event[group.source])
+    };
+    for mut set in traps(graph, &Moves::among(table, graph, &[], counts), ends) {
         sort::ascending(&mut set);
-        let groups = set.iter().flat_map(|&state| graph.states[state].groups.clone());
-        let exits = groups.filter_map(|index| {
-            let (group, cause) = (&graph.groups[index], idle[index]?);
-            let mut rows = graph.rows_of(group).iter();
-            let row = rows.find(|row| row.target.is_some_and(|target| set.binary_search(&target).is_err()))?;
-            Some((words::group(graph, group), &row.written, cause))
-        });
-        let Some((name, row, cause)) = exits.min_by(|left, right| left.0.cmp(&right.0)) else { continue };
-        let help = match cause {
-            Idle::BehindArrival => {
-                "the state's triggerless rows always leave it at once: move this row to a state that waits, or let one of them stay with `=> _`"
-            }
-            Idle::BehindTimer => {
-                "a shorter timer always leaves the state first, and entering it again restarts both: let that one stay with `=> _`, or put this one on a parent"
-            }
-        };
-        findings.add(Tag::Trap, Subject::Row(row.index, ""), |tag| {
-            let message = format!("`{name}` never fires, and no other way from there leads to a terminal state");
-            Error::new(tag, row.location, message).help(help)
-        });
+        if let Some(exit) = runs.blocked(&set, |target| set.binary_search(&target).is_err()) {
+            report_exit(&exit, false, findings);
+        }
     }
+}
+
+/// Whether a group that never fires is one of the two plain cases that make an error. Any other makes a warning.
+fn was_known_idle(table: &Table, graph: &Graph, group: &Group, has_auto_event: bool) -> bool {
+    let moves = |group: &Group| graph.rows_of(group).iter().all(|row| row.target.is_some());
+    let cannot_fail = |group| !table.actions_can_fail() || graph.rows_of(group).iter().all(|row| row.calls.is_empty());
+    let own_timer = |group: &Group| match group.trigger {
+        Trigger::Timer(timer) if graph.timers[timer].state == group.source => Some(timer),
+        _ => None,
+    };
+    let goes_first = |other| match own_timer(other).zip(own_timer(group)) {
+        Some((first, second)) => {
+            graph.always_precedes(first, second) && graph.rows_of(other).iter().any(|row| !row.is_guarded)
+        }
+        None => {
+            let is_only_entered = !has_auto_event && !graph.states[group.source].external;
+            other.trigger == Trigger::Arrival
+                && group.trigger != Trigger::Arrival
+                && is_only_entered
+                && cannot_fail(other)
+        }
+    };
+    graph.groups_of(group.source).iter().any(|other| moves(other) && goes_first(other))
+}
+
+/// Warns of the traps whose only ways out can never be taken. Returns whether it found any.
+pub(super) fn check_runs(graph: &Graph, runs: &Runs, ends: &[bool], findings: &mut Findings) -> bool {
+    let sets = runs.traps(ends);
+    for set in &sets {
+        match runs.blocked(set, |target| set.binary_search(&target).is_err()) {
+            Some(exit) => report_exit(&exit, true, findings),
+            None => report_set(graph, set, true, findings),
+        }
+    }
+    !sets.is_empty()
+}
+
+fn report_exit(exit: &Blocked, is_warning: bool, findings: &mut Findings) {
+    findings.add(Tag::Trap, Subject::Row(exit.row.index, ""), |tag| {
+        let message = format!("{}, and no other way from there leads to a terminal state", exit.claim);
+        Error { is_warning, ..Error::new(tag, exit.location, message).help(exit.help) }
+    });
 }

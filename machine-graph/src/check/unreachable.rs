@@ -2,6 +2,7 @@
 
 use super::findings::{Findings, Slips, Subject};
 use super::moves::{Moves, origins, spread};
+use super::runs::Runs;
 use super::words;
 use crate::graph::{Graph, StateId};
 use crate::sort;
@@ -56,6 +57,42 @@ impl<'a> Unreached<'a> {
                 })
             });
         }
+    }
+}
+
+/// Warns of the states whose only ways in can never be taken.
+pub(super) fn check_runs(graph: &Graph, moves: &Moves, runs: &Runs, findings: &mut Findings) {
+    if !runs.reached.contains(&false) {
+        return;
+    }
+    let previous = moves.previous();
+    let mut explained = runs.reached.clone();
+    let mut sets = origins(&moves.next, &previous, &runs.reached);
+    sets.iter_mut().for_each(|set| sort::ascending(set));
+    for set in sets {
+        let after = spread(&moves.next, set.iter().copied(), &mut explained);
+        let sources: Vec<_> =
+            set.iter().flat_map(|&state| &previous[state]).copied().filter(|&state| runs.reached[state]).collect();
+        let way_in = runs.blocked(&sources, |target| set.binary_search(&target).is_ok());
+        let is_entered = |state: &&StateId| previous[**state].iter().any(|&source| runs.reached[source]);
+        let names = set.iter().filter(is_entered).map(|&state| &graph.states[state].name);
+        let Some(name) = names.min_by_key(|name| &name.text) else { continue };
+        findings.add(Tag::Unreachable, Subject::Name(name.symbol, ""), |tag| {
+            let location = way_in.as_ref().map_or(name.into(), |way_in| way_in.location);
+            let mut error = Error::new(tag, location, message(name, &graph.states[graph.initial].name)).as_warning();
+            error.notes.extend(way_in.as_ref().map(|way_in| way_in.claim.clone()));
+            if after.len() > 1 {
+                let others = after.iter().copied().filter(|&state| graph.states[state].name != *name);
+                error = error.note(format!("that also cuts off {}", words::states(graph, others)));
+            }
+            error.help(
+                way_in
+                    .as_ref()
+                    .map_or("none of the edges to it can be taken: add one that can, or remove it", |way_in| {
+                        way_in.help
+                    }),
+            )
+        });
     }
 }
 

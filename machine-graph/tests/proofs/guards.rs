@@ -83,7 +83,15 @@ fn overlaps_have_a_witness() {
         (["ctx.x == 0.0", "ctx.x == -0.0"], "ctx.x = "),
         (["ctx.x == 16777216.0", "ctx.x == 16777217.0"], "ctx.x == 16777216.0 and ctx.x == 16777217.0"),
         (["ctx.a <= ctx.b", "ctx.a >= ctx.b"], "ctx.a == ctx.b\n"),
-        (["ctx.n == LOW", "ctx.n == HIGH"], "ctx.n == HIGH and ctx.n == LOW\n"),
+        (["ctx.n == LOW || ctx.a", "ctx.n == HIGH || ctx.a"], "both hold when ctx.a = true\n"),
+        (["matches!(ctx.o, Some(1..) | None)", "ctx.o.is_some_and(|n| n < 2)"], "ctx.o = Some and ctx.o.0 = 1\n"),
+        (["matches!(ctx.v[..], [1, ..])", "matches!(ctx.v[..], [.., 2])"], "ctx.v.len() = 2 and ctx.v[0] = 1"),
+        (["ctx.c < Cents(100)", "ctx.c >= Cents(500)"], "[nondeterministic]\nnote: no proof can see where `Cents("),
+        (["ctx.l == Level::Low", "ctx.l >= Level::Mid"], "list the variants in a `matches!`"),
+        (["matches!(ctx.o, Some(n) if n.is_odd())", "matches!(ctx.p, Some(n) if !n.is_odd())"], "both hold"),
+        (["matches!(ctx.t, (n, 0) | (0, n) if n > 5)", "matches!(ctx.t, (..=5, _))"], "both hold"),
+        (["matches!(ctx.o, some!(ctx) if ctx.a)", "!ctx.a"], "both hold"),
+        (["ctx.op as i8 == 0xFF", "(ctx.op as i8) < 0"], "ctx.op as i8 = -1\n"),
         (["ctx.k == K::A", "ctx.k != K::B"], "ctx.k = K::A\n"),
         (["ctx.s == \"a\"", "ctx.s == \"\\x61\""], "ctx.s = "),
         (["ctx.n > 170141183460469231731687303715884105727", "ctx.n > 5"], "ctx.n = 6"),
@@ -112,6 +120,23 @@ fn gaps_have_a_witness() {
         (&["matches!(ctx.o, Some(1))", "matches!(ctx.o, None)"], "ctx.o = Some"),
     ] {
         assert_says(&group("", guards), "not-total", witness);
+    }
+}
+
+#[test]
+fn what_is_left_to_the_build_is_put_in_words() {
+    for (trigger, guards, wanted) in [
+        ("+ E", &["ctx.n == LOW", "ctx.n == HIGH"][..], "the values of `HIGH` and `LOW` keep the rows apart"),
+        ("", &["ctx.n < 9", "matches!(ctx.n, 9..=255)"], "`ctx.n` is at most 255; `ctx.n` is an integer"),
+        (
+            "+ E",
+            &["ctx.v.is_empty()", "ctx.v.len() > 3"],
+            "`ctx.v.len()` is an integer; `ctx.v` is a standard collection",
+        ),
+    ] {
+        let analysis = group(trigger, guards);
+        let assumptions: Vec<_> = analysis.assertions.iter().map(|assertion| &*assertion.assumption).collect();
+        assert_eq!((&*messages(&analysis), &*assumptions.join("; ")), ("", wanted));
     }
 }
 

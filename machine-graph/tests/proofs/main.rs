@@ -1,11 +1,14 @@
 //! The proofs, on tables given as text.
 
+mod compiled_guards;
 mod guards;
 mod manual;
 mod mistakes;
 mod random_graphs;
 mod random_guards;
 mod random_rules;
+mod random_runs;
+mod runs;
 
 use machine_graph::{Analysis, analyze};
 

@@ -3,4 +3,5 @@
 #![cfg(feature = "engine")]
 
 mod coverage;
+mod guards;
 mod paths;

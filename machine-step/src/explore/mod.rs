@@ -102,19 +102,20 @@ impl<'a, D: Details> Explorer<'a, D> {
             None => {}
         }
         let groups = graph.groups_of(position.state());
-        let timers = || {
-            groups.iter().filter_map(|group| match group.trigger {
-                Trigger::Timer(timer) if !position.has_spent(timer) => Some(timer),
-                _ => None,
-            })
-        };
-        let must_wait = |timer| self.blur.is_none() && timers().any(|other| graph.always_precedes(other, timer));
+        let must_wait = |timer| self.blur.is_none() && self.must_wait(position, timer);
         let input = |trigger| match trigger {
             Trigger::Arrival => (graph.kind != Kind::Durable).then_some(Input::Resume),
             Trigger::Event(event) => Some(Input::Event(event)),
             Trigger::Timer(timer) => (!position.has_spent(timer) && !must_wait(timer)).then_some(Input::Timer(timer)),
         };
         groups.iter().filter_map(|group| input(group.trigger)).collect()
+    }
+
+    /// Whether another timer that has yet to fire is due before `timer`.
+    pub(crate) fn must_wait(&self, position: &Position, timer: TimerId) -> bool {
+        self.graph.groups_of(position.state()).iter().any(|group| {
+            matches!(group.trigger, Trigger::Timer(other) if self.graph.always_precedes(other, timer) && !position.has_spent(other))
+        })
     }
 
     /// The transitions that one of the position's [`inputs`](Self::inputs) may set off. The first has no failure.

@@ -64,6 +64,12 @@ impl Position {
         Self { state: instance.state, next: None, is_parked: false, spent, effects, is_lasting, is_deep: false }
     }
 
+    /// The position of an instance that rests in `state`, and of which nothing else is so.
+    pub(crate) fn at(state: StateId) -> Self {
+        let (spent, effects) = (Vec::new(), Vec::new());
+        Self { state, next: None, is_parked: false, spent, effects, is_lasting: false, is_deep: false }
+    }
+
     pub(super) fn of<D: Details>(graph: &Graph<D>, instance: &Configuration<Abstract>, is_lasting: bool) -> Self {
         let (next, is_parked) = (instance.firing().cloned(), instance.parked.is_some());
         Self { next, is_parked, ..Self::resting(graph, instance, is_lasting) }

@@ -4,9 +4,11 @@
 //! breaks nothing, an exact search decides. So a path that is reported is one that can be taken.
 
 mod migration;
+mod reach;
 mod search;
 
 pub use migration::{Counterparts, Uncovered, covers};
+pub use reach::{Reach, Visit};
 
 use self::search::{Goal, Search};
 use crate::explore::{Input, Transition};

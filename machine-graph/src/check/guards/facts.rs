@@ -1,27 +1,31 @@
-//! What a proof may assume of a subject's type, and the code with which rustc confirms it.
+//! What a proof may assume of a subject's type.
 
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
-
-use super::read::{Atom, Claim};
-use super::term::{self, Constant, Term};
-use super::tokens::{Token, stream};
-use crate::sort;
-use crate::table::Binding;
+use super::equality::is_prelude;
+use super::read::{Atom, Claim, Depth};
+use super::term::{self, Constant, Form, Step, Term};
+use super::tokens;
 
 /// A proof drops the facts that it can do without in this order, so the boldest come first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Kind {
     /// It is always less than, equal to or greater than this other term.
     Ordered(usize),
+    /// It is the length of an array, which every slice pattern on it fits.
+    Fits,
+    /// Its type has no value above the greatest literal that it is compared with.
+    AtMost,
+    /// Its type has no value below the least literal that it is compared with.
+    AtLeast,
     /// It is one of the variants that the guards name.
     Exhaustive,
     Unsigned,
     /// The variants that the guards name are different ones, and `==` tells them apart.
     Variants,
+    /// It is a remainder or the masked bits of a primitive integer.
+    Limited,
     Text,
     Boolean,
     Float,
@@ -42,17 +46,16 @@ pub(super) type Fact = (Kind, usize);
 pub(super) type Facts = HashMap<Fact, usize>;
 
 /// The variant that an atom tests for.
-pub(super) fn variant(atom: &Atom) -> Option<usize> {
+pub(super) fn variant<'a>(atom: &'a Atom<'a>) -> Option<&'a Term<'a>> {
     match &atom.claim {
-        Claim::Compares { ordering: Ordering::Equal, other, constant: Some(Constant::Variant) } => Some(other.id),
-        Claim::Matches { variant, .. } => Some(variant.id),
-        Claim::Asks { variant, .. } => Some(*variant),
+        Claim::Compares { ordering: Ordering::Equal, other, constant: Some(Constant::Variant) } => Some(other),
+        Claim::Matches { variant, .. } | Claim::Asks { variant, .. } => Some(variant),
         _ => None,
     }
 }
 
 /// All that may be true of the atoms' types.
-pub(super) fn plausible(atoms: &[Atom]) -> Facts {
+pub(super) fn plausible(atoms: &[Atom], depth: Depth) -> Facts {
     let (mut facts, mut refuted) = (Facts::new(), Vec::new());
     let (mut variants, mut floats) = (HashMap::new(), HashMap::new());
     for (index, atom) in atoms.iter().enumerate() {
@@ -60,7 +63,8 @@ pub(super) fn plausible(atoms: &[Atom]) -> Facts {
         let mut add = |kind| _ = facts.entry((kind, subject)).or_insert(index);
         if let Some(variant) = variant(atom) {
             add(Kind::Variants);
-            if *variants.entry(subject).or_insert(variant) != variant {
+            if *variants.entry(subject).or_insert(variant.id) != variant.id || depth >= Depth::Nested && is_struct(atom)
+            {
                 add(Kind::Exhaustive);
             }
         }
@@ -87,97 +91,87 @@ pub(super) fn plausible(atoms: &[Atom]) -> Facts {
         }
     }
     refuted.iter().for_each(|fact| _ = facts.remove(fact));
+    if depth >= Depth::Nested {
+        add_bounds(atoms, depth, &mut facts);
+    }
     facts
 }
 
-/// Statements that compile only if `fact` holds, for the scope of the row of `atoms[index]`.
-///
-/// `claim` is the module of `__machine` whose messages say what the proof was of.
-pub(super) fn assertion(fact: Fact, atoms: &[Atom], index: usize, bindings: &[Binding], claim: &str) -> TokenStream {
-    let atom = &atoms[index];
-    let subject = place(atom.subject, bindings);
-    let confirm = |function: &str, other: Option<TokenStream>| {
-        let span = span(atom.subject.tokens);
-        let (claim, function) = (Ident::new(claim, Span::call_site()), Ident::new(function, span));
-        let start = Span::call_site().located_at(span);
-        let arguments = [subject.clone()].into_iter().chain(other).map(|value| quote_spanned!(start=> &#value));
-        quote!(__machine::#claim::#function(#(#arguments),*);)
+/// Whether the pattern may name a struct, which is its own only variant.
+fn is_struct(atom: &Atom) -> bool {
+    let Claim::Matches { variant, has_fields: true } = &atom.claim else { return false };
+    let path = variant.tokens();
+    !path.is_empty() && !is_prelude(path) && term::owner(path).is_none()
+}
+
+/// The literal that `atom` compares its subject with, and how.
+pub(super) fn integer(atom: &Atom) -> Option<(i128, Ordering)> {
+    match atom.claim {
+        Claim::Compares { ordering, constant: Some(Constant::Integer(value)), .. } => Some((value, ordering)),
+        _ => None,
+    }
+}
+
+/// The test of the term `length` that implies those of all the slice patterns, which one array can fit only so.
+pub(super) fn array_shape(atoms: &[Atom], length: usize) -> Option<(i128, Ordering)> {
+    let is_shape = |atom: &&Atom| atom.subject.id == length && matches!(atom.subject.form, Form::Part(..));
+    let shapes = || atoms.iter().filter(is_shape).filter_map(integer);
+    match shapes().find(|(_, ordering)| ordering.is_eq()) {
+        Some(exact) => shapes().all(|(count, ordering)| exact.0.cmp(&count) == ordering).then_some(exact),
+        None => shapes().max(),
+    }
+}
+
+/// Adds the facts that cut the range of an integer short.
+fn add_bounds(atoms: &[Atom], depth: Depth, facts: &mut Facts) {
+    let mut measured = HashSet::new();
+    let mut extremes: HashMap<usize, [usize; 2]> = HashMap::new();
+    for (index, atom) in atoms.iter().enumerate().filter(|(_, atom)| integer(atom).is_some()) {
+        let [least, greatest] = extremes.entry(atom.subject.id).or_insert([index; 2]);
+        if integer(atom) < integer(&atoms[*least]) {
+            *least = index;
+        }
+        if integer(atom) > integer(&atoms[*greatest]) {
+            *greatest = index;
+        }
+        if term::limits(atom.subject.tokens()).is_some() {
+            facts.entry((Kind::Limited, atom.subject.id)).or_insert(index);
+        }
+        // What an index or a call gives is a slice, and not an array.
+        if let Form::Part(whole, Step::Length) = &atom.subject.form
+            && depth == Depth::Nested
+            && whole.tokens().last().is_none_or(|last| last.kind != tokens::Kind::Group)
+            && measured.insert(atom.subject.id)
+            && array_shape(atoms, atom.subject.id).is_some()
+        {
+            facts.insert((Kind::Fits, atom.subject.id), index);
+        }
+    }
+    let is_signed_end = |value: i128| [7, 15, 31, 63].iter().any(|bits| value == 1 << bits);
+    let is_unsigned_end = |value: i128| [8, 16, 32, 64].iter().any(|bits| value == 1 << bits) || value == 0x11_0000;
+    for (subject, [least, greatest]) in extremes {
+        if integer(&atoms[least]).is_some_and(|(value, ordering)| !ordering.is_lt() && is_signed_end(-value)) {
+            facts.insert((Kind::AtLeast, subject), least);
+        }
+        let is_end = |value: i128| is_signed_end(value + 1) || is_unsigned_end(value + 1);
+        if integer(&atoms[greatest]).is_some_and(|(value, ordering)| !ordering.is_gt() && is_end(value)) {
+            facts.insert((Kind::AtMost, subject), greatest);
+        }
+    }
+}
+
+/// Keeps the facts that the tokens all but show. With `prelude`, these include that an `Option` is `Some` or `None`.
+pub(super) fn evident(facts: &Facts, atoms: &[Atom], prelude: bool) -> Facts {
+    let is_optional = |subject: usize| {
+        let mut variants = atoms.iter().filter(|atom| atom.subject.id == subject).filter_map(variant);
+        variants.all(|variant| matches!(variant.form, Form::Prelude(_)) || is_prelude(variant.tokens()))
     };
-    match (fact.0, &atom.claim) {
-        (Kind::Ordered(_), Claim::Compares { other, .. }) => confirm("ordered", Some(place(*other, bindings))),
-        (Kind::Unsigned, _) => confirm("unsigned", None),
-        (Kind::Integer, _) => confirm("integer", None),
-        (Kind::Float, _) => confirm("float", None),
-        (Kind::Text, _) => confirm("text", None),
-        (Kind::Boolean, _) => confirm("boolean", None),
-        _ => {
-            let tests: Vec<_> =
-                atoms.iter().filter(|test| test.subject.id == fact.1 && variant(test).is_some()).collect();
-            let asks = |test: &&Atom| matches!(test.claim, Claim::Asks { .. });
-            let mut statements = if tests.iter().any(asks) { confirm("optional", None) } else { TokenStream::new() };
-            if !tests.iter().all(asks) {
-                statements.extend(distinct_variants(&subject, &tests, fact.0 == Kind::Exhaustive));
-            }
-            statements
-        }
-    }
-}
-
-fn span(tokens: &[Token]) -> Span {
-    tokens.first().map_or_else(Span::call_site, |token| token.trees[0].span())
-}
-
-/// The term as an operand that neither moves its value nor is a reference to it.
-fn place(term: Term, bindings: &[Binding]) -> TokenStream {
-    let tokens = stream(term.tokens);
-    match term.tokens {
-        [name] if term::field(name, bindings).is_some() => quote_spanned!(span(term.tokens)=> *#tokens),
-        _ => {
-            // Parentheses from the macro raise no lint, and these show where the term ends.
-            let span = Span::call_site().located_at(span(&term.tokens[term.tokens.len().saturating_sub(1)..]));
-            quote_spanned!(span=> (#tokens))
-        }
-    }
-}
-
-/// A `match` with an arm for each variant. Two names for one value make an arm unreachable.
-fn distinct_variants(subject: &TokenStream, tests: &[&Atom], exhaustive: bool) -> TokenStream {
-    let (mut seen, mut arms, mut derived) = (HashSet::new(), Vec::new(), None);
-    for test in tests {
-        let (path, has_fields) = match &test.claim {
-            Claim::Matches { variant, has_fields } => (stream(variant.tokens), *has_fields),
-            Claim::Asks { name, .. } => {
-                let variant = Ident::new(name, Span::call_site());
-                (quote!(::core::prelude::v1::#variant), true)
-            }
-            Claim::Compares { other, .. } => {
-                let path = stream(other.tokens);
-                // A name in capitals is a constant, whose type need not be the one before it.
-                if let [ty @ .., _, last] = other.tokens
-                    && last.text.contains(char::is_lowercase)
-                    && !ty.last().is_some_and(|name| name.is("Option"))
-                {
-                    // Only a constant whose `PartialEq` is derived can be a pattern.
-                    let ty = stream(ty);
-                    let name = Ident::new("COMPARED_IN_A_GUARD", Span::call_site().located_at(span(other.tokens)));
-                    derived
-                        .get_or_insert(quote!({ const #name: #ty = #path; let _ = ::core::matches!(#path, #name); }));
-                }
-                (path, false)
-            }
-            Claim::Holds => continue,
-        };
-        if seen.insert(variant(test)) {
-            arms.push((!has_fields, if has_fields { quote!(#path { .. }) } else { path }));
-        }
-    }
-    // A constant may be one value of a variant with fields, which only shows if the constant comes later.
-    sort::by_key(&mut arms, |(is_one_value, _)| *is_one_value);
-    let patterns = arms.into_iter().map(|(_, pattern)| pattern);
-    let others = (!exhaustive).then(|| quote!(_ => {}));
-    quote! {
-        #derived
-        #[deny(unreachable_patterns, reason = "two guards name one value in different ways [nondeterministic]")]
-        match #subject { #(#patterns => {})* #others }
-    }
+    let is_length = |atom: usize| matches!(atoms[atom].subject.form, Form::Part(_, Step::Length));
+    let mut evident = facts.clone();
+    evident.retain(|&(kind, subject), atom| match kind {
+        Kind::Exhaustive => prelude && is_optional(subject),
+        Kind::Unsigned => is_length(*atom),
+        _ => kind.is_evident(),
+    });
+    evident
 }

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use crate::sort;
+
 #[derive(Clone)]
 pub(super) enum Formula<Leaf> {
     Constant(bool),
@@ -65,7 +67,13 @@ impl<Leaf> Formula<Leaf> {
         }
     }
 
-    fn visit(&self, visitor: &mut impl FnMut(&Leaf)) {
+    pub fn size(&self) -> usize {
+        let mut size = 0;
+        self.visit(&mut |_| size += 1);
+        size
+    }
+
+    pub fn visit(&self, visitor: &mut impl FnMut(&Leaf)) {
         match self {
             Self::Constant(_) => {}
             Self::Leaf(leaf) => visitor(leaf),
@@ -82,7 +90,7 @@ pub(super) struct Test {
     pub values: RangeInclusive<usize>,
 }
 
-/// Variables and their values. Those left out may have any.
+/// Variables, in order, and their values. Those left out may have any.
 pub(super) type Assignment = Vec<(usize, usize)>;
 
 /// The search ran out of its budget.
@@ -109,10 +117,29 @@ impl Formula<Test> {
         })
     }
 
-    /// Whether `assignment` is enough to make it hold.
+    /// Whether `assignment`, which is sorted, is enough to make it hold.
     pub fn holds(&self, assignment: &Assignment) -> bool {
-        let rest = assignment.iter().fold(self.clone(), |rest, &(variable, value)| rest.given(variable, value));
-        matches!(rest, Self::Constant(true))
+        let rest = self.replace(&mut |test| match assignment.binary_search_by_key(&test.variable, |pair| pair.0) {
+            Ok(index) => Formula::Constant(test.values.contains(&assignment[index].1)),
+            Err(_) => Formula::Leaf(()),
+        });
+        matches!(rest, Formula::Constant(true))
+    }
+
+    /// A formula without `variable` that holds when this one does for any of its `values`.
+    pub fn for_some(&self, variable: usize, values: &[usize], budget: &mut Budget) -> Result<Self, TooHard> {
+        if let Self::AtLeast(1, parts) = self {
+            let parts = parts.iter().map(|part| part.for_some(variable, values, budget));
+            return Ok(Self::any(parts.collect::<Result<_, _>>()?));
+        }
+        let mut is_used = false;
+        self.visit(&mut |test| is_used |= test.variable == variable);
+        budget.spend(self.size() * if is_used { values.len() } else { 1 })?;
+        Ok(if is_used {
+            Self::any(values.iter().map(|&value| self.given(variable, value)).collect())
+        } else {
+            self.clone()
+        })
     }
 
     /// The first assignment that satisfies it, with each variable's values tried in the order of `domains`.
@@ -131,7 +158,9 @@ impl Formula<Test> {
             match formula {
                 Self::Constant(true) => {
                     let chosen = |choice: &Choice| (choice.variable, domains[choice.variable][choice.tried - 1]);
-                    return Ok(Some(choices.iter().map(chosen).collect()));
+                    let mut assignment: Assignment = choices.iter().map(chosen).collect();
+                    sort::ascending(&mut assignment);
+                    return Ok(Some(assignment));
                 }
                 Self::Constant(false) => {}
                 _ => {

@@ -9,17 +9,17 @@ use std::collections::HashMap;
 use super::facts::{self, Facts, Kind};
 use super::formula::{Assignment, Formula, Test};
 use super::read::{Atom, Claim};
-use super::term::{self, Constant, Term};
+use super::term::{self, Constant};
 use crate::sort;
 
 const LESS: usize = 0;
 const EQUAL: usize = 1;
 const GREATER: usize = 2;
-const UNORDERED: usize = 3;
+pub(super) const UNORDERED: usize = 3;
 
 /// What a variable's values stand for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Sort {
+pub(super) enum Sort {
     /// False and true.
     Truth,
     /// Whether the subject matches this variant: false and true.
@@ -32,17 +32,17 @@ enum Sort {
     OneOf(Kind),
 }
 
-struct Variable {
-    sort: Sort,
+pub(super) struct Variable {
+    pub sort: Sort,
     /// The atoms that test it.
-    atoms: Vec<usize>,
+    pub atoms: Vec<usize>,
     /// The constants that it is compared with, in order.
-    points: Vec<Constant>,
+    pub points: Vec<Constant>,
 }
 
 pub(super) struct Model<'a> {
-    atoms: &'a [Atom<'a>],
-    variables: Vec<Variable>,
+    pub atoms: &'a [Atom<'a>],
+    pub variables: Vec<Variable>,
     /// Each atom's variable.
     tested: Vec<usize>,
     by_subject: HashMap<(usize, Sort), usize>,
@@ -68,7 +68,8 @@ impl<'a> Model<'a> {
         }
         for variable in &mut model.variables {
             if variable.sort == Sort::Number(Kind::Integer) {
-                variable.points.push(Constant::Integer(0));
+                let limits = limits(&atoms[variable.atoms[0]], facts).map(|limits| limits.points());
+                variable.points.extend(limits.into_iter().flatten().chain([0]).map(Constant::Integer));
             }
             sort::by(&mut variable.points, |a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
             variable.points.dedup();
@@ -91,15 +92,29 @@ impl<'a> Model<'a> {
             Sort::Number(_) => {
                 let zero = 2 * variable.position(&Constant::Integer(0)) + 1;
                 let negative = if assumes(Kind::Unsigned) { 0..0 } else { 0..zero };
-                (zero..=2 * points.len())
-                    .chain(negative.rev())
-                    .filter(|&value| variable.number(value).is_some())
-                    .collect()
+                let is_possible = self.possible_integers(variable, facts);
+                let has_number = |&value: &usize| matches!(variable.number(value), Some(Constant::Integer(number)) if is_possible(number));
+                (zero..=2 * points.len()).chain(negative.rev()).filter(has_number).collect()
             }
         }
     }
 
-    fn is_ordered(&self, variable: &Variable) -> bool {
+    /// Which integers the facts leave possible. The answer changes only at the variable's points.
+    fn possible_integers(&self, variable: &Variable, facts: &Facts) -> impl Fn(i128) -> bool {
+        let first = &self.atoms[variable.atoms[0]];
+        let subject = first.subject.id;
+        let bound = |kind| Some(facts::integer(&self.atoms[*facts.get(&(kind, subject))?])?.0);
+        let range = bound(Kind::AtLeast).unwrap_or(i128::MIN)..=bound(Kind::AtMost).unwrap_or(i128::MAX);
+        let limits = limits(first, facts);
+        let shape = facts.get(&(Kind::Fits, subject)).and_then(|_| facts::array_shape(self.atoms, subject));
+        move |number| {
+            range.contains(&number)
+                && limits.as_ref().is_none_or(|limits| limits.admit(number))
+                && shape.is_none_or(|(count, ordering)| number.cmp(&count) == ordering)
+        }
+    }
+
+    pub fn is_ordered(&self, variable: &Variable) -> bool {
         let orders =
             |&atom: &usize| matches!(self.atoms[atom].claim, Claim::Compares { ordering, .. } if ordering.is_ne());
         variable.atoms.iter().any(orders)
@@ -142,64 +157,9 @@ impl<'a> Model<'a> {
             .then_some(Formula::Leaf(Test { variable, values: value..=value }))
     }
 
-    /// Whether an assignment gives values to expressions that may depend on one another unseen.
-    pub fn is_guess(&self, assignment: &Assignment) -> bool {
-        let is_opaque = |&(variable, _): &(usize, usize)| {
-            let variable = &self.variables[variable];
-            let has_call = self.atoms[variable.atoms[0]].subject.tokens.iter().any(|token| token.is("("));
-            has_call || matches!(variable.sort, Sort::Pair(_))
-        };
-        assignment.len() > 1 && assignment.iter().any(is_opaque)
-    }
-
-    /// An assignment in the user's words: `ctx.risk = 81 and *amount < ctx.limit`.
-    pub fn describe(&self, assignment: &Assignment) -> String {
-        let mut assignment = assignment.clone();
-        sort::ascending(&mut assignment);
-        let parts = assignment.iter().map(|&(variable, value)| self.describe_one(&self.variables[variable], value));
-        parts.collect::<Vec<_>>().join(" and ")
-    }
-
-    fn describe_one(&self, variable: &Variable, value: usize) -> String {
-        let first = &self.atoms[variable.atoms[0]];
-        let subject = first.subject.text();
-        match (variable.sort, &first.claim) {
-            (Sort::Truth, Claim::Asks { call, .. }) => format!("{} = {}", call.text(), value == 1),
-            (Sort::Matches(_), _) => format!("{subject} is {}{}", ["not ", ""][value], name(first)),
-            (Sort::Pair(_), _) if value == UNORDERED && self.is_ordered(variable) => {
-                format!("{subject} and {} are unordered", name(first))
-            }
-            // A named constant reads better on the right.
-            (Sort::Pair(_), _) if term::is_path(first.subject.tokens) => {
-                format!("{} {} {subject}", name(first), [">", "==", "<", "!="][value])
-            }
-            (Sort::Pair(_), _) => format!("{subject} {} {}", ["<", "==", ">", "!="][value], name(first)),
-            (Sort::OneOf(_), _) => {
-                let named = |wanted: &Constant| {
-                    let mut atoms = variable.atoms.iter().map(|&atom| &self.atoms[atom]);
-                    atoms.find(|atom| point(atom).as_ref() == Some(wanted)).map(name).unwrap_or_default()
-                };
-                match variable.points.get(value) {
-                    Some(point) => format!("{subject} = {}", named(point)),
-                    None => format!(
-                        "{subject} is not {}",
-                        variable.points.iter().map(named).collect::<Vec<_>>().join(" or ")
-                    ),
-                }
-            }
-            (Sort::Number(_), _) => match variable.number(value) {
-                Some(Constant::Integer(code))
-                    if name(first).starts_with('\'')
-                        && let Some(letter) = u32::try_from(code).ok().and_then(char::from_u32) =>
-                {
-                    format!("{subject} = {letter:?}")
-                }
-                Some(Constant::Integer(number)) => format!("{subject} = {number}"),
-                Some(Constant::Float(number)) => format!("{subject} = {number:?}"),
-                _ => format!("{subject} = NaN"),
-            },
-            (Sort::Truth, _) => format!("{subject} = {}", value == 1),
-        }
+    /// An atom for each thing that `assignment` says.
+    pub fn tested_atoms(&self, assignment: &Assignment) -> impl Iterator<Item = usize> {
+        assignment.iter().flat_map(|&(variable, _)| self.variables[variable].atoms.iter().copied())
     }
 }
 
@@ -209,7 +169,7 @@ impl Variable {
     }
 
     /// A number that `value` stands for. There is none for NaN, or between neighbouring integers.
-    fn number(&self, value: usize) -> Option<Constant> {
+    pub fn number(&self, value: usize) -> Option<Constant> {
         use Constant::{Float, Integer};
         let above = self.points.get(value / 2);
         if value % 2 == 1 {
@@ -247,10 +207,14 @@ fn classify(atom: &Atom, facts: &Facts) -> (usize, Sort) {
     (subject, sort)
 }
 
+fn limits<'a>(atom: &Atom<'a>, facts: &Facts) -> Option<term::Limits<'a>> {
+    facts.get(&(Kind::Limited, atom.subject.id)).and_then(|_| term::limits(atom.subject.tokens()))
+}
+
 /// The constant that `atom` compares its subject with.
-fn point(atom: &Atom) -> Option<Constant> {
+pub(super) fn point(atom: &Atom) -> Option<Constant> {
     match (&atom.claim, facts::variant(atom)) {
-        (_, Some(variant)) => Some(variant_point(variant)),
+        (_, Some(variant)) => Some(variant_point(variant.id)),
         (Claim::Compares { constant, .. }, None) => constant.clone(),
         _ => None,
     }
@@ -259,13 +223,4 @@ fn point(atom: &Atom) -> Option<Constant> {
 /// Variants have no order, so their terms' numbers serve to sort them.
 fn variant_point(term: usize) -> Constant {
     Constant::Integer(term as i128)
-}
-
-/// What `atom` compares its subject with, as written.
-fn name(atom: &Atom) -> String {
-    match &atom.claim {
-        Claim::Compares { other: term, .. } | Claim::Matches { variant: term, .. } => Term::text(*term),
-        Claim::Asks { name, .. } => (*name).into(),
-        Claim::Holds => String::new(),
-    }
 }

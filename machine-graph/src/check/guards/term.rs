@@ -1,8 +1,11 @@
 //! The operands of a guard, and when two of them are the same value.
 
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
 use syn::Lit;
 
-use super::tokens::{Kind, Token, is_tight, stream, unwrapped};
+use super::tokens::{Kind, Token, is_tight, split, stream, unwrapped};
 use crate::print;
 use crate::table::Binding;
 
@@ -24,17 +27,88 @@ const CHANGING: [&str; 14] = [
     "try_recv",
 ];
 
-/// An expression that the proofs do not look into.
-#[derive(Clone, Copy)]
+/// A value that the proofs do not look into.
+#[derive(Clone)]
 pub(super) struct Term<'a> {
     /// Equal for terms that have the same value.
     pub id: usize,
-    pub tokens: &'a [Token],
+    pub form: Form<'a>,
 }
 
-impl Term<'_> {
-    pub fn text(self) -> String {
-        print::expression(&stream(self.tokens))
+#[derive(Clone)]
+pub(super) enum Form<'a> {
+    Written(&'a [Token]),
+    /// A length, or a byte of a byte string.
+    Number(i128),
+    /// A variant of `Option` or `Result` that a method asks for.
+    Prelude(&'static str),
+    /// What a pattern looks at inside another term.
+    Part(Rc<Term<'a>>, Step<'a>),
+}
+
+/// The way from a value to a part of it.
+#[derive(Clone)]
+pub(super) enum Step<'a> {
+    /// A field of this variant or struct, or of a tuple.
+    Field(Option<Rc<Term<'a>>>, Position<'a>),
+    Element(Position<'a>),
+    Length,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Position<'a> {
+    FromStart(usize),
+    FromEnd(usize),
+    Named(&'a Token),
+}
+
+impl<'a> Term<'a> {
+    /// Its tokens. There are none unless it was written.
+    pub fn tokens(&self) -> &'a [Token] {
+        if let Form::Written(tokens) = self.form { tokens } else { &[] }
+    }
+
+    /// The tokens of the written term that it is, or is a part of.
+    pub fn root(&self) -> &'a [Token] {
+        if let Form::Part(whole, _) = &self.form { whole.root() } else { self.tokens() }
+    }
+
+    pub fn text(&self) -> String {
+        match &self.form {
+            Form::Written(tokens) => print::expression(&stream(tokens)),
+            Form::Number(number) => number.to_string(),
+            Form::Prelude(name) => (*name).into(),
+            Form::Part(whole, step) => {
+                let whole = whole.text();
+                match step {
+                    Step::Length => format!("{whole}.len()"),
+                    Step::Field(_, Position::FromStart(index)) => format!("{whole}.{index}"),
+                    Step::Element(Position::FromStart(index)) => format!("{whole}[{index}]"),
+                    Step::Field(_, position) | Step::Element(position) => match position {
+                        Position::FromEnd(index) => format!("{whole}[len - {}]", index + 1),
+                        _ => format!("{whole}.{}", position.key()),
+                    },
+                }
+            }
+        }
+    }
+}
+
+impl Position<'_> {
+    /// The same place counted from the start, if it is known how many there are.
+    pub fn among(self, count: Option<usize>) -> Self {
+        match (self, count) {
+            (Self::FromEnd(index), Some(count)) if index < count => Self::FromStart(count - 1 - index),
+            _ => self,
+        }
+    }
+
+    pub fn key(self) -> String {
+        match self {
+            Self::FromStart(index) => index.to_string(),
+            Self::FromEnd(index) => format!("-{index}"),
+            Self::Named(name) => name.text.clone(),
+        }
     }
 }
 
@@ -46,24 +120,103 @@ pub(super) enum Constant {
     Float(f64),
     Text(String),
     Boolean(bool),
-    /// `Type::Variant` or `None`.
+    /// `Type::Name` or `None`.
     Variant,
+    /// Any other value that the build knows, and a macro does not.
+    Named,
 }
 
-pub(super) fn constant(tokens: &[Token]) -> Option<Constant> {
+pub(super) fn literal(tokens: &[Token]) -> Option<Constant> {
     match tokens {
         [word] if word.is("true") || word.is("false") => Some(Constant::Boolean(word.is("true"))),
-        [word] if word.is("None") => Some(Constant::Variant),
         [literal] if literal.kind == Kind::Literal => literal_value(literal),
         [minus, literal] if minus.is("-") && literal.kind == Kind::Literal => match literal_value(literal)? {
             Constant::Integer(value) => Some(Constant::Integer(-value)),
             Constant::Float(value) => Some(Constant::Float(-value)),
             _ => None,
         },
-        [.., ty, _, name] if is_path(tokens) && is_capitalized(ty) && !name.text.contains('_') => {
-            Some(Constant::Variant)
+        _ => None,
+    }
+}
+
+pub(super) fn byte_string(tokens: &[Token]) -> Option<Vec<u8>> {
+    match tokens {
+        [literal] if literal.kind == Kind::Literal && literal.text.starts_with('b') => {
+            syn::parse2(stream(tokens)).ok().as_ref().map(syn::LitByteStr::value)
         }
         _ => None,
+    }
+}
+
+/// The `Type` of `Type::Name`.
+pub(super) fn owner(path: &[Token]) -> Option<&[Token]> {
+    match path {
+        [.., ty, _, _] if is_any_path(path) && is_capitalized(ty) => Some(&path[..path.len() - 2]),
+        _ => None,
+    }
+}
+
+/// Whether it is a constant's name, a `Duration`, or arithmetic on those, in which each literal takes their type.
+pub(super) fn is_named_constant(tokens: &[Token]) -> bool {
+    let is_argument = |tokens: &&[Token]| literal(tokens).is_some() || is_named_constant(tokens);
+    let is_operator = |token: &Token| ["+", "-", "*", "/", "|"].iter().any(|operator| token.is_infix(operator));
+    match unwrapped(tokens) {
+        tokens if tokens.iter().any(is_operator) => {
+            tokens.split(is_operator).any(is_named_constant) && tokens.split(is_operator).all(|part| is_argument(&part))
+        }
+        [value @ .., cast, ty] if cast.is("as") => !ty.is("_") && is_path(value),
+        [path @ .., call] if call.is("(") => {
+            owner(path).is_some_and(|ty| ty[ty.len() - 1].is("Duration"))
+                && split(&call.inner, ",").iter().all(is_argument)
+        }
+        tokens => is_path(tokens),
+    }
+}
+
+/// What a literal is beside `subject`, if that is cast to a type too narrow for it. Only a lint refuses `0xFF_i8`.
+pub(super) fn wrapped(literal: i128, subject: &[Token]) -> i128 {
+    let [operand @ .., cast, ty] = subject else { return literal };
+    let (sign, bits) = ty.text.split_at_checked(1).unwrap_or_default();
+    match (sign, bits.parse::<u32>()) {
+        _ if !cast.is("as") || !is_tight(operand) => literal,
+        ("i", Ok(bits @ 8..=64)) => literal << (128 - bits) >> (128 - bits),
+        ("u", Ok(bits @ 8..=64)) => literal.rem_euclid(1 << bits),
+        _ => literal,
+    }
+}
+
+/// The values that `x % 4` or `x & 0x0F` can have, if `x` is a primitive integer.
+pub(super) struct Limits<'a> {
+    pub operand: &'a [Token],
+    pub range: RangeInclusive<i128>,
+    /// The bits that may be set.
+    pub bits: i128,
+}
+
+pub(super) fn limits(tokens: &[Token]) -> Option<Limits<'_>> {
+    /// A mask with more bits than this is known only by its range.
+    const LISTED_BITS: u32 = 6;
+    let [operand @ .., operator, _] = tokens else { return None };
+    let Constant::Integer(number @ 1..) = literal(&tokens[tokens.len() - 1..])? else { return None };
+    let (range, bits) = match &*operator.text {
+        "%" => (1 - number..=number - 1, -1),
+        "&" => (0..=number, if number.count_ones() <= LISTED_BITS { number } else { -1 }),
+        _ => return None,
+    };
+    (operator.kind == Kind::Infix && is_tight(operand)).then_some(Limits { operand, range, bits })
+}
+
+impl Limits<'_> {
+    pub fn admit(&self, value: i128) -> bool {
+        self.range.contains(&value) && value & self.bits == value
+    }
+
+    /// Numbers between any two neighbours of which either all values are admitted, or none.
+    pub fn points(&self) -> Vec<i128> {
+        if self.bits < 0 {
+            return vec![*self.range.start(), *self.range.end()];
+        }
+        std::iter::successors(Some(self.bits), |&value| (value > 0).then(|| (value - 1) & self.bits)).collect()
     }
 }
 
@@ -89,11 +242,24 @@ fn is_capitalized(token: &Token) -> bool {
     token.kind == Kind::Word && token.text.starts_with(char::is_uppercase)
 }
 
-/// Whether it is a plain path to a variant or constant.
+/// Whether it is a plain path whose last name is spelt as that of a variant or constant is.
 pub(super) fn is_path(tokens: &[Token]) -> bool {
+    tokens.last().is_some_and(is_capitalized) && is_any_path(tokens)
+}
+
+pub(super) fn is_any_path(tokens: &[Token]) -> bool {
     let alternates =
         |(index, token): (usize, &Token)| if index % 2 == 0 { token.kind == Kind::Word } else { token.is("::") };
-    tokens.last().is_some_and(is_capitalized) && tokens.iter().rev().enumerate().all(alternates)
+    !tokens.is_empty() && tokens.iter().rev().enumerate().all(alternates)
+}
+
+/// Whether `name` stands in it, or in a string that a format could capture it from.
+pub(super) fn mentions(tokens: &[Token], name: &str) -> bool {
+    tokens.iter().enumerate().any(|(index, token)| match token.kind {
+        Kind::Word => token.text.trim_start_matches("r#") == name && (index == 0 || !tokens[index - 1].is(".")),
+        Kind::Literal => token.text.contains('{') && token.text.contains(name),
+        _ => mentions(&token.inner, name),
+    })
 }
 
 /// Whether two evaluations may differ. Guards must be pure, but a proof should not rest on one that plainly is not.
