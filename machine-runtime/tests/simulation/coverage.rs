@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use machine_runtime::{Cause, EntryKind, Error};
+use machine_runtime::{Cause, Entry, EntryKind, Error};
 
-use crate::trace::{Answer, Commit, End, Fault, Reply, Trace, What};
+use crate::trace::{Answer, Ask, Commit, End, Fault, Release, Reply, Trace, What, call_of, is_guard_panic};
 
 type Sign = fn(&What) -> bool;
 
@@ -51,6 +51,8 @@ const SIGNS: &[(&str, Sign)] = {
         "a step of the clock back": Injected(Fault::ClockBack),
         "a listener's panic": Injected(Fault::ListenerPanic),
         "an action that calls its own instance": Injected(Fault::OwnInstanceCall),
+        "a flood of letters": Injected(Fault::Flood),
+        "an engine of the old release": What::Started(_, Release::Old),
         "an action's panic": Ended { end: End::Panicked, .. },
         "a spoiled context": Ended { end: End::Spoiled, .. },
         "a dropped call": Abandoned { .. },
@@ -63,6 +65,10 @@ const SIGNS: &[(&str, Sign)] = {
         "an undo that gives up": Committed(commit) if has(commit, EntryKind::UndoFailed),
         "a doubt": Committed(commit) if has(commit, EntryKind::InDoubt),
         "a failure state": Committed(commit) if has(commit, EntryKind::Diverted),
+        "a record left to another release": Committed(commit) if commit.is_marked && commit.entries.is_empty(),
+        "arguments left to another release": Committed(commit) if commit.is_marked && !commit.entries.is_empty(),
+        "a letter kept after a guard's panic": Committed(commit) if commit.consume.is_some() && commit.entries.iter().any(is_guard_panic),
+        "a listener told of a dropped letter": What::ToldOfDrop(_),
         "a deferred letter": Committed(commit) if has(commit, EntryKind::Deferred),
         "a dropped letter": Committed(commit) if has(commit, EntryKind::Dropped),
         "a letter that a `fire` beat": Committed(commit) if commit.consume.is_some() && commit.entries.is_empty(),
@@ -93,6 +99,7 @@ const STORIES: &[(&str, Story)] = &[
     ("a reused id", reuses_an_id),
     ("one action on two engines at once", overlaps),
     ("a doubt's key again", repeats_a_doubt),
+    ("a kept letter taken up again", retries_a_letter),
 ];
 
 fn reuses_an_id(trace: &Trace) -> bool {
@@ -100,6 +107,16 @@ fn reuses_an_id(trace: &Trace) -> bool {
     let is_reborn =
         |what: &What| matches!(what, What::Committed(commit) if commit.stamp.revision == 1 && !born.insert(commit.id));
     trace.facts.iter().map(|fact| &fact.what).any(is_reborn)
+}
+
+fn retries_a_letter(trace: &Trace) -> bool {
+    let is_mailed = |entry: &Entry| {
+        call_of(entry).and_then(|call| trace.call(call)).is_some_and(|call| matches!(call.ask, Ask::Send(_)))
+    };
+    let restarts = |commit: &Commit| {
+        commit.consume.is_none() && commit.entries.iter().any(|it| it.kind == EntryKind::Started && is_mailed(it))
+    };
+    trace.facts.iter().any(|fact| matches!(&fact.what, What::Committed(commit) if restarts(commit)))
 }
 
 fn overlaps(trace: &Trace) -> bool {

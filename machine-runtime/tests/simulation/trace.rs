@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use machine_runtime::store::{Listing, Stamp, Wake};
-use machine_runtime::{Entry, EntryKind, Error, Json, Outcome, Snapshot, StepKey};
+use machine_runtime::{Cause, Entry, EntryKind, Error, Json, Outcome, Snapshot, StepKey};
 
-use crate::trip::{Data, Ticket, TripState};
+use crate::trip::{Data, GUARD_PANIC, Ticket, TripState};
 
 /// A fact's place in the trace. It also names the call or run that begins there.
 pub type Place = usize;
@@ -28,6 +28,10 @@ pub struct Settings {
     pub lease: Duration,
     pub store_timeout: Duration,
     pub max_background: usize,
+    /// If this is zero, slow instances may keep the rest waiting.
+    pub max_slow: usize,
+    /// No engine has a longer `poll_interval`.
+    pub longest_poll: Duration,
 }
 
 #[derive(Debug)]
@@ -65,10 +69,19 @@ pub enum What {
     Abandoned {
         call: Place,
     },
+    /// A listener has heard of a dropped letter.
+    ToldOfDrop(Id),
     Injected(Fault),
+    Started(Node, Release),
     Stopped(Node),
     /// Something that no checker needs to judge: a panic in the engine, a deadlock, a loop without end.
     Broke(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    Old,
+    New,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,17 +104,21 @@ pub enum Fault {
     ClockBack,
     ListenerPanic,
     OwnInstanceCall,
+    Flood,
 }
 
 /// A write that the store applied.
 #[derive(Debug)]
 pub struct Commit {
+    pub node: Node,
     pub id: Id,
     pub stamp: Stamp,
     pub listing: Listing,
     pub lease: Option<u64>,
     pub wake: Wake,
     pub takes_mail: bool,
+    /// The record says that its writer could not read what comes next.
+    pub is_marked: bool,
     pub consume: Option<String>,
     pub defer: Option<String>,
     pub letters: Vec<Letter>,
@@ -188,6 +205,21 @@ impl Trace {
         self.facts[places].iter().any(|fact| matches!(fact.what, What::Injected(fault) if wanted(fault)))
     }
 
+    /// Whether a fault that can hold an engine up may still have had an effect at any time from `since` to `place`.
+    pub fn was_hindered(&self, since: Duration, place: Place) -> bool {
+        // The longest fault, then the store's timeout, then the lease that was lost by it.
+        const AFTERMATH: Duration = Duration::from_secs(8);
+        let from = self.facts.partition_point(|fact| fact.elapsed + AFTERMATH < since);
+        let is_harmless =
+            |fault| matches!(fault, Fault::ListenerPanic | Fault::LockFailure | Fault::OwnInstanceCall | Fault::Flood);
+        self.injected(from..place, |fault| !is_harmless(fault))
+    }
+
+    pub fn release_of(&self, node: Node) -> Release {
+        let is_old = |fact: &Fact| matches!(fact.what, What::Started(started, Release::Old) if started == node);
+        if self.facts.iter().any(is_old) { Release::Old } else { Release::New }
+    }
+
     /// The latest time that the store's clock showed from one place to another.
     pub fn latest_clock(&self, from: Place, to: Place) -> i64 {
         self.facts[from..=to].iter().map(|fact| fact.clock).max().unwrap_or_default()
@@ -203,10 +235,28 @@ impl Commit {
         self.entries.iter().any(|entry| wanted(entry.kind))
     }
 
+    /// Whether its writer could not read what was due, and so has only marked the record or parked it.
+    pub fn leaves_unread(&self) -> bool {
+        match &self.entries[..] {
+            [] => self.is_marked,
+            [only] => parks_unread(only),
+            _ => false,
+        }
+    }
+
     pub fn is_operators(&self) -> bool {
         use EntryKind::{Migrated, Moved, Retried, Skipped};
         self.has(|kind| matches!(kind, Retried | Skipped | Moved | Migrated))
     }
+}
+
+/// Whether the entry parks an instance for something that could not be read.
+pub fn parks_unread(entry: &Entry) -> bool {
+    entry.kind == EntryKind::Parked && matches!(entry.cause, Some(Cause::Fault { .. })) && !is_guard_panic(entry)
+}
+
+pub fn is_guard_panic(entry: &Entry) -> bool {
+    matches!(&entry.cause, Some(Cause::Fault { message, .. }) if message.contains(GUARD_PANIC))
 }
 
 /// The only number in an event's JSON.
@@ -228,8 +278,9 @@ impl fmt::Display for Trace {
                 writeln!(f, "{what:?}")?;
                 continue;
             };
-            let Commit { id, stamp, listing, lease, wake, consume, defer, ctx, .. } = commit;
-            writeln!(f, "Committed {id} {stamp:?} {listing:?} lease {lease:?} {wake:?} {consume:?} {defer:?} {ctx:?}")?;
+            let Commit { node, id, stamp, listing, lease, wake, consume, defer, ctx, .. } = commit;
+            write!(f, "Committed {id} by node {node} {stamp:?} {listing:?} lease {lease:?} ")?;
+            writeln!(f, "{wake:?} {consume:?} {defer:?} {ctx:?}")?;
             for entry in &commit.entries {
                 writeln!(f, "      {}", serde_json::to_string(entry).map_err(|_| fmt::Error)?)?;
             }

@@ -1,6 +1,6 @@
 //! No event is taken twice, and no key is good for two.
 
-use machine_runtime::EntryKind::{Completed, Dropped, Rejected, Started};
+use machine_runtime::EntryKind::{Completed, Dropped, Parked, Rejected, Started};
 use machine_runtime::{Cause, Entry};
 
 use super::Verdict;
@@ -10,14 +10,22 @@ use crate::trip::Ticket;
 
 /// The entries by which the instance takes or drops an event from outside.
 pub fn taken<'a>(life: &'a Life<'a>) -> impl Iterator<Item = (&'a Step<'a>, &'a Entry, Ticket)> {
-    let mut under_way = None;
+    // The event whose row has started and not reached a state, and whether the instance has since parked with it.
+    let (mut under_way, mut is_kept) = (None, false);
     let entries = life.steps.iter().flat_map(|step| step.entries.iter().map(move |entry| (step, entry)));
     entries.filter_map(move |(step, entry)| {
+        is_kept |= entry.kind == Parked;
         let ticket = ticket_in(entry.payload.as_ref()?)?;
         match entry.kind {
-            Started => under_way = Some(ticket),
-            Completed if under_way.take() != Some(ticket) => {}
-            Rejected | Dropped => {}
+            Started => {
+                let is_again = std::mem::take(&mut is_kept) && under_way == Some(ticket);
+                under_way = Some(ticket);
+                if is_again {
+                    return None;
+                }
+            }
+            Completed | Dropped if under_way.take() != Some(ticket) => {}
+            Rejected => {}
             _ => return None,
         }
         Some((step, entry, ticket))

@@ -6,20 +6,21 @@ use machine_runtime::EntryKind::TakenOver;
 
 use super::Verdict;
 use super::life::{Life, Step};
-use crate::trace::{Fault, Place, Trace, What};
+use crate::trace::{Place, Trace, What};
 
 pub fn check(trace: &Trace, life: &Life<'_>) -> Verdict {
     for (index, step) in life.steps.iter().enumerate().filter(|(_, step)| step.lease.is_some()) {
         let next = life.steps.get(index + 1);
         let Some(ended) = next.map(|next| next.place).or(life.purged.then_some(life.places.end)) else { continue };
-        if next.is_some_and(|next| !next.is_operators() && !next.has(|kind| kind == TakenOver)) {
+        if next.is_some_and(|next| !next.is_operators() && !next.leaves_unread() && !next.has(|kind| kind == TakenOver))
+        {
             // So renewing it commits nothing.
             require!(step.end_before(ended).is_some(), ended, "a commit comes while an action has yet to end");
             continue;
         }
         require!(has_lapsed(trace, step, ended), ended, "a lease is broken that never ran out");
-        let is_lasting = |fault| !matches!(fault, Fault::ListenerPanic | Fault::LockFailure | Fault::OwnInstanceCall);
-        require!(trace.injected(0..ended, is_lasting), ended, "a healthy engine lost its lease");
+        let since = trace.facts[step.place].elapsed;
+        require!(trace.was_hindered(since, ended), ended, "a healthy engine lost its lease");
 
         // An engine cannot know of a clock's step, or of a takeover that raced its renewal. It does know its lease.
         if let Some(attempt) = step.run.as_ref().filter(|attempt| attempt.place > ended) {
@@ -54,7 +55,11 @@ pub fn recovery_is_bounded(trace: &Trace) -> Verdict {
             What::Began(run) if !asked.contains(&(run.node, run.id)) => {
                 running.push((run.node, place));
                 let count = running.iter().filter(|(node, _)| *node == run.node).count();
-                require!(count <= trace.settings.max_background, place, "{count} actions run in the background");
+                require!(
+                    count <= trace.settings.max_background + trace.settings.max_slow,
+                    place,
+                    "{count} actions run in the background"
+                );
             }
             What::Ended { run, .. } => running.retain(|(_, began)| began != run),
             _ => {}

@@ -15,9 +15,12 @@ mod events;
 mod history;
 mod journal;
 mod leases;
+mod letters;
 mod life;
 mod mail;
+mod releases;
 mod runs;
+mod service;
 mod timers;
 mod work;
 
@@ -41,12 +44,18 @@ pub fn violations(trace: &Trace) -> Vec<String> {
         note("journal", journal::check(life));
         note("events", events::check(trace, life));
         note("leases", leases::check(trace, life));
+        note("letters", letters::check(trace, life));
+        note("letters", letters::drops_are_told(trace, life));
+        note("releases", releases::check(trace, life));
         match work::follow(life) {
             Ok(work) => note("runs", runs::check(trace, life, &work)),
             Err(why) => note("work", Err(why)),
         }
         match mail::check(trace, life) {
-            Ok(heads) => note("timers", timers::check(trace, life, &heads)),
+            Ok(heads) => {
+                note("timers", timers::check(trace, life, &heads));
+                note("service", service::check(trace, life, &heads));
+            }
             Err(why) => note("mail", Err(why)),
         }
     }

@@ -23,6 +23,13 @@ struct Timer {
     spent: bool,
 }
 
+impl Timer {
+    /// A deadline that has fired stays spent until it moves, or the instance waits in another state.
+    fn is_spent_alarm(&self) -> bool {
+        self.spent && self.text == ALARM
+    }
+}
+
 #[derive(Default)]
 struct Model {
     timers: Vec<Timer>,
@@ -39,7 +46,7 @@ struct Model {
 pub fn check(trace: &Trace, life: &Life<'_>, letters: &[Option<Place>]) -> Verdict {
     let mut model = Model::default();
     for ((before, step), &letter) in life.pairs().zip(letters) {
-        if let Some(before) = before.filter(|_| !step.is_operators()) {
+        if let Some(before) = before.filter(|_| !step.is_operators() && !step.leaves_unread()) {
             model.check_turn(trace, step, letter)?;
             if std::mem::take(&mut model.resuming) {
                 model.start(step, &before.listing.state);
@@ -48,7 +55,7 @@ pub fn check(trace: &Trace, life: &Life<'_>, letters: &[Option<Place>]) -> Verdi
         for entry in &step.entries {
             model.entry(trace, step, entry, letter)?;
         }
-        if step.takes_mail && step.listing.state == "Idle" {
+        if step.takes_mail && !model.resuming {
             model.follow_alarm(step);
         }
     }
@@ -95,7 +102,7 @@ impl Model {
                 self.firing = None;
                 if let Some(target) = &entry.target {
                     // No row leads to the one parent itself, so only leaving it ends its timer.
-                    self.timers.retain(|timer| timer.state == "Open");
+                    self.timers.retain(|timer| timer.state == "Open" || timer.is_spent_alarm());
                     self.start(step, target);
                 }
             }
@@ -106,7 +113,7 @@ impl Model {
                 self.may_repeat = true;
                 if std::mem::take(&mut self.timed_out) && entry.kind == Retried {
                     self.timers.retain(|timer| timer.text != TIMEOUT);
-                    self.resuming = true;
+                    self.start(step, &entry.source);
                 }
             }
             _ => {}
@@ -145,9 +152,13 @@ impl Model {
                 self.timers.extend(kept.extract_if(.., |timer| timer.text == text).next().or(new));
             }
         }
+        self.timers.extend(kept.into_iter().filter(Timer::is_spent_alarm));
     }
 
     fn follow_alarm(&mut self, step: &Step<'_>) {
+        if step.listing.state != "Idle" {
+            return self.timers.retain(|timer| timer.text != ALARM);
+        }
         let due = step.data.alarm.map(|time| Timestamp::from(time).millis());
         self.timers.retain(|timer| Some(timer.due) == due);
         if let Some(due) = due.filter(|_| self.timers.is_empty()) {

@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use machine_runtime::{Engine, Status};
 use tokio::time::timeout;
 
+use super::nodes::Program;
 use super::{State, World};
-use crate::trace::{Answer, Ask, Call, Id, Place, Reply, What};
-use crate::trip::{Data, EVENTS, IDS, Trip, TripState};
+use crate::trace::{Answer, Ask, Call, Id, Node, Place, Reply, What};
+use crate::trip::{Data, EVENTS, IDS, Trip, TripEvent, TripState};
+
+/// One at a time, this many letters would keep every connection of an engine for longer than a lease.
+const FLOOD: usize = 300;
 
 impl State {
     /// Mostly a call that fits the instance as it is now, though it may not by the time it arrives.
@@ -62,6 +67,9 @@ impl State {
             _ => 0,
         };
         let event = if self.rng.bool() { fitting } else { self.rng.usize(..EVENTS.len()) };
+        if self.happens(|weather| weather.mail) {
+            return Ask::Send(event);
+        }
         self.pick(&[Ask::Fire(event), Ask::Fire(event), Ask::Send(event)])
     }
 }
@@ -69,10 +77,9 @@ impl State {
 impl World {
     /// Makes the call on any engine, in a task of its own. With every engine down, it is not made.
     pub fn make(&self, call: Call) {
-        let Some(node) = self.pick_node() else { return };
+        let Some((node, engine)) = self.pick_engine() else { return };
         let (call, mut state) = (Call { node, ..call }, self.state());
         let place = state.record(What::Called(call.clone()));
-        let engine = state.nodes[node].engine.clone().expect("a node that is up");
         let ctx = Data { author: place, window_ms: state.rng.u64(100..2500), ..Data::default() };
         let wait = if state.rng.bool() { state.long_while() } else { Duration::ZERO };
         let patience =
@@ -86,6 +93,20 @@ impl World {
         });
         state.nodes[node].calls.push(task.abort_handle());
         state.errands.push(task);
+    }
+
+    /// Many letters at once, for instances that do not exist. They leave no mark, but take what others need.
+    pub fn flood(&self) {
+        let Some((_, engine)) = self.pick_engine() else { return };
+        self.run_errand(async move {
+            let send = |number| engine.send(format!("nobody {number}"), TripEvent::Unwind).into_future();
+            join_all((0..FLOOD).map(send)).await;
+        });
+    }
+
+    fn pick_engine(&self) -> Option<(Node, Engine<Trip>)> {
+        let node = self.pick_node(|program| matches!(program, Program::New(_)))?;
+        Some((node, self.state().nodes[node].new_engine()?))
     }
 
     pub fn make_unkeyed(&self, id: Id, ask: Ask) {

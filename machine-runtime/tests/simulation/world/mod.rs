@@ -58,18 +58,21 @@ struct State {
 impl World {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
+        let is_crowded = rng.u32(..8) == 0;
         let settings = Settings {
             lease: Duration::from_millis(rng.u64(400..1200)),
             store_timeout: Duration::from_millis(rng.u64(300..2500)),
             max_background: rng.usize(1..=2),
+            max_slow: if is_crowded || rng.bool() { IDS.len() } else { 0 },
+            longest_poll: Duration::from_millis(rng.u64(500..1000)),
         };
         Self(Arc::new(Mutex::new(State {
-            weather: Weather::new(&mut rng),
+            weather: if is_crowded { Weather::crowded(&mut rng) } else { Weather::new(&mut rng) },
             trace: Trace { settings, facts: Vec::with_capacity(128) },
             began: Instant::now(),
             store: MemoryStore::with_clock(Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1000))),
-            ids: [1, 1, 2, 3][rng.usize(..4)],
-            latency: [0, 2, 20][rng.usize(..3)],
+            ids: if is_crowded { IDS.len() } else { [1, 1, 2, 3][rng.usize(..4)] },
+            latency: if is_crowded { 20 } else { [0, 2, 20][rng.usize(..3)] },
             outage_ends: Instant::now(),
             shared_lock: (rng.u32(..3) == 0).then(MemoryLock::default),
             nodes: Vec::new(),

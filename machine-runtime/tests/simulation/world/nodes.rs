@@ -1,8 +1,9 @@
 //! Starting, pausing, stopping and killing engines.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use machine_runtime::Engine;
+use machine_runtime::{Builder, Engine, Machine};
+use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -10,12 +11,22 @@ use super::World;
 use super::lock::FaultyLock;
 use super::service::{MAX_BYTES, Service};
 use super::store::FaultyStore;
-use crate::trace::{Fault, Node, What};
-use crate::trip::Trip;
+use crate::trace::{Fault, Node, Release, What};
+use crate::trip::{Trip, old};
+
+/// How many calls on the store one engine can have under way. The rest wait their turn.
+const CONNECTIONS: usize = 8;
+
+/// Callers use the new release. An engine of the old one serves timers, mail and abandoned work beside it.
+#[derive(Clone)]
+pub enum Program {
+    Old(Engine<old::Trip>),
+    New(Engine<Trip>),
+}
 
 pub struct Process {
     /// Absent while it starts, and once it stops taking calls.
-    pub engine: Option<Engine<Trip>>,
+    pub engine: Option<Program>,
     /// The calls that die with it.
     pub calls: Vec<AbortHandle>,
     /// How many instances it is working on, which it may be for a caller that has gone.
@@ -24,11 +35,17 @@ pub struct Process {
     pub paused_until: Instant,
 }
 
+impl Process {
+    pub fn new_engine(&self) -> Option<Engine<Trip>> {
+        if let Some(Program::New(engine)) = &self.engine { Some(engine.clone()) } else { None }
+    }
+}
+
 impl World {
-    pub async fn start_node(&self) {
-        let (node, builder) = {
+    pub async fn start_node(&self, release: Release) {
+        let (node, inner) = {
             let mut state = self.state();
-            let (node, settings) = (state.nodes.len(), state.trace.settings);
+            let node = state.nodes.len();
             state.nodes.push(Process {
                 engine: None,
                 calls: Vec::new(),
@@ -36,55 +53,75 @@ impl World {
                 dead: false,
                 paused_until: Instant::now(),
             });
-            let (world, service) = (self.clone(), Service { world: self.clone(), node });
-            let store = FaultyStore { world: world.clone(), node, inner: state.store.clone() };
-            let builder = Trip::engine(store, service.clone())
+            state.record(What::Started(node, release));
+            (node, state.store.clone())
+        };
+        let store = FaultyStore { world: self.clone(), node, inner, pool: Arc::new(Semaphore::new(CONNECTIONS)) };
+        let service = Service { world: self.clone(), node };
+        let engine = match release {
+            Release::Old => Program::Old(self.start(old::Trip::engine(store, service.clone()), service).await),
+            Release::New => Program::New(self.start(Trip::engine(store, service.clone()), service).await),
+        };
+        self.state().nodes[node].engine = Some(engine);
+    }
+
+    async fn start<M: Machine>(&self, builder: Builder<M>, service: Service) -> Engine<M> {
+        let builder = {
+            let mut state = self.state();
+            let (settings, inner) = (state.trace.settings, state.shared_lock.clone().unwrap_or_default());
+            builder
+                .lock(FaultyLock { world: self.clone(), node: service.node, inner })
                 .listener(service)
-                .lock(FaultyLock { world, node, inner: state.shared_lock.clone().unwrap_or_default() })
                 .seed(state.rng.u64(..))
                 .lease(settings.lease)
                 .store_timeout(settings.store_timeout)
                 .max_background(settings.max_background)
-                .poll_interval(Duration::from_millis(state.rng.u64(300..1000)))
-                .max_calls(state.pick(&[1, 8, 8]))
+                .max_slow(settings.max_slow)
+                .poll_interval(settings.longest_poll.mul_f64(0.3 + 0.7 * state.rng.f64()))
+                .max_calls(state.pick(&[1, 8, 8, 1000]))
                 .inbox_capacity(state.pick(&[1, 3, 100]))
-                .max_bytes(MAX_BYTES);
-            (node, builder)
+                .max_bytes(MAX_BYTES)
         };
-        let engine = builder.start().await.expect("the definitions suffer no faults");
-        self.state().nodes[node].engine = Some(engine);
+        builder.start().await.expect("the definitions suffer no faults")
     }
 
-    /// Any engine that takes calls.
-    pub fn pick_node(&self) -> Option<Node> {
+    /// Any process that is up and `fits`.
+    pub fn pick_node(&self, fits: fn(&Program) -> bool) -> Option<Node> {
         let mut state = self.state();
-        let up: Vec<_> = (0..state.nodes.len()).filter(|&node| state.nodes[node].engine.is_some()).collect();
+        let up: Vec<_> =
+            (0..state.nodes.len()).filter(|&node| state.nodes[node].engine.as_ref().is_some_and(fits)).collect();
         (!up.is_empty()).then(|| state.pick(&up))
     }
 
     /// Kills the engine where it stands. Another starts a while later.
     pub fn crash(&self, node: Node, fault: Fault) {
-        let Some(engine) = self.retire(node, fault) else { return };
-        engine.crash();
+        match self.retire(node, fault) {
+            Some(Program::Old(engine)) => engine.crash(),
+            Some(Program::New(engine)) => engine.crash(),
+            None => return,
+        }
         let mut state = self.state();
         state.nodes[node].dead = true;
         state.nodes[node].calls.iter().for_each(AbortHandle::abort);
     }
 
     pub fn shut_down(&self, node: Node) {
-        if let Some(engine) = self.retire(node, Fault::Shutdown) {
-            self.run_errand(async move { engine.shutdown().await });
+        match self.retire(node, Fault::Shutdown) {
+            Some(Program::Old(engine)) => self.run_errand(async move { engine.shutdown().await }),
+            Some(Program::New(engine)) => self.run_errand(async move { engine.shutdown().await }),
+            None => {}
         }
     }
 
-    fn retire(&self, node: Node, fault: Fault) -> Option<Engine<Trip>> {
+    fn retire(&self, node: Node, fault: Fault) -> Option<Program> {
         let engine = self.state().nodes[node].engine.take()?;
         self.record(What::Injected(fault));
         self.record(What::Stopped(node));
+        let release = self.state().trace.release_of(node);
         let (world, downtime) = (self.clone(), self.long_while());
         self.run_errand(async move {
             sleep(downtime).await;
-            world.start_node().await;
+            world.start_node(release).await;
         });
         Some(engine)
     }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::World;
 use super::weather::Weather;
-use crate::trace::{Ask, Fault, Trace, What};
+use crate::trace::{Ask, Fault, Release, Trace, What};
 
 /// Far more than the longest chain of timers, backoffs and takeovers needs.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(300);
@@ -50,7 +50,10 @@ impl World {
             (state.pick(&[1, 2, 2, 3]), state.rng.u32(4..=14))
         };
         for _ in 0..engines {
-            self.start_node().await;
+            self.start_node(Release::New).await;
+        }
+        if self.state().rng.u32(..5) == 0 {
+            self.start_node(Release::Old).await;
         }
         for _ in 0..calls {
             let call = self.state().invent_call();
@@ -71,7 +74,10 @@ impl World {
     }
 
     fn disturb(&self) {
-        let node = self.pick_node();
+        if self.suffers(Fault::Flood, |weather| weather.flood) {
+            self.flood();
+        }
+        let node = self.pick_node(|_| true);
         if let Some(node) = node.filter(|_| self.suffers(Fault::Pause, |weather| weather.pause)) {
             self.pause(node);
         }

@@ -1,20 +1,32 @@
 //! The table's actions: they dawdle, fail, panic and spoil the context, and record what they were given.
 
+use std::borrow::BorrowMut;
 use std::time::Duration;
 
-use machine_runtime::{ActionError, ActionResult, Error, Listener, Step, Transition};
+use machine_runtime::{ActionError, ActionResult, Cause, Error, Listener, Machine, Step, Transition};
 use tokio::time::sleep;
 
 use super::{World, id_named, panic_on_purpose};
 use crate::trace::{End, Fault, Id, Node, Place, Run, What};
-use crate::trip::{IDS, Ticket, Trip, TripActions, TripEvent};
+use crate::trip::{Data, IDS, Ticket, Trip, TripActions, TripEvent, old};
 
 pub const MAX_BYTES: usize = 256;
+/// Well past the time within which another instance must be served.
+const STUCK: Duration = Duration::from_millis(2500);
 
 #[derive(Clone)]
 pub struct Service {
     pub world: World,
     pub node: Node,
+}
+
+/// The machine of either release.
+trait EitherTrip: Machine<Context: BorrowMut<Data>> {}
+
+impl<M: Machine<Context: BorrowMut<Data>>> EitherTrip for M {}
+
+fn data<M: EitherTrip>(step: &mut Step<M>) -> &mut Data {
+    step.ctx.borrow_mut()
 }
 
 /// Records how a run ended, however it does.
@@ -31,10 +43,15 @@ impl Drop for Running<'_> {
 }
 
 impl Service {
-    async fn act(&self, action: &'static str, step: &mut Step<Trip>, ticket: Option<Ticket>) -> ActionResult {
+    async fn act<M: EitherTrip>(
+        &self,
+        action: &'static str,
+        step: &mut Step<M>,
+        ticket: Option<Ticket>,
+    ) -> ActionResult {
         let (world, node, id) = (&self.world, self.node, id_named(step.id()));
         let holder = world.state().holders[&tokio::task::id()];
-        let (key, undoes, attempt, ctx) = (step.key(), step.undoes(), step.attempt(), step.ctx.clone());
+        let (key, undoes, attempt, ctx) = (step.key(), step.undoes(), step.attempt(), data(step).clone());
         let run = world.record(What::Began(Run { node, id, holder, action, ticket, key, undoes, attempt, ctx }));
         let mut running = Running { world, run, end: End::Dropped };
 
@@ -51,14 +68,14 @@ impl Service {
         };
         let result;
         (running.end, result) = match mishap {
-            None => (End::Succeeded { ctx: step.ctx.clone(), mailed }, Ok(())),
+            None => (End::Succeeded { ctx: data(step).clone(), mailed }, Ok(())),
             Some(0..=2) => (End::FailedPermanently, Err(ActionError::permanent("declined"))),
             Some(3) => {
                 running.end = End::Panicked;
                 panic_on_purpose()
             }
             Some(4) => {
-                step.ctx.junk = Some("x".repeat(world.state().pick(&[1, MAX_BYTES])));
+                data(step).junk = Some("x".repeat(world.state().pick(&[1, MAX_BYTES])));
                 (End::Spoiled, Ok(()))
             }
             Some(5) => (End::Failed, self.call_own_instance(id).await),
@@ -68,11 +85,11 @@ impl Service {
     }
 
     /// Says whom it mailed.
-    fn change(&self, action: &str, step: &mut Step<Trip>, run: Place) -> Result<Option<Id>, ActionError> {
+    fn change<M: EitherTrip>(&self, action: &str, step: &mut Step<M>, run: Place) -> Result<Option<Id>, ActionError> {
         let mut state = self.world.state();
-        step.ctx.author = run;
+        data(step).author = run;
         match action {
-            "snooze" => step.ctx.alarm = (state.rng.u32(..5) > 0).then(|| step.now() + state.long_while()),
+            "snooze" => data(step).alarm = (state.rng.u32(..5) > 0).then(|| step.now() + state.long_while()),
             "forward" => {
                 let (ids, event) = (state.ids, state.pick(&[TripEvent::Book, TripEvent::Approve, TripEvent::Snooze]));
                 let to = state.rng.usize(..ids);
@@ -90,7 +107,10 @@ impl Service {
             let is_poison = action == "reserve" && state.poison > 0;
             state.poison -= u32::from(is_poison);
             let is_slow = state.happens(|weather| weather.slow_action);
-            (if is_slow { state.long_while() } else { Duration::from_millis(state.pick(&[0, 1, 30])) }, is_poison)
+            let time = if is_slow { state.long_while() } else { Duration::from_millis(state.pick(&[0, 1, 30])) };
+            // The entry of a new instance is spared, so that there is time for more to happen to it.
+            let is_stuck = action != "greet" && state.happens(|weather| weather.stuck_action);
+            (if is_stuck { STUCK } else { time }, is_poison)
         };
         if is_poison {
             self.world.crash(self.node, Fault::CrashInAction);
@@ -102,7 +122,7 @@ impl Service {
     }
 
     async fn call_own_instance(&self, id: Id) -> ActionResult {
-        let engine = self.world.state().nodes[self.node].engine.clone().ok_or("the engine is shutting down")?;
+        let engine = self.world.state().nodes[self.node].new_engine().ok_or("the engine takes no calls")?;
         self.world.record(What::Injected(Fault::OwnInstanceCall));
         let answer = engine.fire(IDS[id], TripEvent::Unwind).wait(Duration::from_secs(3600)).await;
         if !matches!(answer, Err(Error::OwnInstance { .. })) {
@@ -117,6 +137,12 @@ macro_rules! actions {
         impl TripActions for Service {
             $(async fn $name(&self, step: &mut Step<Trip>, $($ticket: Ticket)?) -> ActionResult {
                 self.act(stringify!($name), step, None $(.or(Some($ticket)))?).await
+            })*
+        }
+
+        impl old::TripActions for Service {
+            $(async fn $name(&self, step: &mut Step<old::Trip>, $($ticket: old::Ticket)?) -> ActionResult {
+                self.act(stringify!($name), step, None $(.or(Some(*$ticket)))?).await
             })*
         }
     };
@@ -134,14 +160,18 @@ actions!(
     snooze()
 );
 
-impl Listener<Trip> for Service {
-    fn on_start(&self, _: &Transition<'_, Trip>) {
+impl<M: Machine> Listener<M> for Service {
+    fn on_start(&self, _: &Transition<'_, M>) {
         if self.world.suffers(Fault::ListenerPanic, |weather| weather.listener_panic) {
             panic_on_purpose();
         }
     }
 
-    fn on_success(&self, transition: &Transition<'_, Trip>) {
+    fn on_dropped(&self, transition: &Transition<'_, M>, _: &Cause) {
+        self.world.record(What::ToldOfDrop(id_named(transition.id)));
+    }
+
+    fn on_success(&self, transition: &Transition<'_, M>) {
         self.on_start(transition);
     }
 }

@@ -1,14 +1,16 @@
 //! One engine's unreliable line to the store, which records whatever gets through.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use machine_runtime::store::{
-    self, Count, Due, Enqueued, Filter, InstanceKey, Listed, Loaded, Mail, Order, Page, Read, Stamp, Store, StoreError,
-    StoreErrorKind, StoredDefinition, Traffic, Verdict, Write, async_trait,
+    self, Abilities, Count, Due, Enqueued, Filter, InstanceKey, Listed, Loaded, Mail, Order, Page, Read, Receipt,
+    Stamp, Store, StoreError, StoreErrorKind, StoredDefinition, Traffic, Verdict, Write, async_trait,
 };
 use machine_runtime::{Entry, Json, MemoryStore};
 use serde::Deserialize;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
 use super::{World, id_of};
@@ -23,6 +25,7 @@ pub struct FaultyStore {
     pub world: World,
     pub node: Node,
     pub inner: MemoryStore,
+    pub pool: Arc<Semaphore>,
 }
 
 enum Lost {
@@ -64,6 +67,7 @@ impl FaultyStore {
         F: Future<Output = Result<T, StoreError>> + Send + 'static,
     {
         let (world, request) = (&self.world, request(self.clone()));
+        let _connection = self.pool.acquire().await;
         self.travel(Fault::CrashBeforeStore).await;
         if world.suffers(Fault::Refusal, |weather| weather.refusal) {
             return Err(Lost::Refused);
@@ -122,13 +126,33 @@ impl FaultyStore {
         struct PageBody {
             entries: Vec<Entry>,
         }
+        #[derive(Deserialize)]
+        struct RecordBody {
+            unreadable: Option<u32>,
+        }
+        let RecordBody { unreadable } = serde_json::from_slice(&write.body).expect("a record");
+        let is_marked = unreadable.is_some();
         let PageBody { entries } = serde_json::from_slice(&write.page).expect("a journal page");
         let (id, letters) = (id_of(&write.instance), write.letters.iter().map(open).collect::<Vec<_>>());
         let Write { stamp, listing, lease, wake, takes_mail, consume, defer, .. } = write;
         let mut state = self.world.state();
         state.records[id] = Some((stamp, listing.clone()));
         let delivered: Vec<_> = letters.iter().filter(|letter| state.records[letter.to].is_some()).cloned().collect();
-        let commit = Commit { id, stamp, listing, lease, wake, takes_mail, consume, defer, letters, ctx, entries };
+        let commit = Commit {
+            node: self.node,
+            is_marked,
+            id,
+            stamp,
+            listing,
+            lease,
+            wake,
+            takes_mail,
+            consume,
+            defer,
+            letters,
+            ctx,
+            entries,
+        };
         state.record(What::Committed(commit));
         for letter in delivered {
             state.record(What::Enqueued(letter));
@@ -149,7 +173,12 @@ fn open(letter: &store::Letter) -> Letter {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl Store for FaultyStore {
+    fn abilities(&self) -> Abilities {
+        self.inner.abilities()
+    }
+
     async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
         Ok(self.exchange(|this| this.read(reads.to_vec())).await?)
     }
@@ -187,15 +216,41 @@ impl Store for FaultyStore {
     }
 
     async fn enqueue(&self, letter: &store::Letter, capacity: u32) -> Result<Enqueued, StoreError> {
-        let letter = letter.clone();
+        self.enqueue_all(&[(letter.clone(), capacity)]).await.remove(0)
+    }
+
+    async fn enqueue_all(&self, letters: &[(store::Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
+        let batch = letters.to_vec();
         let enqueue = |this: Self| async move {
-            let enqueued = this.inner.enqueue(&letter, capacity).await?;
-            if enqueued == Enqueued::Added {
-                this.world.record(What::Enqueued(open(&letter)));
+            let mut answers = Vec::new();
+            for (letter, capacity) in &batch {
+                answers.push(this.inner.enqueue(letter, *capacity).await);
+                if matches!(answers.last(), Some(Ok(Enqueued::Added))) {
+                    this.world.record(What::Enqueued(open(letter)));
+                }
             }
-            Ok(enqueued)
+            Ok(answers)
         };
-        Ok(self.exchange(enqueue).await?)
+        self.exchange(enqueue).await.unwrap_or_else(|lost| vec![Err(lost.into()); letters.len()])
+    }
+
+    async fn spent_receipts(
+        &self,
+        instance: &InstanceKey,
+        after: &str,
+        before: &str,
+        limit: usize,
+    ) -> Result<Vec<Receipt>, StoreError> {
+        self.inner.spent_receipts(instance, after, before, limit).await
+    }
+
+    async fn forget_receipts(
+        &self,
+        instance: &InstanceKey,
+        incarnation: u64,
+        keys: &[String],
+    ) -> Result<(), StoreError> {
+        self.inner.forget_receipts(instance, incarnation, keys).await
     }
 
     async fn journal(

@@ -16,6 +16,7 @@ pub struct Weather {
     pub crash: u32,
     // At each run of an action.
     pub slow_action: u32,
+    pub stuck_action: u32,
     pub failed_action: u32,
     pub failed_undo: u32,
     pub listener_panic: u32,
@@ -28,6 +29,9 @@ pub struct Weather {
     pub operator: u32,
     pub purge: u32,
     pub reading: u32,
+    pub flood: u32,
+    /// An event goes by mail, beyond the usual share that do.
+    pub mail: u32,
 }
 
 impl Weather {
@@ -55,6 +59,13 @@ impl Weather {
             operator: up_to(300),
             purge: up_to(300),
             reading: up_to(400),
+            ..Self::default()
         }
+    }
+
+    /// Nothing is wrong with the engines or the store, so nothing excuses a delay. Instances are slow and fail a lot.
+    pub fn crowded(rng: &mut Rng) -> Self {
+        let (stuck_action, failed_action, flood) = (rng.u32(200..700), rng.u32(..500), rng.u32(..15));
+        Self { stuck_action, failed_action, flood, mail: 800, ..Self::default() }
     }
 }

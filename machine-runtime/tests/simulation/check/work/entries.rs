@@ -3,9 +3,9 @@
 use machine_runtime::graph::{Failure, Row};
 use machine_runtime::{Cause, Entry, EntryKind as Kind};
 
-use super::{Model, Task, Transition, ensure};
+use super::{Letter, Model, Task, Transition, ensure};
 use crate::check::Verdict;
-use crate::trace::{End, ticket_in};
+use crate::trace::{End, is_guard_panic, parks_unread, ticket_in};
 
 const MAX_TAKEOVERS: u32 = 20;
 const UNDO_RETRIES: u32 = 3;
@@ -44,11 +44,14 @@ impl Model {
                 self.owed = (visit.takeovers >= MAX_TAKEOVERS).then_some(Kind::Parked);
             }
             Kind::Parked => {
-                ensure(owed.is_some() || matches!(entry.cause, Some(Cause::StateTimedOut { .. })), "it has no reason")?;
+                let has_timed_out = matches!(entry.cause, Some(Cause::StateTimedOut { .. }));
+                let is_faulty = is_guard_panic(entry) || parks_unread(entry);
+                ensure(owed.is_some() || has_timed_out || is_faulty, "it has no reason")?;
                 self.parked = true;
             }
             Kind::Retried | Kind::Skipped | Kind::Moved => self.obey(entry)?,
             Kind::Deferred => ensure(self.transition.is_none(), "work is in flight")?,
+            Kind::Dropped => self.forget_tries(),
             _ => {}
         }
         entry.entered().unwrap_or(&entry.source).clone_into(&mut self.state);
@@ -86,7 +89,7 @@ impl Model {
         ensure(transition.failed == (entry.kind == Kind::Diverted), "the transition ended the other way")?;
         ensure(transition.target() == entry.target.as_deref(), "the target is another")?;
         self.auto_event = transition.edge.map_or(transition.row.and_then(|row| row.auto_event), |edge| edge.auto_event);
-        self.skipped.clear();
+        self.forget_tries();
         Ok(())
     }
 
@@ -114,6 +117,9 @@ impl Model {
         ensure(goes_on == (entry.kind == Kind::AttemptFailed), "its retries say otherwise")?;
         if !goes_on {
             let has_nowhere_to_go = self.transition()?.failed || (is_undo && self.edge_for(entry).is_none());
+            if permanent && !has_nowhere_to_go && self.letter == Letter::Kept {
+                self.letter = Letter::UsedUp;
+            }
             self.owed = Some(if has_nowhere_to_go { Kind::Parked } else { Kind::Failed });
         }
         Ok(())
@@ -126,6 +132,11 @@ impl Model {
 
     fn row_failed(&mut self, entry: &Entry) -> Verdict {
         let (edge, doubted) = (self.edge_for(entry), self.give_up());
+        let Transition { tasks_done, first_visit, .. } = *self.transition()?;
+        let is_to_be_undone = |position: &usize| {
+            self.effects.iter().any(|&it| it >= first_visit && self.visits[it].position == *position)
+        };
+        self.standing = (0..tasks_done).filter(|position| edge.is_none() && !is_to_be_undone(position)).collect();
         self.transition()?.fail(edge);
         match doubted {
             Some(visit) if self.undo_of(visit).is_none() => self.owed = Some(Kind::InDoubt),
@@ -139,7 +150,10 @@ impl Model {
     fn give_up(&mut self) -> Option<usize> {
         let visit = self.current.take().filter(|&visit| self.visits[visit].in_doubt)?;
         match (self.visits[visit].undoes, self.undo_of(visit)) {
-            (Some(_), _) => return None,
+            (Some(effect), _) => {
+                self.visits[effect].undo_key_of = Some(self.visits[visit].key_of);
+                return None;
+            }
             (None, Some(_)) => self.effects.push(visit),
             (None, None) => self.doubts.push(visit),
         }
@@ -156,7 +170,8 @@ impl Model {
             (Kind::Skipped, None) => self.skipped.extend(entry.action.clone()),
             (Kind::Moved, _) => {
                 self.give_up();
-                (self.transition, self.unborn, self.auto_event, self.skipped) = (None, false, None, Vec::new());
+                self.forget_tries();
+                (self.transition, self.unborn, self.auto_event) = (None, false, None);
             }
             _ => {}
         }

@@ -29,9 +29,15 @@ pub struct Visit {
     takeovers: u32,
     completed: bool,
     state: String,
+    /// The position of its call in its row.
+    position: usize,
+    /// The visit whose key its next undo must have, since an undo of it was left in doubt.
+    undo_key_of: Option<usize>,
 }
 
 enum Task {
+    /// An earlier try at the row has done this for good.
+    Done,
     Call(&'static str),
     /// Undo the effects from this visit on.
     UndoFrom(usize),
@@ -49,6 +55,16 @@ struct Transition {
     edge: Option<&'static Failure>,
 }
 
+/// Whether the event under way came by mail, which decides what a failure with nowhere to go leads to.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Letter {
+    #[default]
+    None,
+    Kept,
+    /// An action has said `permanent`.
+    UsedUp,
+}
+
 #[derive(Default)]
 struct Model {
     version: u32,
@@ -57,6 +73,9 @@ struct Model {
     unborn: bool,
     transition: Option<Transition>,
     auto_event: Option<&'static str>,
+    /// The positions of the calls that a failed row has completed and not undone. A retry passes over them.
+    standing: Vec<usize>,
+    letter: Letter,
     /// The actions that an operator has said to leave out.
     skipped: Vec<String>,
     visits: Vec<Visit>,
@@ -113,7 +132,11 @@ impl Transition {
 impl Model {
     fn commit(&mut self, before: Option<&Step<'_>>, step: &Step<'_>) -> Verdict {
         self.version = step.listing.version;
-        let (by_engine, end) = (!step.is_operators(), before.and_then(|before| before.end_before(step.place)));
+        if step.consume.is_some() {
+            self.letter = Letter::Kept;
+        }
+        let by_engine = !step.is_operators() && !step.leaves_unread();
+        let end = before.and_then(|before| before.end_before(step.place));
         if let Some(visit) = self.current.filter(|_| !by_engine) {
             self.visits[visit].in_doubt |= before.is_some_and(|before| before.lease.is_some());
         }
@@ -129,6 +152,9 @@ impl Model {
         self.advance();
         if let Some(kind) = self.owed {
             return Err(format!("{kind:?} is missing"));
+        }
+        if step.takes_mail {
+            self.letter = Letter::None;
         }
         let goes_on = |row: &Row| row.source == self.state && row.trigger == Trigger::Arrival;
         let is_done = self.transition.is_none() && self.auto_event.is_none() && !self.graph().rows.iter().any(goes_on);
@@ -150,7 +176,10 @@ impl Model {
     }
 
     fn begin(&mut self, row: Option<&'static Row>, ticket: Option<Ticket>) {
-        let (tasks, first_visit) = (tasks(row.map_or(self.graph().start, |row| row.calls)), self.visits.len());
+        let (mut tasks, first_visit) = (tasks(row.map_or(self.graph().start, |row| row.calls)), self.visits.len());
+        for position in std::mem::take(&mut self.standing) {
+            tasks[position] = Task::Done;
+        }
         self.transition = Some(Transition { row, ticket, tasks, first_visit, ..Transition::default() });
     }
 
@@ -167,22 +196,36 @@ impl Model {
             match self.next_visit(&transition) {
                 Some(visit) => {
                     self.current = Some(self.visits.len());
-                    self.visits.push(Visit { state: self.state.clone(), ..visit });
+                    self.visits.push(Visit { state: self.state.clone(), position: transition.tasks_done, ..visit });
                 }
                 None => transition.finish_task(),
             }
         }
         match (self.current, transition.failed && transition.edge.is_none()) {
-            // Nobody waits to be told that an automatic step or a timer failed.
-            (None, true) => self.owed = transition.ticket.is_none().then_some(EntryKind::Parked),
+            // Nobody waits to be told that an automatic step, a timer or a letter failed.
+            (None, true) if transition.ticket.is_none() || self.letter == Letter::Kept => {
+                self.owed = Some(EntryKind::Parked);
+            }
+            (None, true) => {
+                self.owed = (self.letter == Letter::UsedUp).then_some(EntryKind::Dropped);
+                self.forget_tries();
+            }
             (None, false) if transition.row.is_none() => (self.unborn, self.skipped) = (false, Vec::new()),
             _ => self.transition = Some(transition),
         }
     }
 
+    /// The trigger is done with, so nothing of the tries at its row is left.
+    fn forget_tries(&mut self) {
+        self.skipped.clear();
+        self.standing.clear();
+        self.letter = Letter::None;
+    }
+
     /// `None` if the first task has nothing left to run.
     fn next_visit(&mut self, transition: &Transition) -> Option<Visit> {
         let effect = match *transition.tasks.front()? {
+            Task::Done => None,
             Task::Call(name) if self.skipped.iter().any(|skipped| skipped == name) => None,
             Task::Call("settle") => {
                 self.effects.clear();
@@ -194,9 +237,18 @@ impl Model {
             Task::Call(action) => return Some(self.visit_to(action, transition)),
             Task::UndoFrom(first) => self.effects.last().copied().filter(|&effect| effect >= first),
         }?;
-        let Visit { ticket, completed, .. } = self.visits[effect];
-        let (action, key_of) = (self.undo_of(effect)?, self.visits.len());
-        Some(Visit { action, ticket, key_of, undoes: Some(effect), drops_changes: !completed, ..Visit::default() })
+        let Visit { ticket, completed, undo_key_of, .. } = self.visits[effect];
+        let (action, key_of) = (self.undo_of(effect)?, undo_key_of.unwrap_or(self.visits.len()));
+        let in_doubt = undo_key_of.is_some();
+        Some(Visit {
+            action,
+            ticket,
+            key_of,
+            in_doubt,
+            undoes: Some(effect),
+            drops_changes: !completed,
+            ..Visit::default()
+        })
     }
 
     fn visit_to(&self, action: &'static str, transition: &Transition) -> Visit {
