@@ -7,6 +7,7 @@ mod deadlines;
 mod deferred;
 mod flows;
 mod history;
+mod inboxes;
 mod isolation;
 mod keys;
 mod kit;

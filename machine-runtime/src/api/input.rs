@@ -56,5 +56,11 @@ impl Caller {
 }
 
 pub(crate) fn event<M: Machine>(event: &M::Event, max_bytes: usize) -> Result<IncomingEvent, Error> {
-    value("event", event, max_bytes).map(|(json, _)| IncomingEvent::named(M::event_name(event), json))
+    let name = M::event_name(event);
+    let mut incoming = IncomingEvent::named(name, value("event", event, max_bytes)?.0);
+    for version in M::GRAPH.versions() {
+        let deferring = version.states.iter().filter(|state| state.defer.contains(&name)).map(|state| state.name);
+        incoming.note_deferred_in(deferring, &version.states.iter().map(|state| (state.name, state.parent)));
+    }
+    Ok(incoming)
 }

@@ -271,16 +271,22 @@ impl<'a, 'h> Chain<'a, 'h> {
     /// Why the action's mail cannot be sent, if it cannot.
     async fn undeliverable(&self, outbox: &[(InstanceKey, IncomingEvent)]) -> Result<Option<String>, String> {
         let (gateway, capacity) = (&self.driver.gateway, self.driver.settings.inbox_capacity);
-        let mut counts = BTreeMap::<_, u32>::new();
-        for (instance, _) in outbox {
-            *counts.entry(instance).or_default() += 1;
+        let mut addressed = BTreeMap::<_, Vec<_>>::new();
+        for (instance, incoming) in outbox {
+            addressed.entry(instance).or_default().push(incoming);
         }
-        let loads = counts.keys().map(|&instance| gateway.persist(move || gateway.load(instance, None)));
+        let loads = addressed.keys().map(|&instance| gateway.persist(move || gateway.load(instance, None)));
         let inboxes = try_join_all(loads).await.map_err(|error| store_failed(&error))?;
-        Ok(counts.into_iter().zip(inboxes).find_map(|((InstanceKey { machine, id }, count), loaded)| {
-            let problem = match loaded.record {
+        Ok(addressed.into_iter().zip(inboxes).find_map(|((InstanceKey { machine, id }, events), loaded)| {
+            let all_fit = |state: &str| {
+                events.iter().zip(0..).all(|(incoming, ahead)| {
+                    let letter = Letter { deferred_in: incoming.deferred_in.clone(), ..Letter::default() };
+                    letter.fits(capacity, state, loaded.inbox_len.saturating_add(ahead), loaded.deferred_len)
+                })
+            };
+            let problem = match &loaded.record {
                 None => "there is no such instance",
-                Some(_) if loaded.inbox_len.saturating_add(count) > capacity => "its inbox is full",
+                Some(record) if !all_fit(&record.listing.state) => "its inbox is full",
                 Some(_) => return None,
             };
             Some(format!("it cannot send mail to `{machine}` {id:?}: {problem}"))

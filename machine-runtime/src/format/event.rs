@@ -17,6 +17,9 @@ pub(crate) struct IncomingEvent {
     pub event: Json,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actor: Option<String>,
+    /// As [`Letter::deferred_in`].
+    #[serde(skip)]
+    pub deferred_in: Option<Vec<String>>,
 }
 
 impl Document for IncomingEvent {
@@ -25,7 +28,26 @@ impl Document for IncomingEvent {
 
 impl IncomingEvent {
     pub fn named(name: &str, event: Json) -> Self {
-        Self { format: Format::FIRST, name: name.to_owned(), event, actor: None }
+        Self { format: Format::FIRST, name: name.to_owned(), event, actor: None, deferred_in: None }
+    }
+
+    /// Notes that the `deferring` states defer it, and so do those inside them. `parents` has each state with its parent.
+    pub fn note_deferred_in<'a>(
+        &mut self,
+        deferring: impl Iterator<Item = &'a str>,
+        parents: &(impl Iterator<Item = (&'a str, Option<&'a str>)> + Clone),
+    ) {
+        let mut found: Vec<_> = deferring.collect();
+        let mut next = 0;
+        while let Some(&outer) = found.get(next) {
+            for (state, parent) in parents.clone() {
+                if parent == Some(outer) && !found.contains(&state) {
+                    found.push(state);
+                }
+            }
+            next += 1;
+        }
+        self.deferred_in.get_or_insert_default().extend(found.into_iter().map(str::to_owned));
     }
 
     /// A unit variant is a JSON string, and says no more than the name does.
@@ -36,6 +58,6 @@ impl IncomingEvent {
     pub fn letter(&self, instance: InstanceKey, key: String) -> (Letter, Claim) {
         let claim = Claim::new(key.clone(), Some(self));
         let receipt = claim.receipt(Stage::Queued).body;
-        (Letter { instance, key, body: super::encode(self), receipt, deferred_in: None }, claim)
+        (Letter { instance, key, body: super::encode(self), receipt, deferred_in: self.deferred_in.clone() }, claim)
     }
 }

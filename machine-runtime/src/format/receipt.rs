@@ -6,7 +6,7 @@ use super::event::IncomingEvent;
 use super::journal::Cause;
 use super::json::Json;
 use super::{Document, Format};
-use crate::store::{Receipt, Status};
+use crate::store::{Receipt, Status, Timestamp};
 
 const NEWEST_FORMAT: u32 = 1;
 
@@ -30,6 +30,23 @@ pub(crate) struct ReceiptBody {
     /// For a deferred letter, the next one with the same event.
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<QueuedLetter>,
+    /// When the call ended, if the engine made its key up. The first release neither writes nor reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Timestamp>,
+}
+
+/// Whether the key has one of the two shapes that the engine gives to letters: `~` and 16 hex digits, or `~`, a step's
+/// key, a dot and a number. Only the engine that sent such a letter ever sends it again.
+pub(crate) fn is_made_up(key: &str) -> bool {
+    let is_hex = |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_number = |text: &str| text.parse::<u64>().is_ok();
+    key.strip_prefix('~').is_some_and(|rest| match rest.split_once('-') {
+        None => is_hex(rest, 16),
+        Some((step, numbers)) => {
+            is_hex(step, 32)
+                && numbers.split_once('.').is_some_and(|(serial, index)| is_number(serial) && is_number(index))
+        }
+    })
 }
 
 impl ReceiptBody {
@@ -72,16 +89,28 @@ impl Claim {
     }
 
     pub fn receipt(&self, stage: Stage) -> Receipt {
-        self.receipt_with(stage, None)
+        self.receipt_with(stage, None, None)
     }
 
     /// The receipt of a deferred letter that another has joined.
     pub fn queued_before(&self, next: QueuedLetter) -> Receipt {
-        self.receipt_with(Stage::Queued, Some(next))
+        self.receipt_with(Stage::Queued, Some(next), None)
     }
 
-    fn receipt_with(&self, stage: Stage, next: Option<QueuedLetter>) -> Receipt {
-        let body = ReceiptBody { format: Format::FIRST, fingerprint: self.fingerprint, exact: self.exact, stage, next };
+    /// The receipt of a call that has just ended.
+    pub fn ended(&self, report: Report, now: Timestamp) -> Receipt {
+        self.receipt_with(Stage::Ended(report), None, is_made_up(&self.key).then_some(now))
+    }
+
+    fn receipt_with(&self, stage: Stage, next: Option<QueuedLetter>, ended_at: Option<Timestamp>) -> Receipt {
+        let body = ReceiptBody {
+            format: Format::FIRST,
+            fingerprint: self.fingerprint,
+            exact: self.exact,
+            stage,
+            next,
+            ended_at,
+        };
         Receipt::new(&self.key, super::encode(&body))
     }
 }

@@ -155,7 +155,7 @@ impl Draft {
         }
         if let Some(claim) = claim {
             self.changes.receipts.retain(|receipt| receipt.key != claim.key);
-            self.changes.receipts.push(claim.receipt(Stage::Ended(report.clone())));
+            self.changes.receipts.push(claim.ended(report.clone(), self.now));
         }
         self.changes.report = Some(report);
     }

@@ -17,6 +17,9 @@ use crate::server::{PRIMARY, Server, Session, durable};
 
 /// How long a change is tried again while other transactions are in its way.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// The rest of a batch waits for each of its changes, so one of several is given up after this long and this often.
+const PATIENCE_IN_A_BATCH: Duration = Duration::from_secs(5);
+const ATTEMPTS_IN_A_BATCH: u32 = 10;
 /// A batch is halved after this many attempts, so that one contended instance does not starve the rest.
 const ATTEMPTS_TOGETHER: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -47,16 +50,32 @@ pub(crate) trait Change: Sized + Send + Sync + 'static {
 
 /// Makes each change atomically, and answers each in order.
 pub(crate) async fn transact<C: Change>(server: &Server, changes: &[C]) -> Vec<Result<C::Answer, Failure>> {
-    if changes.is_empty() { Vec::new() } else { persist(server, changes, Instant::now()).await }
+    let batch = Batch { start: Instant::now(), has_several: changes.len() > 1 };
+    if changes.is_empty() { Vec::new() } else { persist(server, changes, batch).await }
+}
+
+/// The whole of which some changes are a part.
+#[derive(Clone, Copy)]
+struct Batch {
+    start: Instant,
+    has_several: bool,
+}
+
+impl Batch {
+    fn has_patience(self, attempts: u32) -> bool {
+        let waited = self.start.elapsed();
+        let holds_up_others = self.has_several && waited >= PATIENCE_IN_A_BATCH && attempts >= ATTEMPTS_IN_A_BATCH;
+        waited < PATIENCE && !holds_up_others
+    }
 }
 
 fn persist<'a, C: Change>(
     server: &'a Server,
     changes: &'a [C],
-    start: Instant,
+    batch: Batch,
 ) -> BoxFuture<'a, Vec<Result<C::Answer, Failure>>> {
     async move {
-        let mut next_eviction = start + ABANDONED_AFTER;
+        let mut next_eviction = batch.start + ABANDONED_AFTER;
         for attempts in 1.. {
             let began = Instant::now();
             let failure = match attempt(server, changes).await {
@@ -65,7 +84,7 @@ fn persist<'a, C: Change>(
             };
             match &failure {
                 Failure::Transient(_) if changes.len() > 1 && attempts >= ATTEMPTS_TOGETHER => break,
-                Failure::Transient(_) if start.elapsed() < PATIENCE => {}
+                Failure::Transient(_) if batch.has_patience(attempts) => {}
                 Failure::Certain(error) if changes.len() > 1 && blames_one_change(error) => break,
                 _ => return changes.iter().map(|_| Err(failure.clone())).collect(),
             }
@@ -81,10 +100,10 @@ fn persist<'a, C: Change>(
         let middle = changes.len() / 2;
         let (mut answers, rest) = match free.min_by_key(|place| place.abs_diff(middle)) {
             Some(place) => {
-                join(persist(server, &changes[..place], start), persist(server, &changes[place..], start)).await
+                join(persist(server, &changes[..place], batch), persist(server, &changes[place..], batch)).await
             }
             None => {
-                (persist(server, &changes[..middle], start).await, persist(server, &changes[middle..], start).await)
+                (persist(server, &changes[..middle], batch).await, persist(server, &changes[middle..], batch).await)
             }
         };
         answers.extend(rest);

@@ -134,8 +134,10 @@ impl Admin {
     }
 
     /// Deletes the journal before this step, with the payloads and contexts in it. The last step always stays.
+    ///
+    /// It also deletes the receipts of letters that were sent with no key and were used up over ten minutes ago.
     pub async fn trim(&self, id: &str, before_step: u64) -> Result<(), Error> {
-        let (instance, record, _) = self.load(id).await?;
+        let (instance, record, loaded) = self.load(id).await?;
         let Some(page) = self.page_from(&instance, before_step.min(record.stamp.revision)).await? else {
             return Ok(());
         };
@@ -144,7 +146,7 @@ impl Admin {
         body.context = PageContext::Is(self.context(&instance, page.revision, body.context).await?);
         let first = Stamp::new(record.stamp.incarnation, page.revision);
         if self.gateway.bounded(self.gateway.store.trim(&instance, first, &format::encode(&body))).await? {
-            Ok(())
+            Ok(self.forget_made_up_keys(&instance, &record, loaded.now).await?)
         } else {
             Err(Error::Conflict { id: id.into() })
         }

@@ -9,6 +9,7 @@ use super::Admin;
 use crate::Error;
 use crate::api::input::{self, Caller};
 use crate::api::view::Sent;
+use crate::format::definition::Definition;
 use crate::format::event::IncomingEvent;
 use crate::format::receipt::Claim;
 use crate::format::{self, json::Json};
@@ -66,7 +67,7 @@ impl Admin {
             return Err(Error::refused(r#"an event is a name, as in "Ship", or has one key, as in {"Pay": 5}"#));
         };
         let version = self.load(id).await?.1.listing.version;
-        let events = self.definition(version).await?.events;
+        let Definition { events, states, .. } = self.definition(version).await?;
         let Some(known) = events.iter().find(|known| known.name == name) else {
             let names: Vec<_> = events.iter().map(|event| event.name.as_str()).collect();
             return Err(Error::refused(format!(
@@ -74,7 +75,9 @@ impl Admin {
                 names.join(", ")
             )));
         };
-        let incoming = IncomingEvent::named(&name, event);
+        let mut incoming = IncomingEvent::named(&name, event);
+        let deferring = states.iter().filter(|state| state.defer.contains(&name)).map(|state| &*state.name);
+        incoming.note_deferred_in(deferring, &states.iter().map(|state| (&*state.name, state.parent.as_deref())));
         match (known.payload.as_str(), incoming.payload()) {
             ("", Some(_)) => return Err(Error::refused(format!("`{name}` takes no payload"))),
             ("", None) | (_, Some(_)) => {}

@@ -6,6 +6,7 @@ mod catalog;
 mod history;
 mod mail;
 mod overdue;
+mod receipts;
 
 use std::sync::Arc;
 

@@ -128,3 +128,20 @@ async fn a_server_that_is_down_is_an_error_and_one_that_is_back_has_lost_nothing
     assert_eq!(while_down.unwrap_err().kind(), StoreErrorKind::Unavailable);
     assert_eq!(revision(&store, "a").await, Some(1));
 }
+
+#[tokio::test]
+#[ignore = "needs MongoDB: scripts/server-tests"]
+async fn a_record_that_a_user_holds_fails_alone() {
+    let scratch = Scratch::new().await;
+    let store = scratch.store().await;
+    let batch = |revision| ["a", "b", "c"].map(|id| write(id, revision));
+    store.commit(&batch(1)).await.unwrap();
+    let mut session = scratch.database.client().start_session().await.unwrap();
+    session.start_transaction().await.unwrap();
+    let (record, change) = (doc! { "_id": { "machine": "Order", "id": "b" } }, doc! { "$set": { "note": 1 } });
+    scratch.collection("machine_instances").update_one(record, change).session(&mut session).await.unwrap();
+    let verdicts = store.commit(&batch(2)).await.unwrap();
+    assert!(matches!(verdicts[..], [Verdict::Applied(_), Verdict::Unknown(_), Verdict::Applied(_)]), "{verdicts:?}");
+    session.abort_transaction().await.unwrap();
+    assert_eq!(revision(&store, "b").await, Some(1));
+}
