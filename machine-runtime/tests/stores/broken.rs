@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use machine_runtime::lock::{Lock, MemoryLock};
 use machine_runtime::store::{
-    Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Stamp, Store,
-    StoreError, StoredDefinition, Traffic, Verdict, Write, async_trait,
+    Abilities, Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Stamp,
+    Store, StoreError, StoredDefinition, Traffic, Verdict, Write, async_trait,
 };
 use machine_runtime::{MemoryStore, conformance};
 
@@ -21,6 +21,9 @@ enum Flaw {
     RenewsForAnyone,
     IgnoresCapacity,
     WakesEarly,
+    ClaimsAbilities,
+    /// No flaw: it has only what the first release asked of a store.
+    IsOld,
 }
 
 struct Broken(MemoryStore, Flaw);
@@ -44,6 +47,7 @@ impl Broken {
                 tokio::task::yield_now().await;
                 write.stamp.revision = self.stamp(&write.instance).await?.map_or(1, |stamp| stamp.revision + 1);
             }
+            Flaw::ClaimsAbilities => write.recall_one = None,
             Flaw::ReadsTheReceiptFirst => tokio::task::yield_now().await,
             _ => {}
         }
@@ -70,6 +74,10 @@ macro_rules! store {
 
 store! {
     {
+        fn abilities(&self) -> Abilities {
+            if self.1 == Flaw::ClaimsAbilities { self.0.abilities() } else { Abilities::NONE }
+        }
+
         async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
             let mut answers = self.0.load(reads).await?;
             if self.1 == Flaw::ReadsTheReceiptFirst {
@@ -104,7 +112,9 @@ store! {
         }
 
         async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
-            self.0.enqueue(letter, if self.1 == Flaw::IgnoresCapacity { u32::MAX } else { capacity }).await
+            let mut letter = letter.clone();
+            letter.deferred_in = None;
+            self.0.enqueue(&letter, if self.1 == Flaw::IgnoresCapacity { u32::MAX } else { capacity }).await
         }
     }
     inbox(key: &InstanceKey, n: usize) -> Vec<Mail>;
@@ -130,6 +140,11 @@ async fn each_flaw_of_a_store_fails_its_check() {
         (Flaw::ReadsTheReceiptFirst, "receipts_are_no_older_than_the_record"),
         (Flaw::RenewsForAnyone, "a_renewal_needs_the_lease"),
         (Flaw::IgnoresCapacity, "enqueue_checks_instance_then_key_then_capacity"),
+        (Flaw::IgnoresCapacity, "a_batch_of_letters_is_answered_as_if_one_by_one"),
+        (Flaw::ClaimsAbilities, "one_letter_is_recalled_alone"),
+        (Flaw::ClaimsAbilities, "deferred_letters_leave_room_for_one_that_may_release_them"),
+        (Flaw::ClaimsAbilities, "spent_receipts_are_listed_by_key"),
+        (Flaw::ClaimsAbilities, "only_spent_receipts_are_forgotten"),
         (Flaw::WakesEarly, "nothing_is_due_early_or_late"),
     ];
     for (flaw, check) in cases {
@@ -137,6 +152,11 @@ async fn each_flaw_of_a_store_fails_its_check() {
         let report = *run.await.expect_err("a broken store passed").into_panic().downcast::<String>().unwrap();
         assert!(report.contains(&format!("\n{check}: ")), "{flaw:?} passed {check}:\n{report}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_of_the_first_release_conforms() {
+    conformance::store(&Broken(MemoryStore::new(), Flaw::IsOld)).await;
 }
 
 /// Takes every caller for the same owner.
