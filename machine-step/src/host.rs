@@ -4,7 +4,7 @@ use std::fmt::{self, Debug};
 use std::time::Duration;
 
 use crate::configuration::{Alarm, Configuration, Work};
-use crate::graph::{ActionId, Call, Details, StateId};
+use crate::graph::{ActionId, Call, Details, RowId, StateId};
 
 /// The values that a configuration holds for its host. The stepper only carries them.
 pub trait Data: Clone + Debug {
@@ -43,6 +43,16 @@ pub trait Host<D: Details, T: Data> {
     /// A number that tells calls apart: those of `action` from one state with the same arguments, or with no `place`,
     /// all those of `action`.
     fn name_call(&self, action: ActionId, place: Option<(StateId, &T::Arguments)>) -> u64;
+
+    /// The same for the calls of `action` with these arguments, from any state. By default, all arguments are alike.
+    fn name_arguments(&self, action: ActionId, _arguments: &T::Arguments) -> u64 {
+        self.name_call(action, None)
+    }
+
+    /// Whether `row` does what the `remembered` one did, which the graph no longer has just as it was.
+    fn stands_in_for(&self, _row: RowId, _remembered: RowId) -> bool {
+        false
+    }
 
     /// One of the stepper's own reasons not to go on, as a cause.
     fn cause(&self, obstacle: Obstacle) -> T::Cause;

@@ -78,3 +78,25 @@ async fn an_event_that_only_a_later_version_has_waits_for_a_migration() {
     kit.run_until_idle().await;
     assert_eq!(workers.history("w").last(1).await.unwrap()[0].to_string(), "Completed Busy + Promote");
 }
+
+state_machine! {
+    durable machine Printer { initial: Down, terminal: [] }
+    states { Down { defer: [Job] } }
+    transitions { Ready + Job => _ { action: print, error_state: Down } Down + Fix => Ready }
+}
+idle_actions!(PrinterActions for Printer: print);
+
+#[tokio::test]
+async fn letters_behind_one_whose_failure_leaves_the_state_are_not_deferred_again() {
+    let kit = TestKit::new();
+    let printers = kit.start(|store| Printer::engine(store, ())).await.unwrap();
+    printers.create("p", ()).await.unwrap();
+    kit.fail("print", machine_runtime::testing::Fault::Error);
+    for _ in 0..20 {
+        printers.send("p", PrinterEvent::Job).await.unwrap();
+    }
+    for _ in 0..20 {
+        printers.fire("p", PrinterEvent::Fix).await.unwrap();
+    }
+    assert_eq!(count(&printers, "p", EntryKind::Deferred).await, 20);
+}

@@ -60,8 +60,9 @@ async fn a_letter_whose_action_fails_is_kept_and_retry_takes_it_up_before_any_ti
 
 #[tokio::test]
 async fn a_letter_whose_guard_panics_is_kept_until_a_person_skips_it_or_moves_the_instance() {
-    let kit = TestKit::new();
-    let orders = awaiting(&kit, &Ledger::default()).await;
+    let (kit, drops) = (TestKit::new(), Arc::new(Drops::default()));
+    let orders = kit.start(|store| Order::engine(store, Ledger::default()).listener(drops.clone())).await.unwrap();
+    orders.create("o", ()).await.unwrap();
     for _ in 0..2 {
         orders.send("o", OrderEvent::Captured(0)).await.unwrap();
     }
@@ -69,8 +70,10 @@ async fn a_letter_whose_guard_panics_is_kept_until_a_person_skips_it_or_moves_th
     assert_eq!(orders.retry("o").await.unwrap().status, Status::Failed);
     assert_eq!(count(&orders, "o", EntryKind::Dropped).await, 0);
     assert_eq!(orders.skip("o").await.unwrap().status, Status::Failed, "the second letter parks it again");
-    assert_eq!(orders.move_to("o", OrderState::Awaiting).await.unwrap().status, Status::Running);
-    assert_eq!(count(&orders, "o", EntryKind::Dropped).await, 2);
+    orders.admin().move_to("o", "Expired").await.unwrap();
+    kit.run_until_idle().await;
+    assert_eq!(orders.get("o").await.unwrap().status, Status::Finished);
+    assert_eq!(*drops.0.lock().unwrap(), ["Captured: an operator skipped it", "Captured: an operator moved the instance"]);
 }
 
 #[tokio::test]

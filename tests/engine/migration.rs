@@ -98,3 +98,45 @@ async fn an_effect_that_the_new_version_has_ended_by_then_is_refused_unless_a_pe
     assert_eq!(orders.get("o").await.unwrap().version, 1);
     orders.migrate_to("o", 2, EarlierState::Waiting).await.unwrap();
 }
+
+state_machine! {
+    durable machine Dunning { initial: Open, terminal: [Paid], versions: 1..=2 }
+    transitions {
+        Open + Bill => Due { versions: 1 }
+        Due => Paid { action: charge, error_state: Late, versions: 1 }
+        Open + Bill => Late { versions: 2 }
+        Late + Bill => Paid { action: charge }
+    }
+    rules { never_twice(charge) }
+}
+ledger_actions!(DunningActions for Dunning: charge);
+
+#[tokio::test]
+async fn a_doubt_from_a_state_that_the_new_version_lacks_still_hands_on_its_key() {
+    let (kit, ledger) = (TestKit::new(), Ledger::default());
+    let bills = kit.start(|store| Dunning::engine(store, ledger.clone())).await.unwrap();
+    kit.fail_next("charge", machine_runtime::testing::Fault::LostAnswer, 1);
+    bills.create("b", ()).version(1).fire(DunningEvent::Bill).await.unwrap_err();
+    bills.migrate("b", 2).await.unwrap();
+    assert_eq!(bills.fire("b", DunningEvent::Bill).await.unwrap().state, DunningState::Paid);
+    assert_eq!(ledger.lines(), ["charge"]);
+}
+
+state_machine! {
+    durable machine Newer { name: "Note", initial: Open, terminal: [Closed], versions: 1..=2 }
+    transitions { Open + Close => Closed, Open + Edit => _ { versions: 2 } }
+}
+
+state_machine! {
+    durable machine Older { name: "Note", initial: Open, terminal: [Closed] }
+    transitions { Open + Close => Closed }
+}
+
+#[tokio::test]
+async fn after_a_rollback_an_instance_comes_back_from_a_version_that_the_program_lacks() {
+    let kit = TestKit::new();
+    kit.start(|store| Newer::engine(store, ())).await.unwrap().create("n", ()).await.unwrap();
+    let older = kit.start(|store| Older::engine(store, ())).await.unwrap();
+    older.migrate("n", 1).await.unwrap();
+    assert_eq!(older.fire("n", OlderEvent::Close).await.unwrap().state, OlderState::Closed);
+}

@@ -173,3 +173,67 @@ async fn retry_after_a_states_timeout_starts_it_again_and_runs_nothing() {
     }
     assert_eq!(ledger.lines(), ["charge", "thank"]);
 }
+
+state_machine! {
+    durable machine Renewal { initial: Active, terminal: [] }
+    transitions { Active + Renew => _ { action: [settle, charge] } }
+    rules { never_twice(charge) }
+}
+ledger_actions!(RenewalActions for Renewal: charge);
+
+#[tokio::test]
+async fn a_row_that_settles_and_then_repeats_a_call_in_doubt_gives_it_the_same_key() {
+    let (kit, ledger) = (TestKit::new(), Ledger::default());
+    let plans = kit.start(|store| Renewal::engine(store, ledger.clone())).await.unwrap();
+    plans.create("p", ()).await.unwrap();
+    kit.fail_next("charge", Fault::LostAnswer, 1);
+    plans.fire("p", RenewalEvent::Renew).await.unwrap_err();
+    for charges in [1, 2] {
+        plans.fire("p", RenewalEvent::Renew).await.unwrap();
+        assert_eq!(ledger.lines().len(), charges);
+    }
+}
+
+/// A program whose first row has this guard and this amount, and which notes each amount and each `note` as 0.
+macro_rules! respelt {
+    ($name:ident: $ctx:ident, ($($guard:tt)*), $cents:expr) => {
+        mod $name {
+            use machine_runtime::{ActionResult, Step};
+
+            machine_runtime::state_machine! {
+                pub durable machine Fee { context: u32, initial: Due, terminal: [Paid] }
+                actions { charge(cents: u32) }
+                transitions {
+                    Due => Paid { guard: $($guard)*, priority: 1, action: [note, charge($cents)] }
+                    Due => Paid { guard: *$ctx > 5, priority: 2, action: [note, charge(999)] }
+                    Due => Paid { guard: else, action: [note, charge(7)] }
+                }
+            }
+
+            impl FeeActions for std::sync::Mutex<Vec<u32>> {
+                async fn note(&self, step: &mut Step<Fee>) -> ActionResult {
+                    self.charge(step, 0).await
+                }
+
+                async fn charge(&self, _: &mut Step<Fee>, cents: u32) -> ActionResult {
+                    self.lock().unwrap().push(cents);
+                    Ok(())
+                }
+            }
+        }
+    };
+}
+respelt!(before: ctx, (*ctx < 5), 10);
+respelt!(after: ctx, (5 > *ctx), 11);
+
+#[tokio::test]
+async fn a_row_that_was_rewritten_since_it_failed_is_found_by_its_guard_and_repeats_nothing() {
+    let (kit, paid) = (TestKit::new(), std::sync::Arc::new(std::sync::Mutex::new(Vec::new())));
+    let fees = kit.start(|store| before::Fee::engine(store, paid.clone())).await.unwrap();
+    kit.fail_next("charge", Fault::Permanent, 1);
+    fees.create("f", 1).await.unwrap_err();
+    fees.shutdown().await;
+    let fees = kit.start(|store| after::Fee::engine(store, paid.clone())).await.unwrap();
+    fees.retry("f").await.unwrap();
+    assert_eq!(*paid.lock().unwrap(), [0, 11]);
+}

@@ -87,3 +87,38 @@ async fn arguments_that_cannot_be_read_spend_no_retry_and_take_no_failure_edge()
     let mishaps = [EntryKind::AttemptFailed, EntryKind::UndoFailed, EntryKind::TakenOver];
     assert!(kinds(&new, "i").await.iter().all(|kind| !mishaps.contains(kind)));
 }
+
+macro_rules! printer {
+    ($name:ident: $context:ty) => {
+        machine_runtime::state_machine! {
+            durable machine $name { name: "Printer", context: $context, initial: Down, terminal: [Scrapped] }
+            states { Down { defer: [Job] } }
+            transitions { Down + Fix => Ready, Ready + Job => Scrapped }
+        }
+    };
+}
+printer!(Worded: String);
+printer!(Numbered: u32);
+
+#[tokio::test]
+async fn a_context_that_cannot_be_read_costs_no_deferred_letter_and_parks_no_finished_instance() {
+    let kit = TestKit::new();
+    let worded = kit.start(|store| Worded::engine(store, ())).await.unwrap();
+    worded.create("down", "x".into()).await.unwrap();
+    worded.adopt("scrapped", WordedState::Scrapped, "x".into()).await.unwrap();
+    worded.shutdown().await;
+    let numbered = kit.start(|store| Numbered::engine(store, ())).await.unwrap();
+    for id in ["down", "scrapped"] {
+        numbered.send(id, NumberedEvent::Job).await.unwrap();
+    }
+    kit.advance(MINUTE).await;
+    numbered.shutdown().await;
+
+    let worded = kit.start(|store| Worded::engine(store, ())).await.unwrap();
+    assert_eq!(worded.get("scrapped").await.unwrap().status, Status::Finished);
+    assert_eq!(count(&worded, "scrapped", EntryKind::Dropped).await, 1);
+    worded.retry("down").await.unwrap();
+    worded.fire("down", WordedEvent::Fix).await.unwrap();
+    kit.run_until_idle().await;
+    assert_eq!(state(&worded, "down").await, WordedState::Scrapped);
+}

@@ -192,3 +192,28 @@ fn a_row_that_never_gets_its_turn_is_no_way_out() {
         (DONE, "transitions { Start + Go => Hall, Hall => Start, _ + End => Done }", "", ""),
     ]);
 }
+
+#[test]
+fn a_rule_that_only_a_mishap_breaks_is_a_warning_if_running_code_can_get_there() {
+    let warning = |kind: &str, body: &str| {
+        let error = if kind == "durable" { "" } else { "error: E," };
+        let analysis = analyzed(&format!(
+            "{kind} machine M {{ {error} initial: A, terminal: [Z] }} actions {{ pay {{ undo: refund }} }} {body}"
+        ));
+        assert_eq!(tags(&analysis), "", "{body}");
+        analysis.errors.warnings().iter().map(ToString::to_string).collect::<String>()
+    };
+    let resumed = "transitions { A + Go => B, B => Z { action: [mail, pay] } } rules { never_twice(mail) }";
+    assert!(warning("", resumed).contains("4. on `resume`, B => Z: starts mail"));
+    assert_eq!(warning("durable", resumed), "");
+    assert_eq!(warning("", "transitions { A => Z { action: [mail, pay] } } rules { never_twice(mail) }"), "");
+
+    let undo_fails = "transitions { A + Go => Z { action: [pay, mail] } } rules { never_twice(pay) }";
+    assert!(warning("", undo_fails).contains("runs pay, mail fails, refund fails"));
+    assert_eq!(warning("durable", undo_fails), "");
+
+    let undo_in_doubt = "transitions {
+        A + Go => B { action: pay } B + Stop => Z { action: refund, error_state: B } B + Go => Z { action: ship }
+    } rules { needs(ship, pay) }";
+    assert!(warning("durable", undo_in_doubt).contains("refund fails and may have taken effect"));
+}

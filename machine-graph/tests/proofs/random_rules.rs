@@ -59,6 +59,9 @@ struct Instance {
     timer_spent: bool,
     effects: Vec<&'static str>,
     parked: bool,
+    /// Whether a plain machine's `start` is under way, which gives no machine if anything in it `has_failed`.
+    starting: bool,
+    has_failed: bool,
     broke_rule: bool,
 }
 
@@ -175,7 +178,9 @@ impl Table {
     fn roots(&self) -> Vec<(String, Instance)> {
         let mut created = Instance::default();
         self.entries[0].into_iter().for_each(|call| _ = self.complete(&mut created, call));
-        let mut roots = vec![("starts in Amber".into(), self.arrive(created, Some(0), false))];
+        let mut created = self.arrive(created, Some(0), false);
+        created.starting = !self.durable && created.pending.is_some();
+        let mut roots = vec![("starts in Amber".into(), created)];
         if let Some(state) = self.external {
             let mut adopted = self.arrive(Instance::default(), Some(state), false);
             adopted
@@ -199,6 +204,7 @@ impl Table {
             let parks = self.durable && (before.pending.is_some() || row.trigger == TIMER);
             let exit = self.exits[row.source];
             if row.guarded {
+                let instance = Instance { has_failed: true, ..instance.clone() };
                 match row.fail_state {
                     Some(state) => self.divert(row, instance.clone(), exit, state, &mut steps),
                     None => steps.push((
@@ -228,13 +234,18 @@ impl Table {
             }
             steps.push((label(row, row.target), self.arrive(instance, row.target, row.fires_go)));
         }
+        for (_, after) in &mut steps {
+            after.parked |= after.starting && after.has_failed && after.pending.is_none();
+            after.starting &= after.pending.is_some();
+            after.has_failed &= after.starting;
+        }
         steps
     }
 
     /// What `call` can leave behind when it fails. A rollback may give up at any undo, and one with nothing to undo
     /// cannot fail.
     fn failures(&self, instance: &Instance, call: &str) -> Vec<Instance> {
-        let mut failed = instance.clone();
+        let mut failed = Instance { has_failed: true, ..instance.clone() };
         self.start(&mut failed, call);
         let can_undo = |effect: &&str| undo(effect).is_some_and(|undo| undo == call || call == "rollback");
         let is_idle = self.durable && !CALLS[..4].contains(&call) && !instance.effects.iter().any(can_undo);

@@ -5,7 +5,7 @@ use super::gateway::{CommitError, Urgency};
 use super::leases::HeldLock;
 use super::metrics;
 use crate::format::record::Body;
-use crate::step::{Draft, DueWork};
+use crate::step::{Draft, DueWork, UnreadablePart};
 use crate::store::{Loaded, Write};
 use crate::{Error, format};
 
@@ -40,14 +40,14 @@ impl Driver {
             return Ok(Visit::Free(Box::new(draft)));
         };
         let lag = if let DueWork::Timer { lag, .. } = due { Some(lag) } else { None };
-        let chain = match draft.check_readable(&due, plan, &*self.program) {
-            Ok(()) => Chain::new(self, lock, draft),
-            Err(reason) => Err((Box::new(draft), Error::undecodable(id, reason))),
+        let (chain, part) = match draft.check_readable(&due, plan, &*self.program) {
+            Ok(()) => (Chain::new(self, lock, draft), UnreadablePart::Context),
+            Err(reason) => (Err((Box::new(draft), Error::undecodable(id, reason))), UnreadablePart::Work),
         };
         let chain = match chain {
             Ok(chain) => chain,
             Err((mut draft, error)) => {
-                if draft.leave_unreadable(&due, error.to_string(), self.settings.lease * UNREADABLE_LEASES) {
+                if draft.leave_unreadable(&due, part, error.to_string(), self.settings.lease * UNREADABLE_LEASES) {
                     self.set_aside(draft.write(token, None), token, &error.to_string()).await;
                 }
                 return Err(error);

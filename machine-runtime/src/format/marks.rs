@@ -18,8 +18,8 @@ pub(crate) enum Mark {
     Letter { is_kept: bool },
     /// An earlier try has done these calls of the row, or of the creation, for good.
     Done { row: Option<RowName>, calls: Vec<usize> },
-    /// How many earlier rows have the structure of the row under way.
-    Twin(u32),
+    /// The [`RowName::twin`] of the row under way.
+    Twin(u64),
 }
 
 impl Mark {

@@ -163,8 +163,8 @@ impl RowRef {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RowName {
     pub structure: u64,
-    /// How many earlier rows have the same structure.
-    pub twin: u32,
+    /// A hash of its arguments if another row has the same structure, and otherwise 0.
+    pub twin: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -242,7 +242,11 @@ impl Doubt {
         stable_hash(&[state, action]) ^ arguments.map_or(0, Json::fingerprint)
     }
 
-    /// An action under `never_twice` has this doubt beside the one above.
+    /// An action under `never_twice` has this doubt and the next beside the one above.
+    pub fn call_from_anywhere(action: &str, arguments: Option<&Json>) -> u64 {
+        Self::call_from("", action, arguments)
+    }
+
     pub fn any_call_of(action: &str) -> u64 {
         stable_hash(&[action])
     }

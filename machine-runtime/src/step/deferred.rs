@@ -6,13 +6,14 @@
 //! Release 0.1 drops the queues and keeps only the fact that some mail waits. Without them, all of it is recalled on
 //! entering a state, as it is on a store that cannot recall one letter.
 
-use machine_step::graph::Trigger;
+use machine_step::graph::{Row, Trigger};
 
 use super::{Draft, Runner};
 use crate::format::event::IncomingEvent;
 use crate::format::journal::EntryKind;
 use crate::format::receipt::{Claim, QueuedLetter, ReceiptBody};
 use crate::format::record::DeferredQueue;
+use crate::graph::flat::Named;
 
 impl Draft {
     pub(super) fn recall_all(&mut self) {
@@ -96,6 +97,9 @@ impl Runner<'_> {
         let (flat, indices) = (&self.plan.flat, &self.plan.indices);
         let place = indices.states.get(self.draft.listing.state.as_str()).zip(indices.events.get(event));
         let group = place.and_then(|(&state, &event)| flat.group(state, Trigger::Event(event)));
-        group.is_none_or(|group| flat.rows_of(group).iter().all(|row| row.target.is_none() && row.auto_event.is_none()))
+        let stays = |row: &Row<Named>| {
+            row.target.is_none() && row.auto_event.is_none() && row.on_error.is_none() && row.on_timeout.is_none()
+        };
+        group.is_none_or(|group| group.on_reject.is_none() && flat.rows_of(group).iter().all(stays))
     }
 }

@@ -39,8 +39,9 @@ pub(super) struct Host<'a> {
     row: Option<RowRef>,
     /// The event from outside that is being fired, once it has been decoded.
     event: Option<Result<Value, String>>,
-    /// The bytes of the context, and of the effects' arguments and those worked out since.
-    bytes: usize,
+    /// The bytes of the effects' arguments, and of those that have been worked out for the row.
+    kept_bytes: usize,
+    row_bytes: usize,
 }
 
 impl Draft {
@@ -48,10 +49,10 @@ impl Draft {
     pub(super) fn step<R>(&mut self, program: Option<Program>, change: impl FnOnce(&mut Stepper) -> R) -> R {
         let (plan, empty) = (program.map(|program| program.plan), Graph::empty(self.listing.version, Kind::Durable));
         let kept = self.body.effects.iter().filter_map(|effect| effect.arguments.as_ref());
-        let bytes = self.context.len() + kept.map(|arguments| arguments.as_str().len()).sum::<usize>();
+        let kept_bytes = kept.map(|arguments| arguments.as_str().len()).sum::<usize>();
         let mut names = Names::new(plan);
         let (mut instance, row) = translate::read(&mut self.body, &self.listing.state, &mut names);
-        let mut host = Host { draft: self, names, program, row, event: None, bytes };
+        let mut host = Host { draft: self, names, program, row, event: None, kept_bytes, row_bytes: 0 };
         let graph = plan.map_or(&empty, |plan| &plan.flat);
         let result = change(&mut Stepper { graph, instance: &mut instance, host: &mut host });
         let Host { draft, names, row, .. } = host;
@@ -80,6 +81,7 @@ impl<'a> Host<'a> {
     }
 
     fn name_row(&mut self, row: Option<RowId>) {
+        self.names.begin_row();
         self.row = row.zip(self.program).map(|(index, Program { plan, .. })| {
             let row = &plan.graph.rows[index];
             let event = Some(plan.graph.trigger_text(row.trigger)).filter(|text| !text.is_empty());
@@ -125,12 +127,15 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
         if call.arguments.is_empty() {
             return Ok(None);
         }
-        let Program { code, policy, .. } = self.program()?;
+        let Program { plan, code, policy, .. } = self.program()?;
         let unfit = |reason| Cause::fault(format!("the arguments of `{}` cannot be stored: {reason}", call.action));
         // An exit on the way to a failure state needs no event, so it is for the generated code to miss one.
         let arguments = code.arguments(call.code, self.decode(code, payload).ok().flatten()).map_err(unfit)?;
-        self.bytes += arguments.as_str().len();
-        let size = self.bytes + payload.map_or(0, |payload| payload.incoming.event.as_str().len());
+        self.row_bytes += arguments.as_str().len();
+        let event_bytes = payload.map_or(0, |payload| payload.incoming.event.as_str().len());
+        // Only an action with an undo makes the record grow for good, and a row that ends effects must not be refused.
+        let piles_up = plan.action(call.action).is_some_and(|action| action.undo.is_some());
+        let size = self.draft.context.len() + event_bytes + self.row_bytes + if piles_up { self.kept_bytes } else { 0 };
         match policy.max_bytes.saturating_mul(VALUES_A_RECORD) {
             limit if size > limit => Err(unfit(format!(
                 "with its context and the arguments of its effects the record would be {size} bytes, over the limit \
@@ -174,6 +179,14 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
             Some((state, arguments)) => Doubt::call_from(&self.names.state_name(state), &action, arguments.as_ref()),
             None => Doubt::any_call_of(&action),
         }
+    }
+
+    fn name_arguments(&self, action: ActionId, arguments: &Option<Json>) -> u64 {
+        Doubt::call_from_anywhere(&self.names.action_name(action), arguments.as_ref())
+    }
+
+    fn stands_in_for(&self, row: RowId, remembered: RowId) -> bool {
+        self.names.row_name(row).structure == self.names.row_name(remembered).structure
     }
 
     fn cause(&self, obstacle: Obstacle) -> Cause {

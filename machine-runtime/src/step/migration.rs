@@ -16,17 +16,18 @@ impl Draft {
     /// `Err` ends a sentence about the instance.
     pub(super) fn check_migration(&self, plans: &Plans, version: u32) -> Result<(), String> {
         let position = |version| plans.keys().position(|&known| known == version);
-        let (Some(from), Some(to)) = (position(self.listing.version), position(version)) else {
-            return Err(format!("runs on version {}, which this program does not have", self.listing.version));
-        };
+        let to = position(version).ok_or_else(|| format!("cannot go to version {version}, which this program lacks"))?;
+        let from = position(self.listing.version);
         let plans: Vec<_> = plans.values().collect();
         let refusal = |problem| format!("{problem}; {WAY_OUT}");
         self.check_doubts(plans[to]).map_err(refusal)?;
         let foreign: Vec<_> = self.body.effects.iter().filter(|effect| !declares(plans[to], effect)).collect();
-        foreign.iter().try_for_each(|effect| check_foreign(effect, plans[from], plans[to])).map_err(refusal)?;
-        if plans[to].flat.rules.is_empty() {
+        if foreign.is_empty() && plans[to].flat.rules.is_empty() {
             return Ok(());
         }
+        let unknown = || format!("runs on version {}, which this program needs to check it", self.listing.version);
+        let from = from.ok_or_else(unknown).map_err(refusal)?;
+        foreign.iter().try_for_each(|effect| check_foreign(effect, plans[from], plans[to])).map_err(refusal)?;
 
         let mut body = Body::default();
         body.next = Some(Next::Resume);

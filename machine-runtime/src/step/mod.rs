@@ -26,6 +26,7 @@ pub(crate) use machine_step::Mishap;
 pub(crate) use operator::Command;
 pub(crate) use plan::{Plan, Plans};
 pub(crate) use runner::{Invocation, Runner};
+pub(crate) use unreadable::UnreadablePart;
 
 use crate::api::machine::Deadline;
 use crate::format::json::Json;

@@ -17,11 +17,13 @@ pub(super) struct Names<'a> {
     plan: Option<&'a Plan>,
     unknown: Vec<Name>,
     unknown_rows: Vec<RowName>,
+    /// A row that stands in for the one under way, and the name of that.
+    stand_in: Option<(RowId, RowName)>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(plan: Option<&'a Plan>) -> Self {
-        Self { plan, unknown: Vec::new(), unknown_rows: Vec::new() }
+        Self { plan, unknown: Vec::new(), unknown_rows: Vec::new(), stand_in: None }
     }
 
     fn index(&mut self, name: &str, find: impl FnOnce(&Plan) -> Option<&usize>) -> usize {
@@ -72,7 +74,24 @@ impl<'a> Names<'a> {
         known.unwrap_or_else(|| index_unknown(&mut self.unknown_rows, name))
     }
 
+    /// The row under way. If its arguments have been rewritten, any with its structure has its failure edges.
+    pub fn row_under_way(&mut self, name: RowName) -> RowId {
+        let alike = self.plan.filter(|plan| !plan.rows.contains_key(&name)).and_then(|plan| {
+            plan.row_names.iter().position(|known| known.structure == name.structure)
+        });
+        self.stand_in = alike.map(|row| (row, name));
+        alike.unwrap_or_else(|| self.row(name))
+    }
+
+    /// Forgets the row that was under way.
+    pub fn begin_row(&mut self) {
+        self.stand_in = None;
+    }
+
     pub fn row_name(&self, row: RowId) -> RowName {
+        if let Some((_, name)) = self.stand_in.filter(|&(stand_in, _)| stand_in == row) {
+            return name;
+        }
         match self.plan.filter(|_| row < FIRST_UNKNOWN) {
             Some(plan) => plan.row_names[row],
             None => self.unknown_rows[row - FIRST_UNKNOWN],

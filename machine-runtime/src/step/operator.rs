@@ -4,9 +4,10 @@ use super::translate::{Deadline, Payload};
 use super::{Draft, Plans};
 use crate::Error;
 use crate::format::definition::Definition;
+use crate::format::event::IncomingEvent;
 use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::format::receipt::Report;
-use crate::format::record::{Due, Next, STATE_TIMEOUT, Task};
+use crate::format::record::{Due, Next, STATE_TIMEOUT, Task, Work};
 use crate::store::Status;
 
 #[derive(Clone, Debug)]
@@ -97,7 +98,7 @@ impl Draft {
             }
             (Some(Next::Fire(_)), None) => {
                 let Payload { incoming, .. } = self.step(None, |stepper| stepper.skip_letter()).ok_or_else(nothing)?;
-                self.note_dropped(&incoming, Cause::fault("an operator skipped it"));
+                self.leave_to_drop(incoming, &Cause::fault("an operator skipped it"));
                 Ok(None)
             }
             (None, _) if cause.is_timeout() => Ok(None),
@@ -115,16 +116,24 @@ impl Draft {
             stepper.move_to(state, leaf.terminal)
         });
         let first_dropped = self.changes.entries.len();
-        if let Some(Payload { incoming, .. }) = letter {
-            self.note_dropped(&incoming, moved.clone());
-        }
         if self.body.chain.is_some() {
             self.note_failure(None, &moved);
             let status = if leaf.terminal { Status::Finished } else { Status::Running };
             self.close_chain_with(Report { status, ..self.report() });
         }
         self.changes.entries[first_dropped..].iter_mut().for_each(|entry| entry.source.clone_from(&source));
+        if let Some(Payload { incoming, .. }) = letter {
+            self.leave_to_drop(incoming, &moved);
+        }
         Ok(())
+    }
+
+    /// An engine journals the letter as dropped when it closes this chain, so that its listeners and metrics hear of it
+    /// whichever tool the operator used.
+    fn leave_to_drop(&mut self, incoming: IncomingEvent, cause: &Cause) {
+        self.open_chain(None, Some(incoming));
+        self.note_failure(None, cause);
+        self.body.next.get_or_insert_with(|| Next::Work(Box::new(Work::empty_step())));
     }
 
     fn migrate(&mut self, state: Option<&str>, definition: &Definition, plans: &Plans) -> Result<(), String> {

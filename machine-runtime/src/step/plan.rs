@@ -8,7 +8,7 @@ use crate::format::definition::Definition;
 use crate::format::json::stable_hash;
 use crate::format::record::RowName;
 use crate::graph::flat::{Indices, Named};
-use crate::graph::{Action, Graph, Trigger};
+use crate::graph::{Action, Graph, Row, Trigger};
 
 /// The versions of a table, by their numbers.
 pub(crate) type Plans = BTreeMap<u32, Plan>;
@@ -44,12 +44,7 @@ impl Plan {
 
     fn new(graph: &'static Graph) -> Self {
         let definition = Definition::of(graph);
-        let mut twins = HashMap::<_, u32>::new();
-        let name = |structure| {
-            let earlier = twins.entry(structure).and_modify(|earlier| *earlier += 1).or_default();
-            RowName { structure, twin: *earlier }
-        };
-        let row_names: Vec<_> = definition.rows.iter().map(|row| stable_hash(&[&row.structure()])).map(name).collect();
+        let row_names = name_rows(graph, &definition);
         let indices = Indices::new(graph);
         let mut flat = indices.flat(graph);
         let timer_keys = number_timers(&mut flat, graph, &row_names);
@@ -82,6 +77,19 @@ impl Plan {
         let is_deferred = self.indices.events.get(event).is_some_and(|&event| self.flat.defers(state, event));
         is_deferred || (self.later_events.contains(event) && !self.flat.is_terminal(state))
     }
+}
+
+/// Rows with one structure differ in their guards, which have done their work by the time that a row needs a name, and
+/// perhaps in their arguments.
+fn name_rows(graph: &Graph, definition: &Definition) -> Vec<RowName> {
+    let structures: Vec<_> = definition.rows.iter().map(|row| stable_hash(&[&row.structure()])).collect();
+    let mut counts = HashMap::<_, usize>::new();
+    structures.iter().for_each(|&structure| *counts.entry(structure).or_default() += 1);
+    let name = |(row, structure): (&Row, u64)| {
+        let arguments = || stable_hash(&row.calls.iter().map(|call| call.arguments).collect::<Vec<_>>());
+        RowName { structure, twin: if counts[&structure] > 1 { arguments() } else { 0 } }
+    };
+    graph.rows.iter().zip(structures).map(name).collect()
 }
 
 /// Numbers each state's timers by what their rows do. Two that do the same are ordered by their text.

@@ -172,7 +172,7 @@ fn read_work(work: Work, row: Option<&RowRef>, names: &mut Names) -> step::Work<
     step::Work {
         tasks: work.tasks.into_iter().map(task).collect(),
         firing: read_firing(work.firing, names),
-        row: row.map(|row| names.row(RowName { structure: row.structure, twin: twin.unwrap_or(0) })),
+        row: row.map(|row| names.row_under_way(RowName { structure: row.structure, twin: twin.unwrap_or(0) })),
         completed: work.completed,
         first_key: work.first_key,
         attempt: work.attempt.map(|Attempt { action, key, undoes, failures, takeovers, in_doubt }| step::Attempt {

@@ -14,6 +14,14 @@ use crate::format::receipt::Claim;
 use crate::format::record::{Next, Task, Trigger, Work};
 use crate::store::Mail;
 
+/// What a program cannot read of an instance.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum UnreadablePart {
+    Context,
+    /// The event or the arguments that the work that is due begins with.
+    Work,
+}
+
 impl Draft {
     /// Whether this program can read the event or the arguments that the work begins with.
     pub fn check_readable(&self, due: &DueWork, plan: &Plan, code: &dyn Code) -> Result<(), String> {
@@ -31,7 +39,8 @@ impl Draft {
             (_, Some(Next::Work(work))) => self.check_attempt(work, code),
             _ => Ok(()),
         }?;
-        let queued = self.body.chain.as_ref().and_then(|chain| chain.incoming.as_ref());
+        let chain = self.body.chain.as_ref().filter(|chain| chain.first_failure.is_none());
+        let queued = chain.and_then(|chain| chain.incoming.as_ref());
         queued.map_or(Ok(()), |incoming| code.event(&incoming.event).map(drop))
     }
 
@@ -53,7 +62,7 @@ impl Draft {
     }
 
     /// Marks the record, or parks it once it has been marked for `patience`. Says whether there is anything to commit.
-    pub fn leave_unreadable(&mut self, due: &DueWork, reason: String, patience: Duration) -> bool {
+    pub fn leave_unreadable(&mut self, due: &DueWork, part: UnreadablePart, reason: String, patience: Duration) -> bool {
         let is_marked = self.body.unreadable > 0;
         if is_marked && self.updated_at.until(self.now) < patience {
             return false;
@@ -63,12 +72,29 @@ impl Draft {
             self.mark_unreadable();
             return true;
         }
-        if let DueWork::Mail { mail, receipt } = due {
-            self.keep_letter(mail, receipt.as_deref());
+        match due {
+            // Nothing can run in a terminal state, so there is nothing to wait for.
+            DueWork::Mail { mail, receipt } if self.is_finished() => {
+                self.drop_letter(mail, receipt.as_deref(), Cause::fault(reason));
+                return true;
+            }
+            DueWork::Mail { mail, receipt } if part == UnreadablePart::Work => self.keep_letter(mail, receipt.as_deref()),
+            _ => {}
         }
         self.park(Cause::fault(reason));
         self.close_chain();
         true
+    }
+
+    fn drop_letter(&mut self, mail: &Mail, receipt: Option<&[u8]>, cause: Cause) {
+        self.consume(mail.key.clone(), receipt);
+        let Ok(incoming) = format::decode::<IncomingEvent>("a letter", &mail.body) else { return };
+        let claim = Claim::new(mail.key.clone(), Some(&incoming));
+        if self.is_unanswered(&claim, receipt) {
+            self.open_chain(Some(claim), Some(incoming));
+            self.note_failure(None, &cause);
+            self.close_chain();
+        }
     }
 
     /// Takes the letter into the record, as if its row had failed, so that an operator can `skip` it.

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 pub use position::{Position, Precision};
 pub use recorder::{Happening, Standing};
 
-use self::position::Blur;
+use self::position::{Blur, Start};
 use self::recorder::{Abstract, Recorder};
 use crate::configuration::{Alarm, Configuration, Next};
 use crate::graph::{ActionId, Details, EventId, Graph, Kind, StateId, TimerId, Trigger};
@@ -207,7 +207,11 @@ impl<'a, D: Details> Explorer<'a, D> {
                 }
             }
             let to = self.position_after(&branch, from);
-            found.push(Transition { input, group, happenings: branch.recorder.into_happenings(), to });
+            let mut transition = Transition { input, group, happenings: branch.recorder.into_happenings(), to };
+            if graph.kind == Kind::Fallible && (input == Input::Create || from.start != Start::Over) {
+                follow_start(&mut transition, from.start);
+            }
+            found.push(transition);
         }
     }
 
@@ -223,5 +227,15 @@ impl<'a, D: Details> Explorer<'a, D> {
             }
             Kind::Durable => &[Mishap::Permanent, Mishap::InDoubt],
         }
+    }
+}
+
+/// Notes how a plain machine's `start` is going, and ends the path if that has failed and its chain has come to rest.
+fn follow_start(transition: &mut Transition, before: Start) {
+    let is_failure = |happening: &Happening| matches!(happening, Happening::Fails { .. } | Happening::Rejected);
+    let has_failed = before == Start::Failed || transition.happenings.iter().any(is_failure);
+    transition.to.take_if(|to| has_failed && to.pending().is_none());
+    if let Some(to) = transition.to.as_mut().filter(|to| to.pending().is_some()) {
+        to.start = if has_failed { Start::Failed } else { Start::UnderWay };
     }
 }

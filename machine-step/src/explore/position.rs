@@ -36,6 +36,15 @@ pub struct Position {
     is_lasting: bool,
     /// Whether the watched action has more effects than are counted.
     is_deep: bool,
+    pub(super) start: Start,
+}
+
+/// How a fallible plain machine's `start` is going. It gives no machine if anything in its chain has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Start {
+    Over,
+    UnderWay,
+    Failed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,13 +70,13 @@ impl Position {
             maybe_undone: undo_in_doubt.is_some(),
         };
         let effects = instance.effects.iter().map(bare).collect();
-        Self { state: instance.state, next: None, is_parked: false, spent, effects, is_lasting, is_deep: false }
+        Self { state: instance.state, next: None, is_parked: false, spent, effects, is_lasting, is_deep: false, start: Start::Over }
     }
 
     /// The position of an instance that rests in `state`, and of which nothing else is so.
     pub(crate) fn at(state: StateId) -> Self {
         let (spent, effects) = (Vec::new(), Vec::new());
-        Self { state, next: None, is_parked: false, spent, effects, is_lasting: false, is_deep: false }
+        Self { state, next: None, is_parked: false, spent, effects, is_lasting: false, is_deep: false, start: Start::Over }
     }
 
     pub(super) fn of<D: Details>(graph: &Graph<D>, instance: &Configuration<Abstract>, is_lasting: bool) -> Self {

@@ -1,5 +1,7 @@
 //! Which action or undo runs next, and what follows when it completes.
 
+use std::collections::VecDeque;
+
 use super::Stepper;
 use crate::configuration::{Attempt, Effect, Key, Next, Task, Work};
 use crate::graph::{ActionId, Details};
@@ -13,7 +15,7 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
     pub(super) fn next_attempt(&mut self, work: &mut Work<T>) -> Result<Option<ActionId>, Obstacle> {
         while let Some(task) = work.tasks.front() {
             if work.attempt.is_none() {
-                work.attempt = self.first_attempt(task)?;
+                work.attempt = self.first_attempt(task, &work.tasks)?;
             }
             if let Some(attempt) = &work.attempt {
                 return Ok(Some(attempt.action));
@@ -23,8 +25,8 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
         Ok(None)
     }
 
-    /// `None` if the task is done without one.
-    fn first_attempt(&mut self, task: &Task<T>) -> Result<Option<Attempt>, Obstacle> {
+    /// `None` if the task, which is the first of `tasks`, is done without one.
+    fn first_attempt(&mut self, task: &Task<T>, tasks: &VecDeque<Task<T>>) -> Result<Option<Attempt>, Obstacle> {
         let effects = &self.instance.effects;
         Ok(match *task {
             Task::Act { undo: Some(_), .. } if self.is_durable() && effects.len() >= MAX_EFFECTS => {
@@ -50,7 +52,7 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
             }
             Task::Settle => {
                 self.instance.effects.clear();
-                self.settle_doubts();
+                self.settle_doubts(tasks);
                 self.tell(News::Settled);
                 None
             }

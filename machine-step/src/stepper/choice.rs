@@ -25,7 +25,7 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
         match firing.progress.as_ref().and_then(|progress| progress.row) {
             // Part of this row stands, so no other may be taken in its place.
             Some(row) if group.rows.contains(&row) => self.begin_row(firing, row),
-            _ => self.try_row(Firing { progress: None, ..firing }, group.rows.start, None),
+            _ => self.try_row(firing, group.rows.start, None),
         }
     }
 

@@ -2,6 +2,8 @@
 //!
 //! One that has an undo is undone. Any other hands its key on, so that a service which honours keys acts once.
 
+use std::collections::VecDeque;
+
 use super::Stepper;
 use crate::configuration::{Attempt, Doubt, Effect, Key, Task, Work};
 use crate::graph::{ActionId, Details, Rule};
@@ -31,10 +33,12 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
 
     fn remember_doubt(&mut self, action: ActionId, arguments: &T::Arguments, key: Key) {
         let from_here = self.host.name_call(action, Some((self.instance.state, arguments)));
-        let from_anywhere = self.is_never_twice(action).then(|| self.host.name_call(action, None));
+        let from_anywhere = self
+            .is_never_twice(action)
+            .then(|| [self.host.name_arguments(action, arguments), self.host.name_call(action, None)]);
         let doubts = &mut self.instance.doubts;
         doubts.retain(|doubt| doubt.key != key);
-        doubts.extend([from_here].into_iter().chain(from_anywhere).map(|call| Doubt { call, key }));
+        doubts.extend([from_here].into_iter().chain(from_anywhere.into_iter().flatten()).map(|call| Doubt { call, key }));
         if doubts.len() > MAX_DOUBTS {
             let promised = self.keys_under_never_twice();
             if let Some(oldest) = self.instance.doubts.iter().position(|doubt| !promised.contains(&doubt.key)) {
@@ -52,18 +56,26 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
         if !self.is_never_twice(action) {
             return Ok(from(self.instance.state));
         }
-        match (0..self.graph.states.len()).find_map(from) {
+        // Release 0.1 notes only the call from its state.
+        let same_call = self.key_of(self.host.name_arguments(action, arguments));
+        match same_call.or_else(|| (0..self.graph.states.len()).find_map(from)) {
             None if self.key_under_never_twice(action).is_some() => Err(Obstacle::OtherArguments(action)),
             key => Ok(key),
         }
     }
 
-    /// After `settle`, the next call of an action under `never_twice` is a new one.
-    pub(super) fn settle_doubts(&mut self) {
-        if !self.instance.doubts.is_empty() {
-            let settled = self.keys_under_never_twice();
-            self.instance.doubts.retain(|doubt| !settled.contains(&doubt.key));
+    /// After `settle`, the next call of an action under `never_twice` is a new one. A call that the same row goes on to
+    /// make keeps its key from this state, since the row may only be being repeated.
+    pub(super) fn settle_doubts(&mut self, tasks: &VecDeque<Task<T>>) {
+        if self.instance.doubts.is_empty() {
+            return;
         }
+        let from_here = |task: &Task<T>| match task {
+            Task::Act { action, arguments, .. } => Some(self.host.name_call(*action, Some((self.instance.state, arguments)))),
+            _ => None,
+        };
+        let (settled, to_come) = (self.keys_under_never_twice(), tasks.iter().filter_map(from_here).collect::<Vec<_>>());
+        self.instance.doubts.retain(|doubt| !settled.contains(&doubt.key) || to_come.contains(&doubt.call));
     }
 
     fn is_never_twice(&self, action: ActionId) -> bool {
