@@ -100,3 +100,14 @@ async fn letters_behind_one_whose_failure_leaves_the_state_are_not_deferred_agai
     }
     assert_eq!(count(&printers, "p", EntryKind::Deferred).await, 20);
 }
+
+#[tokio::test]
+async fn events_that_wait_for_a_migration_leave_room_for_others() {
+    let kit = TestKit::new();
+    let workers = kit.start(|store| Worker::engine(store, ()).inbox_capacity(3)).await.unwrap();
+    workers.create("w", ()).version(1).await.unwrap();
+    while workers.send("w", WorkerEvent::Promote).await.is_ok() {
+        kit.run_until_idle().await;
+    }
+    workers.send("w", WorkerEvent::Ping).await.unwrap();
+}

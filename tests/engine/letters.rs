@@ -73,7 +73,10 @@ async fn a_letter_whose_guard_panics_is_kept_until_a_person_skips_it_or_moves_th
     orders.admin().move_to("o", "Expired").await.unwrap();
     kit.run_until_idle().await;
     assert_eq!(orders.get("o").await.unwrap().status, Status::Finished);
-    assert_eq!(*drops.0.lock().unwrap(), ["Captured: an operator skipped it", "Captured: an operator moved the instance"]);
+    assert_eq!(
+        *drops.0.lock().unwrap(),
+        ["Captured: an operator skipped it", "Captured: an operator moved the instance"]
+    );
 }
 
 #[tokio::test]

@@ -59,7 +59,10 @@ pub(crate) fn event<M: Machine>(event: &M::Event, max_bytes: usize) -> Result<In
     let name = M::event_name(event);
     let mut incoming = IncomingEvent::named(name, value("event", event, max_bytes)?.0);
     for version in M::GRAPH.versions() {
-        let deferring = version.states.iter().filter(|state| state.defer.contains(&name)).map(|state| state.name);
+        // An event that only a later version has waits in every state.
+        let is_ahead = version.version < M::GRAPH.version && !version.has_event(name);
+        let deferring =
+            version.states.iter().filter(|state| is_ahead || state.defer.contains(&name)).map(|state| state.name);
         incoming.note_deferred_in(deferring, &version.states.iter().map(|state| (state.name, state.parent)));
     }
     Ok(incoming)

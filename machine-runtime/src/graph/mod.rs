@@ -236,6 +236,13 @@ impl Graph {
         self.older.iter().chain([self])
     }
 
+    /// Whether a row of this version has the event, or a state defers it.
+    #[cfg(feature = "engine")]
+    pub(crate) fn has_event(&self, name: &str) -> bool {
+        self.rows.iter().any(|row| matches!(row.trigger, Trigger::Event(event) if event == name))
+            || self.states.iter().any(|state| state.defer.contains(&name))
+    }
+
     /// A row's trigger as written; empty for a row that fires on arrival.
     #[must_use]
     pub fn trigger_text(&self, trigger: Trigger) -> &'static str {

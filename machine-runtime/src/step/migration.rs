@@ -16,7 +16,8 @@ impl Draft {
     /// `Err` ends a sentence about the instance.
     pub(super) fn check_migration(&self, plans: &Plans, version: u32) -> Result<(), String> {
         let position = |version| plans.keys().position(|&known| known == version);
-        let to = position(version).ok_or_else(|| format!("cannot go to version {version}, which this program lacks"))?;
+        let to =
+            position(version).ok_or_else(|| format!("cannot go to version {version}, which this program lacks"))?;
         let from = position(self.listing.version);
         let plans: Vec<_> = plans.values().collect();
         let refusal = |problem| format!("{problem}; {WAY_OUT}");

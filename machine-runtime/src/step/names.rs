@@ -76,9 +76,10 @@ impl<'a> Names<'a> {
 
     /// The row under way. If its arguments have been rewritten, any with its structure has its failure edges.
     pub fn row_under_way(&mut self, name: RowName) -> RowId {
-        let alike = self.plan.filter(|plan| !plan.rows.contains_key(&name)).and_then(|plan| {
-            plan.row_names.iter().position(|known| known.structure == name.structure)
-        });
+        let alike = self
+            .plan
+            .filter(|plan| !plan.rows.contains_key(&name))
+            .and_then(|plan| plan.row_names.iter().position(|known| known.structure == name.structure));
         self.stand_in = alike.map(|row| (row, name));
         alike.unwrap_or_else(|| self.row(name))
     }

@@ -32,9 +32,8 @@ impl Plan {
         let mut later_events = HashSet::new();
         let plan = |graph: &'static Graph| {
             let mut plan = Self::new(graph);
-            let is_here = |name: &str| plan.definition.events.iter().any(|event| event.name == name);
             let (here, lacking): (HashSet<_>, HashSet<_>) =
-                graph.events.iter().map(|event| event.name).partition(|name| is_here(name));
+                graph.events.iter().map(|event| event.name).partition(|name| graph.has_event(name));
             plan.later_events = &lacking & &later_events;
             later_events.extend(here);
             (graph.version, plan)

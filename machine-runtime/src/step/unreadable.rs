@@ -62,7 +62,13 @@ impl Draft {
     }
 
     /// Marks the record, or parks it once it has been marked for `patience`. Says whether there is anything to commit.
-    pub fn leave_unreadable(&mut self, due: &DueWork, part: UnreadablePart, reason: String, patience: Duration) -> bool {
+    pub fn leave_unreadable(
+        &mut self,
+        due: &DueWork,
+        part: UnreadablePart,
+        reason: String,
+        patience: Duration,
+    ) -> bool {
         let is_marked = self.body.unreadable > 0;
         if is_marked && self.updated_at.until(self.now) < patience {
             return false;
@@ -78,7 +84,9 @@ impl Draft {
                 self.drop_letter(mail, receipt.as_deref(), Cause::fault(reason));
                 return true;
             }
-            DueWork::Mail { mail, receipt } if part == UnreadablePart::Work => self.keep_letter(mail, receipt.as_deref()),
+            DueWork::Mail { mail, receipt } if part == UnreadablePart::Work => {
+                self.keep_letter(mail, receipt.as_deref())
+            }
             _ => {}
         }
         self.park(Cause::fault(reason));

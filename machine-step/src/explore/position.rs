@@ -70,13 +70,31 @@ impl Position {
             maybe_undone: undo_in_doubt.is_some(),
         };
         let effects = instance.effects.iter().map(bare).collect();
-        Self { state: instance.state, next: None, is_parked: false, spent, effects, is_lasting, is_deep: false, start: Start::Over }
+        Self {
+            state: instance.state,
+            next: None,
+            is_parked: false,
+            spent,
+            effects,
+            is_lasting,
+            is_deep: false,
+            start: Start::Over,
+        }
     }
 
     /// The position of an instance that rests in `state`, and of which nothing else is so.
     pub(crate) fn at(state: StateId) -> Self {
         let (spent, effects) = (Vec::new(), Vec::new());
-        Self { state, next: None, is_parked: false, spent, effects, is_lasting: false, is_deep: false, start: Start::Over }
+        Self {
+            state,
+            next: None,
+            is_parked: false,
+            spent,
+            effects,
+            is_lasting: false,
+            is_deep: false,
+            start: Start::Over,
+        }
     }
 
     pub(super) fn of<D: Details>(graph: &Graph<D>, instance: &Configuration<Abstract>, is_lasting: bool) -> Self {

@@ -38,7 +38,8 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
             .then(|| [self.host.name_arguments(action, arguments), self.host.name_call(action, None)]);
         let doubts = &mut self.instance.doubts;
         doubts.retain(|doubt| doubt.key != key);
-        doubts.extend([from_here].into_iter().chain(from_anywhere.into_iter().flatten()).map(|call| Doubt { call, key }));
+        doubts
+            .extend([from_here].into_iter().chain(from_anywhere.into_iter().flatten()).map(|call| Doubt { call, key }));
         if doubts.len() > MAX_DOUBTS {
             let promised = self.keys_under_never_twice();
             if let Some(oldest) = self.instance.doubts.iter().position(|doubt| !promised.contains(&doubt.key)) {
@@ -71,10 +72,13 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
             return;
         }
         let from_here = |task: &Task<T>| match task {
-            Task::Act { action, arguments, .. } => Some(self.host.name_call(*action, Some((self.instance.state, arguments)))),
+            Task::Act { action, arguments, .. } => {
+                Some(self.host.name_call(*action, Some((self.instance.state, arguments))))
+            }
             _ => None,
         };
-        let (settled, to_come) = (self.keys_under_never_twice(), tasks.iter().filter_map(from_here).collect::<Vec<_>>());
+        let (settled, to_come) =
+            (self.keys_under_never_twice(), tasks.iter().filter_map(from_here).collect::<Vec<_>>());
         self.instance.doubts.retain(|doubt| !settled.contains(&doubt.key) || to_come.contains(&doubt.call));
     }
 

@@ -19,7 +19,9 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
 
     fn begin(&mut self, mut work: Work<T>) {
         let is_same = |(row, earlier)| self.host.stands_in_for(row, earlier);
-        work.firing.progress.take_if(|progress| progress.row != work.row && !work.row.zip(progress.row).is_some_and(is_same));
+        work.firing
+            .progress
+            .take_if(|progress| progress.row != work.row && !work.row.zip(progress.row).is_some_and(is_same));
         let calls = self.calls_of(&work).unwrap_or_default();
         let done = work.firing.progress.as_ref().map_or(&[][..], |progress| &progress.done);
         match self.tasks(calls, done, &work.firing) {

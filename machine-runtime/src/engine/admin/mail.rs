@@ -59,7 +59,8 @@ impl StagedLetter {
 impl Admin {
     /// Mails an event, written as serde writes the event enum: `"Ship"`, or `{"Confirm": {"signed_by": "Kim"}}`.
     ///
-    /// The name is checked against the instance's version. A payload that does not fit is journalled as dropped.
+    /// The name is checked against the instance's version. A payload that no engine can read parks the
+    /// instance, and `skip` then drops it.
     pub async fn send(&self, id: &str, event: Json, key: Option<&str>) -> Result<Sent, Error> {
         input::size("event", &event, self.max_bytes)?;
         let keys = || event.decode::<BTreeMap<String, IgnoredAny>>().ok().filter(|keys| keys.len() == 1);
