@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use super::{Caption, Diagram, Edge, Node, NodeKind};
+use super::{Diagram, Edge, Node, NodeKind};
 use crate::sort;
 
 /// With fewer sources than this, an arrow from each is easier to read than one from "any state".
@@ -19,11 +19,8 @@ pub(super) fn add_edges(diagram: &mut Diagram, edges: Vec<Edge>) {
 
     let mut stand_ins = HashMap::new();
     let mut lifted = Vec::new();
-    // Exits differ from child to child, so actions do not tell rows apart here.
-    let alike = |edge: &Edge| {
-        let caption = Caption { actions: Vec::new(), ..edge.captions[0].clone() };
-        ((edge.to != edge.from).then_some(edge.to), edge.kind, caption)
-    };
+    // Only edges that say exactly the same are drawn as one, so that nothing of a row is lost.
+    let alike = |edge: &Edge| ((edge.to != edge.from).then_some(edge.to), edge.kind, edge.captions.clone());
     for group in grouped(edges, alike) {
         let mut group = lift_to_parents(diagram, group, &live_leaves);
         if let Some(label) = any_state(diagram, &group, &live) {
@@ -90,10 +87,9 @@ fn any_state(diagram: &Diagram, group: &[Edge], live: &[usize]) -> Option<String
     }
 }
 
-/// One edge from `from` for several alike ones. It names the actions that they all run.
+/// One edge from `from` for several alike ones.
 fn as_one(edges: Vec<Edge>, from: usize) -> Edge {
-    let mut one = edges[0].clone();
-    one.captions[0].actions.retain(|action| edges.iter().all(|edge| edge.captions[0].actions.contains(action)));
+    let one = edges[0].clone();
     let to = if one.to == one.from { from } else { one.to };
     Edge { from, to, rows: edges.into_iter().flat_map(|edge| edge.rows).collect(), ..one }
 }

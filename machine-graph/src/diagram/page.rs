@@ -8,7 +8,6 @@ use crate::table::{self, Name, Row, Source, Table, Trigger};
 const HEADINGS: [&str; 6] = ["From", "On", "To", "Guard", "Actions", "Also"];
 const STYLESHEET: &str = "<style>\
     .machine-figure { overflow-x: auto; text-align: center; margin-bottom: 1em }\
-    .machine-figure svg { max-width: 100%; height: auto }\
     .docblock .machine-rows { font-size: 0.875rem; overflow-x: auto }\
     .docblock .machine-rows :is(th, td) { text-align: left; vertical-align: top; padding: 0.35em 0.6em }\
     .docblock .machine-rows table tbody tr { background: none }\
@@ -23,7 +22,7 @@ pub fn rustdoc(table: &Table, graphs: &[Graph]) -> String {
     let Some(graph) = graphs.last() else { return String::new() };
     let version = if graphs.len() > 1 { format!(" of version {}", graph.version) } else { String::new() };
     let svg = Diagram::new(&Outline::of(table, graph)).svg(Setting::Rustdoc);
-    let figure = format!("<div class=\"machine-figure\">{STYLESHEET}{svg}</div>");
+    let figure = format!("<div class=\"machine-figure\" tabindex=\"0\">{STYLESHEET}{svg}</div>");
     format!(
         "\n\n# Diagram{version}\n\n{figure}\n\n# Transitions\n\n<div class=\"machine-rows\">{}</div>\n",
         rows(table)

@@ -1,5 +1,7 @@
 //! What the diagram of a table says. The browser tests check how it looks, and that Mermaid reads it.
 
+mod random;
+
 use machine_graph::diagram::{Diagram, Outline, Setting};
 
 fn diagram(header: &str, sections: &str) -> Diagram {
@@ -55,7 +57,7 @@ fn each_way_to_fail_is_named() {
 
 #[test]
 fn a_row_leaves_a_parent_only_if_every_child_has_it() {
-    let sections = "states { P { initial: A, states { A { exit: tidy }, B } } } transitions {
+    let sections = "states { P { initial: A, exit: tidy, states { A, B } } } transitions {
         A + Go => B,
         P + Stop => Done { action: halt }
         P + Ping => _,
@@ -65,12 +67,31 @@ fn a_row_leaves_a_parent_only_if_every_child_has_it() {
     assert_eq!(
         edges(&diagram("initial: P, terminal: [Done, Lost]", sections)),
         [
-            "A event B: Go / tidy",
+            "A event B: Go",
             "A event Done: Quit / tidy",
-            "B event Lost: Quit",
-            "P event Done: Stop / halt",
+            "B event Lost: Quit / tidy",
+            "P event Done: Stop / tidy, halt",
             "P event P: Ping",
             "start A:"
+        ]
+    );
+}
+
+#[test]
+fn children_that_run_different_actions_keep_their_own_edges() {
+    let sections = "states { Open { initial: Placed, states { Placed { exit: tidy }, Paid } } } transitions {
+        Placed + Pay => Paid,
+        Placed + Cancel => Cancelled { action: release }
+        Paid + Cancel => Cancelled { action: [refund, release] }
+        Open + Expire => Cancelled,
+    }";
+    assert_eq!(
+        edges(&diagram("initial: Open, terminal: [Cancelled]", sections)),
+        [
+            "Paid event Cancelled: Cancel / refund, release; Expire",
+            "Placed event Cancelled: Cancel / tidy, release; Expire / tidy",
+            "Placed event Paid: Pay / tidy",
+            "start Placed:"
         ]
     );
 }

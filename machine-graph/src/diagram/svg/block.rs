@@ -2,6 +2,7 @@
 
 use super::super::layout::{Rect, Size};
 use super::super::{Edge, EdgeKind, Node, NodeKind};
+use super::Setting;
 use super::shapes::icon;
 use super::text::{escape, width, wrap};
 
@@ -45,17 +46,22 @@ impl Line {
 pub(super) struct Block(Vec<Line>);
 
 impl Block {
-    /// A node's label, and if `counted` an empty count under or `beside` a state's for the page to fill.
-    pub fn of_node(node: &Node, counted: bool, beside: bool) -> Self {
+    /// A node's label. The console's has the name that its lists use too, and may have an empty count to fill.
+    pub fn of_node(node: &Node, setting: Setting) -> Self {
         let mut block = Self::default();
         match node.kind {
             NodeKind::Start => {}
             NodeKind::Any => block.add(&node.label, TITLE),
             NodeKind::State | NodeKind::Terminal | NodeKind::Parent => block.add(&node.label, NAME),
         }
-        if counted && matches!(node.kind, NodeKind::State | NodeKind::Terminal) {
+        let Setting::Console { counted, compact } = setting else { return block };
+        let is_leaf = matches!(node.kind, NodeKind::State | NodeKind::Terminal);
+        if node.kind != NodeKind::Any && node.label != node.name {
+            block.add(&node.name, DETAIL);
+        }
+        if counted && is_leaf {
             match block.0.last_mut() {
-                Some(line) if beside => line.counted = true,
+                Some(line) if compact => line.counted = true,
                 _ => block.add("", COUNT),
             }
         }

@@ -46,7 +46,7 @@ impl Drawing {
             Setting::Console { counted, compact } => (counted, compact),
             Setting::File | Setting::Rustdoc => (false, false),
         };
-        let nodes: Vec<Block> = diagram.nodes.iter().map(|node| Block::of_node(node, counted, compact)).collect();
+        let nodes: Vec<Block> = diagram.nodes.iter().map(|node| Block::of_node(node, setting)).collect();
         let label = |edge| if compact { Block::default() } else { Block::of_edge(edge, counted) };
         let labels: Vec<Block> = diagram.edges.iter().map(label).collect();
         let size = |(node, block): (&Node, &Block)| match (node.kind, block.padded(16, 9)) {
@@ -93,7 +93,11 @@ impl Diagram {
         svg.extend(parents.into_iter().map(node));
         let mut labelled: Vec<(Rect, usize)> = Vec::new();
         for (index, (edge, route)) in self.edges.iter().zip(&layout.routes).enumerate() {
-            svg += &edge_group("edge", &[index], edge, &shapes::arrow(route, edge.kind));
+            let mut arrow = shapes::arrow(route, edge.kind);
+            if self.nodes[edge.from].kind == NodeKind::Parent {
+                arrow += &shapes::socket(route);
+            }
+            svg += &edge_group("edge", &[index], edge, &arrow);
             labelled.extend(route.label.map(|rect| (rect, index)));
         }
         let corner = |(rect, _): &(Rect, usize)| (rect.y, rect.x);

@@ -19,6 +19,12 @@ pub(super) fn rect(class: &str, rect: Rect, radius: i32) -> String {
     format!(r#"<rect class="{class}" x="{x}" y="{y}" width="{}" height="{}" rx="{radius}"/>"#, size.width, size.height)
 }
 
+/// A ring where an edge leaves a parent's border, without which it seems to come from the child just above.
+pub(super) fn socket(route: &Route) -> String {
+    let ring = |Point { x, y }: &Point| format!(r#"<circle class="socket" cx="{x}" cy="{y}" r="4.5"/>"#);
+    route.points.first().map(ring).unwrap_or_default()
+}
+
 /// An edge's line and its head.
 pub(super) fn arrow(route: &Route, kind: EdgeKind) -> String {
     // Drawn from the head back, so that the dashes of edges that have joined fall on one another.
