@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
+use machine_graph::limits::FLAT_SIZE;
 use machine_graph::{Analysis, Error, Graph, Table, Tag};
 use machine_runtime::graph;
 use proc_macro2::{Span, TokenStream};
@@ -37,6 +38,8 @@ pub struct Machine {
 pub struct SourceFile {
     path: String,
     text: String,
+    /// Where each line after the first begins.
+    line_starts: Vec<usize>,
 }
 
 /// One `state_machine!`, or a file whose tokens cannot be read.
@@ -110,17 +113,28 @@ impl SourceFile {
         if text.starts_with("#!/") {
             text.replace_range(..2, "//");
         }
-        Self { path: path.display().to_string(), text }
+        let line_starts = text.match_indices('\n').map(|(end, _)| end + 1).collect();
+        Self { path: path.display().to_string(), text, line_starts }
     }
 
     pub fn calls(self) -> Vec<Call> {
         if !self.text.contains(find::MACRO) {
             return Vec::new();
         }
+        // Tokens take a hundred times the room of their text, so rows are counted before any is made.
+        if self.text.matches("=>").count() > FLAT_SIZE {
+            let message = format!("this file has over {FLAT_SIZE} rows, the most that a table may have");
+            let error = Error::new(Tag::Limit, Span::call_site(), message).help("split it into several files");
+            return vec![Call::unreadable(Rc::new(Self::new(Path::new(&self.path), "")), error)];
+        }
         let file = Rc::new(self);
         let tokens = match file.text.parse::<TokenStream>() {
             Ok(tokens) => tokens,
-            Err(error) => return vec![Call::unreadable(file, error.span())],
+            Err(error) => {
+                let message = "this is not Rust, so the file's tables cannot be read";
+                let help = "look for an unmatched bracket, an unclosed string or comment, or a stray character";
+                return vec![Call::unreadable(file, Error::new(Tag::Syntax, error.span(), message).help(help))];
+            }
         };
         let mut calls = Vec::new();
         for find::Found { scope, span, table } in find::tables(tokens) {
@@ -140,10 +154,9 @@ impl SourceFile {
 }
 
 impl Call {
-    fn unreadable(file: Rc<SourceFile>, span: Span) -> Self {
-        let mut errors = machine_graph::Errors::default();
-        let error = Error::new(Tag::Syntax, span, "this is not Rust, so the file's tables cannot be read");
-        errors.push(error.help("look for an unmatched bracket, an unclosed string or comment, or a stray character"));
+    fn unreadable(file: Rc<SourceFile>, error: Error) -> Self {
+        let (span, mut errors) = (error.location.first, machine_graph::Errors::default());
+        errors.push(error);
         let analysis = Analysis { table: None, graphs: Vec::new(), assertions: Vec::new(), errors };
         Self { file, scope: Vec::new(), span, analysis }
     }

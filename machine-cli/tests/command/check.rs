@@ -69,6 +69,15 @@ fn what_cannot_be_checked_does_not_pass() {
 }
 
 #[test]
+fn a_file_with_too_many_rows_is_refused_before_it_is_parsed() {
+    // Parsing would find the stray bracket first.
+    let shell = Shell::with(&[("long.rs", &format!(") {}", DOOR.replace("=> Open,", &"=>B,".repeat(500_001))))]);
+    let output = shell.output("check long.rs");
+    assert!(output.status == 1 && output.stderr.contains("over 500000 rows"), "{output:?}");
+    assert!(output.stderr.contains("[limit]") && output.stderr.contains("long.rs"), "{output:?}");
+}
+
+#[test]
 fn deep_brackets_do_not_overflow_the_stack() {
     let deep = "(".repeat(50_000) + &")".repeat(50_000);
     let shell = Shell::with(&[("beside.rs", &format!("const A: () = {deep};\n{DOOR}"))]);
