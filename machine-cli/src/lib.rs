@@ -9,6 +9,7 @@ mod outline;
 mod secret;
 mod source;
 mod terminal;
+mod timeline;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::time::{self, Time};
 use super::{Scope, owner};
+use crate::timeline::{self, Chapter, Heading, Note};
 use crate::{json, terminal};
 
 /// How many steps are read, and aligned, at a time.
@@ -24,6 +25,9 @@ pub struct History {
     /// Only the last N steps
     #[arg(long, short = 'n', value_name = "N")]
     last: Option<NonZeroUsize>,
+    /// Group the entries by transition, as the console does
+    #[arg(long, conflicts_with = "json")]
+    timeline: bool,
     #[command(flatten)]
     scope: Scope,
 }
@@ -41,6 +45,11 @@ impl History {
         let machines = self.scope.machines().await?;
         let admin = &owner(&machines, &self.id).await?.admin;
         let history = || admin.history(&self.id);
+        if self.timeline {
+            let entries = self.last.map_or_else(history, |steps| history().last(steps.get())).await?;
+            timeline::chapters(&entries).iter().try_for_each(tell)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let mut entries = self.last.map_or_else(|| history().first(PAGE), |steps| history().last(steps.get())).await?;
         while let Some(step) = entries.last().map(|entry| entry.step) {
             if self.scope.json {
@@ -75,6 +84,17 @@ pub(super) fn print(entries: &[Entry]) -> io::Result<()> {
         [entry.step.to_string(), time::absolute(entry.at), what, format!("{}{event}{target}", entry.source), details]
     };
     terminal::table(["STEP", "TIME", "WHAT", "WHERE", "DETAILS"], &Vec::from_iter(entries.iter().map(row)))
+}
+
+fn tell(chapter: &Chapter) -> io::Result<()> {
+    let (first, Heading { title, way, cause, .. }) = (chapter.first(), chapter.heading());
+    let because = |cause: Option<String>| cause.map(|cause| format!(": {cause}")).unwrap_or_default();
+    let actor = first.actor.as_ref().map(|actor| format!(" (by {actor})")).unwrap_or_default();
+    terminal::line(&format!("{}  {title}, {way}{actor}{}", time::absolute(first.at), because(cause)))?;
+    chapter.notes().try_for_each(|Note { text, attempt, cause, .. }| {
+        let attempt = attempt.map(|attempt| format!(" (attempt {attempt})")).unwrap_or_default();
+        terminal::line(&format!("    {text}{attempt}{}", because(cause)))
+    })
 }
 
 /// The start of a payload, which may be a megabyte long. `--json` has the rest.

@@ -59,6 +59,7 @@ pub async fn show_and_history_say_why(mut shop: Shop) {
         "show jam-1 --json",
         "show cancelled --step 3",
         "history jam-1",
+        "history jam-1 --timeline",
         "history paid --last 1 --json",
         "list --state Cart",
     ] {
