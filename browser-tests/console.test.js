@@ -5,7 +5,7 @@ import { after, test } from "node:test";
 
 import { launch, withPage } from "./support/browser.js";
 import { built } from "./support/cargo.js";
-import { counts, inState, path, texts } from "./support/console.js";
+import { counts, inState, operate, path, texts } from "./support/console.js";
 import { newDatabase, start, startConsole } from "./support/programs.js";
 
 /** @import { Page } from "playwright-core" */
@@ -39,18 +39,6 @@ function onPage(name, server, place, use) {
   );
 }
 
-/**
- * Presses an operator's button, and confirms.
- * @param {Page} page
- * @param {string} name
- * @param {() => Promise<unknown>} [fillIn]
- */
-async function operate(page, name, fillIn) {
-  await page.getByRole("button", { name }).click();
-  await fillIn?.();
-  await page.locator("dialog .primary").click();
-}
-
 onPage("the graph has counts, parked marks and traffic", reader, {}, async (page) => {
   assert.deepEqual(await counts(page), { Packing: "62", Labelling: "5, 5 parked", InTransit: "2" });
   assert.deepEqual(await texts(page.locator(".tile")), ["64 Running", "5 Parked", "0 Finished"]);
@@ -78,9 +66,14 @@ onPage("a click on a state lists its instances, a page at a time", reader, {}, a
   const first = await texts(page.locator(".instance .id"));
   await page.getByText("Next page").click();
   await page.getByText("First page").waitFor();
+  const scrolled = () => page.locator("#panel:not([inert])").evaluate((panel) => panel.scrollTop);
+  assert.equal(await scrolled(), 0);
   const second = await texts(page.locator(".instance .id"));
   assert.deepEqual([first.length, new Set([...first, ...second]).size], [50, 62]);
   assert.equal(await page.getByText("Next page").count(), 0);
+  await page.goBack();
+  await page.getByText("Next page").waitFor();
+  assert.ok((await scrolled()) > 1000, "the list is where it was left");
 });
 
 onPage("a search finds a parked instance, with its path, cause and attempts", reader, {}, async (page) => {
@@ -96,6 +89,7 @@ onPage("a search finds a parked instance, with its path, cause and attempts", re
   ]);
   assert.deepEqual(await texts(page.getByLabel("In effect").locator("code")), ["weigh"]);
   assert.ok(await page.getByRole("button", { name: "Retry" }).isDisabled());
+  assert.equal(await page.locator("input:focus").inputValue(), "jammed");
 });
 
 onPage("an unknown id says so", reader, { id: "nobody" }, async (page) => {
@@ -111,6 +105,29 @@ onPage("a pasted id with spaces around it leads to the instance", reader, { id: 
 
 onPage("the start of an id finds instances, of other machines too", reader, { id: "claim-15" }, async (page) => {
   assert.deepEqual(await texts(page.getByLabel("Similar ids in Claim").locator(".id")), ["claim-150"]);
+});
+
+onPage("an id of another machine leads to that instance", reader, { id: "claim-007" }, async (page) => {
+  await page.locator(".timeline").waitFor();
+  assert.equal(new URL(page.url()).hash, "#machine=Claim&id=claim-007");
+});
+
+onPage("an id in another case, accent form or spacing is suggested", reader, { id: "PACKED-59" }, async (page) => {
+  assert.deepEqual(await texts(page.locator(".instance .id")), ["packed-59"]);
+  await page.goto(`${reader.url}#${new URLSearchParams({ machine: "Parcel", id: "Packed-e\u0301 b" })}`);
+  await page.locator(".instance .id", { hasText: /B$/ }).waitFor();
+  assert.deepEqual(await page.locator(".instance .id").allInnerTexts(), ["packed-\u00c9  B"]);
+});
+
+onPage("what the first event changed is marked, though one call created the instance and fired it", reader, { id: "to-send" }, async (page) => {
+  const chapter = page.locator("details", { hasText: "Dispatch" });
+  await chapter.locator("summary").click();
+  assert.deepEqual(await texts(chapter.locator("mark")), ['"grams": 1250,']);
+});
+
+onPage("a trimmed journal says that its start is gone", reader, { id: "packed-01" }, async (page) => {
+  await page.getByText("The steps before these have been trimmed.").waitFor();
+  assert.deepEqual(await texts(page.locator(".timeline b")), ["Moved"]);
 });
 
 onPage("a list says why each instance is parked", reader, { status: "parked", after: "to-move" }, async (page) => {
@@ -137,7 +154,7 @@ onPage("deferred mail is shown waiting", reader, { id: "early-mail" }, async (pa
 
 onPage("a long journal comes a part at a time", reader, { id: "much-scanned" }, async (page) => {
   assert.equal((await texts(page.locator(".timeline > li"))).length, 100);
-  await page.getByText("Show earlier steps").click();
+  await page.getByText("Show earlier steps").dblclick();
   await page.locator(".timeline").getByText("Created").waitFor();
   assert.equal(await page.locator(".timeline > li", { hasText: "Scan" }).count(), 120);
   assert.deepEqual((await path(page)).states, ["InTransit", "Labelling", "Packing"]);
@@ -163,11 +180,11 @@ test("the page's policy refuses markup made from a string", async () => {
 });
 
 onPage("thirty states start at a size that can be read, and are all in view when compact", reader, { machine: "Claim" }, async (page) => {
-  const look = () =>
-    page.locator(".frame").evaluate((frame) => {
+  const look = (/** @type {number} */ least = 1) =>
+    page.locator(".frame").evaluate((frame, least) => {
       const scale = frame.querySelector("svg")?.getScreenCTM()?.a ?? 0;
-      return { isReadable: scale >= 0.7, fits: frame.scrollHeight <= frame.clientHeight + 1 };
-    });
+      return { isReadable: scale > least - 0.001, fits: frame.scrollHeight <= frame.clientHeight + 1 };
+    }, least);
   const labelled = await counts(page);
   assert.deepEqual(await look(), { isReadable: true, fits: false });
   await page.getByRole("button", { name: "Fit" }).click();
@@ -175,7 +192,7 @@ onPage("thirty states start at a size that can be read, and are all in view when
 
   await page.getByRole("button", { name: "Compact" }).click();
   await page.locator(".state.occupied tspan.count").first().waitFor();
-  assert.deepEqual(await look(), { isReadable: true, fits: true });
+  assert.deepEqual(await look(0.7), { isReadable: true, fits: true });
   assert.deepEqual(await counts(page), labelled);
 });
 
@@ -192,6 +209,7 @@ onPage("no page is wider than a phone, and no button hides its graph", writer, {
     assert.deepEqual(overflow, [0, 0], sign);
     const [frame, buttons] = [await page.locator(".frame").boundingBox(), await page.locator(".zoom").boundingBox()];
     assert.ok(frame && buttons && frame.height > 250 && frame.y + frame.height <= buttons.y + 1, sign);
+    assert.ok(await page.locator(".legend").isVisible());
   }
 });
 

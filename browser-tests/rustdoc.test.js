@@ -78,6 +78,21 @@ test("text fits its box in the browser's own font", () =>
     }
   }));
 
+test("a wide diagram keeps its size on a phone, and scrolls", () =>
+  withPage(
+    browser,
+    async (page) => {
+      await open(page, "claim/Claim");
+      const look = await page.locator(".machine-figure").evaluate((figure) => ({
+        scale: figure.querySelector("svg")?.getScreenCTM()?.a,
+        scrolls: figure.scrollWidth > figure.clientWidth,
+        widensPage: document.documentElement.scrollWidth > innerWidth,
+      }));
+      assert.deepEqual(look, { scale: 1, scrolls: true, widensPage: false });
+    },
+    { viewport: { width: 360, height: 740 } },
+  ));
+
 test("two diagrams share a page, since neither has an id or refers to one", () =>
   withPage(browser, async (page) => {
     await open(page, "protocols/Tcp");

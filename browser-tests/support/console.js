@@ -41,3 +41,15 @@ export async function path(page) {
 export function inState(page, state) {
   return page.locator("#panel .subtitle").getByText(`In ${state}`, { exact: true }).waitFor();
 }
+
+/**
+ * Presses an operator's button, and confirms.
+ * @param {Page} page
+ * @param {string} name
+ * @param {() => Promise<unknown>} [fillIn]
+ */
+export async function operate(page, name, fillIn) {
+  await page.getByRole("button", { name }).click();
+  await fillIn?.();
+  await page.locator("dialog .primary").click();
+}

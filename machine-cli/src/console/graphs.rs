@@ -51,17 +51,19 @@ impl Subject {
 }
 
 pub(super) async fn about(State(subject): State<Arc<Subject>>) -> Answer {
-    let versions: Vec<(String, u32, Option<VersionStatus>)> = match &*subject {
+    let versions: Vec<(String, u32, Option<VersionStatus>, u64)> = match &*subject {
         Subject::Store { store, .. } => {
             let stored = store.definitions(None).await.map_err(Error::from)?;
-            stored.into_iter().map(|stored| (stored.machine, stored.version, Some(stored.status))).collect()
+            stored.into_iter().map(|each| (each.machine, each.version, Some(each.status), each.revision)).collect()
         }
         Subject::Source(charts) => {
-            charts.iter().map(|chart| (chart.definition.machine.clone(), chart.definition.version, None)).collect()
+            charts.iter().map(|chart| (chart.definition.machine.clone(), chart.definition.version, None, 0)).collect()
         }
     };
     let machines = versions.chunk_by(|first, second| first.0 == second.0).map(|versions| {
-        let each = versions.iter().map(|(_, version, status)| json!({ "version": version, "status": status }));
+        let each = versions.iter().map(
+            |(_, version, status, revision)| json!({ "version": version, "status": status, "revision": revision }),
+        );
         json!({ "name": versions[0].0, "versions": each.collect::<Vec<_>>() })
     });
     Ok(Json(json!({

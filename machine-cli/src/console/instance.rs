@@ -8,11 +8,12 @@ use axum::extract::{Query, State};
 use machine_runtime::store::Timestamp;
 use machine_runtime::{Entry, EntryKind};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::chart::Way;
 use super::graphs::Subject;
 use super::refusal::Answer;
+use crate::timeline::{self, Chapter};
 
 const STEPS_A_PAGE: usize = 100;
 const MOST_LETTERS: usize = 20;
@@ -77,12 +78,14 @@ pub(super) struct HistoryQuery {
     /// The version on whose edges to put the entries.
     version: u32,
     before: Option<u64>,
+    /// How many steps to go back.
+    steps: Option<usize>,
 }
 
 pub(super) async fn history(State(subject): State<Arc<Subject>>, Query(query): Query<HistoryQuery>) -> Answer {
     let (admin, chart) = (subject.admin(&query.machine)?, subject.chart(&query.machine, query.version).await?);
     let before = |step| admin.history(&query.id).steps(..step);
-    let entries = before(query.before.unwrap_or(u64::MAX)).last(STEPS_A_PAGE).await?;
+    let entries = before(query.before.unwrap_or(u64::MAX)).last(query.steps.unwrap_or(STEPS_A_PAGE)).await?;
     let more = !before(entries.first().map_or(0, |entry| entry.step)).first(1).await?.is_empty();
 
     let edges = chart.edges();
@@ -105,7 +108,28 @@ pub(super) async fn history(State(subject): State<Arc<Subject>>, Query(query): Q
             "edge": edges.get(&way).filter(|_| way.failure || entry.kind == EntryKind::Completed),
         })
     };
-    Ok(Json(json!({ "entries": entries.iter().map(line).collect::<Vec<_>>(), "more": more })))
+    Ok(Json(json!({
+        "entries": entries.iter().map(line).collect::<Vec<_>>(),
+        "chapters": timeline::chapters(&entries).iter().map(chapter).collect::<Vec<_>>(),
+        "more": more,
+        "trimmed": !more && entries.first().is_some_and(|first| first.step > 1),
+    })))
+}
+
+fn chapter(chapter: &Chapter) -> Value {
+    let first = chapter.first();
+    let takes_mail = chapter.subject == timeline::Subject::Transition || first.kind == EntryKind::Dropped;
+    json!({
+        "heading": chapter.heading(),
+        "notes": chapter.notes().collect::<Vec<_>>(),
+        "at": millis(first.at),
+        "first_step": first.step,
+        "step": chapter.last().step,
+        "unchanged_at": chapter.unchanged_at(),
+        "consumes": first.event.as_ref().filter(|_| takes_mail),
+        "actor": first.actor,
+        "payload": chapter.entries.iter().find_map(|entry| Some(entry.payload.as_ref()?.as_str())),
+    })
 }
 
 #[derive(Deserialize)]

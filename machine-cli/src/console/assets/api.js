@@ -1,13 +1,6 @@
 // The server. Every address is relative, and so carries the token that the page's own does.
 
-import { part } from "./dom.js";
-
 /** @typedef {Record<string, string | number | boolean | undefined>} Query */
-
-const REFRESH_MS = 2000;
-/** Counting is work for the database, so a page that is left open rests this many times as long as it asked. */
-const REST_FACTOR = 10;
-const LONGEST_REST_MS = 30_000;
 
 /** The server's refusal, in its own words. */
 export class Refusal extends Error {
@@ -72,32 +65,4 @@ export function getPicture(query) {
     };
     loader.send();
   });
-}
-
-/**
- * Shows what went wrong above the page or, with nothing, takes that away.
- * @param {unknown} [error]
- */
-export function report(error) {
-  const silence = "The console does not answer, so what you see may be out of date.";
-  part("trouble").textContent = error instanceof Refusal ? error.message : error ? silence : "";
-  part("trouble").hidden = !error;
-}
-
-/**
- * Runs `refresh` now, and again a while after each time it is done, as long as the page is in view.
- * @param {AbortSignal} signal
- * @param {() => Promise<void>} refresh
- */
-export async function keepFresh(signal, refresh) {
-  for (let first = true; !signal.aborted; first = false) {
-    const began = performance.now();
-    try {
-      if (first || !document.hidden) await refresh().then(() => report());
-    } catch (error) {
-      if (!signal.aborted) report(error);
-    }
-    const rest = Math.min(Math.max(REFRESH_MS, REST_FACTOR * (performance.now() - began)), LONGEST_REST_MS);
-    await new Promise((resolve) => setTimeout(resolve, first ? REFRESH_MS : rest));
-  }
 }

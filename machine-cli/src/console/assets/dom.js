@@ -36,7 +36,7 @@ export function svg(tag, attributes, ...children) {
   return element;
 }
 
-/** @param {"bar" | "trouble" | "graph" | "panel"} id */
+/** @param {"bar" | "trouble" | "outcome" | "graph" | "panel"} id */
 export function part(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
@@ -78,13 +78,14 @@ export function select(ariaLabel, options, chosen) {
  */
 export function painter(element, draw) {
   let shown = "";
-  const controls = () => [...element.querySelectorAll("a, button")].filter((each) => each instanceof HTMLElement);
+  const controls = () => [...element.querySelectorAll("a, button, select")].filter((each) => each instanceof HTMLElement);
   return (data) => {
     const text = JSON.stringify(data);
     if (text === shown) return;
     shown = text;
-    const focused = controls().findIndex((control) => control === document.activeElement);
+    const focused = element.contains(document.activeElement) ? document.activeElement : null;
+    const place = controls().findIndex((control) => control === focused);
     fill(element, draw(data));
-    controls()[focused]?.focus({ preventScroll: true });
+    (focused instanceof HTMLElement && focused.isConnected ? focused : controls()[place])?.focus({ preventScroll: true });
   };
 }

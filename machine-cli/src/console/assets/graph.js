@@ -28,14 +28,14 @@ function compactSwitch() {
 
 /**
  * Puts a graph on the page. One that is there already keeps its zoom and its place.
- * @param {string} machine
+ * @param {Machine} machine
  * @param {number} version
  * @param {boolean} counted
  * @param {AbortSignal} signal
  */
 export async function showGraph(machine, version, counted, signal) {
-  const query = { machine, version, counted, compact: isCompact() };
-  const key = JSON.stringify(query);
+  const query = { machine: machine.name, version, counted, compact: isCompact() };
+  const key = JSON.stringify([query, machine.versions.find((each) => each.version === version)?.revision]);
   if (shown?.key !== key) {
     /** @type {[Graph, SVGSVGElement]} */
     const [graph, picture] = await Promise.all([get("graph", query, signal), getPicture(query)]);
@@ -77,13 +77,13 @@ export class GraphView {
       line.before(svg("path", { class: "flow", d: line.getAttribute("d") ?? "" }));
     }
     picture.setAttribute("role", "group");
-    this.viewport = new Viewport(picture);
+    this.viewport = new Viewport(picture, isCompact());
     this.viewport.controls.prepend(compactSwitch());
     for (const node of this.states.values()) {
       node.onpointerenter = node.onfocus = () => this.pickOutEdges(Number(node.dataset.node));
       node.onpointerleave = node.onblur = () => this.pickOutEdges(-1);
     }
-    fill(part("graph"), this.viewport.frame, this.viewport.controls, key(graph));
+    fill(part("graph"), this.viewport.frame, el("div", "footer", key(graph), this.viewport.controls));
     this.viewport.start();
     this.minimap = new Minimap(picture, this.viewport.frame);
     part("graph").append(this.minimap.element);

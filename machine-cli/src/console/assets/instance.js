@@ -1,107 +1,87 @@
 // One instance: its path on the graph, why it is where it is, and what it waits for.
 
-import { Refusal, get, keepFresh, report } from "./api.js";
+import { Refusal, get } from "./api.js";
 import { button, el, fill, painter, part, section } from "./dom.js";
 import { isParked, jsonBlock, moment, number, prose, statusPill } from "./format.js";
-import { showGraph, usualVersion } from "./graph.js";
-import { candidates, suggestions } from "./missing.js";
+import { showGraph } from "./graph.js";
+import { missingPage } from "./missing.js";
 import { operatorButtons } from "./operator.js";
+import { followUp } from "./outcome.js";
 import { link } from "./place.js";
 import { timeline } from "./timeline.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Activity, Entry, History, Instance, Visit } from "./types.js" */
+/** @import { Activity, Definition, Entry, History, Instance, Page } from "./types.js" */
 
-/** @param {Visit} visit */
-export async function showInstance({ about, machine, place, signal }) {
+const STEPS_A_PAGE = 100;
+
+/** @type {Page} */
+export function instancePage(visit) {
+  const { about, machine, place, signal, reload } = visit;
   const query = { machine: machine.name, id: place.id ?? "" };
-  const back = () => link({ machine: machine.name }, "back", `← ${machine.name}`);
   const [summary, story, context] = [el("div", "stack"), el("div", ""), el("div", "")];
-  /** @type {History} */
-  let history = { entries: [], more: false };
-  /** @type {Instance | undefined} */
+  let steps = STEPS_A_PAGE;
+  /** @type {{ key: string, history: History } | undefined} */
   let known;
+  /** @type {Definition} */
+  let definition;
 
-  const draw = async (/** @type {Instance} */ instance) => {
-    const view = await showGraph(machine.name, instance.version, false, signal);
-    view.showPath(path(view.graph, history.entries, instance));
-    const earlier = async () => {
-      /** @type {History} */
-      const older = await get("history", { ...query, version: instance.version, before: history.entries[0]?.step }, signal);
-      history = { entries: [...older.entries, ...history.entries], more: older.more };
-      await draw(instance);
-    };
-    const more = history.more && button("Show earlier steps", () => earlier().catch(report));
-    fill(story, section("Timeline", more, timeline(history.entries, contextAt, opened)));
-    return view.graph.definition;
-  };
-  /** @type {Set<number>} */
+  const paint = painter(summary, (/** @type {[Instance, Doing]} */ [instance, doing]) => [
+    heading(link({ machine: machine.name }, "back", `← ${machine.name}`), instance),
+    instance.cause && el("div", "banner parked", el("b", "", "Parked"), el("p", "", prose(instance.cause))),
+    operatorButtons({ query, instance, definition, writable: about.writable, reload }),
+    ...waiting(instance, doing),
+  ]);
+  /** @type {Set<string>} */
   const opened = new Set();
   /** @type {(step: number) => Promise<string>} */
   const contextAt = (step) => get("context", { ...query, step }, signal);
-
-  /** @type {import("./types.js").Definition} */
-  let definition;
-  const paint = painter(summary, (/** @type {Instance} */ instance) => [
-    heading(back(), instance),
-    instance.cause && el("div", "banner parked", el("b", "", "Parked"), el("p", "", prose(instance.cause))),
-    operatorButtons({ query, instance, definition, writable: about.writable, refresh }),
-    ...waiting(instance),
-  ]);
+  const paintStory = painter(story, (/** @type {[History, number]} */ [{ chapters, more, trimmed }, shown]) => {
+    const earlier = () => {
+      steps = shown + STEPS_A_PAGE;
+      reload();
+    };
+    const start = more ? button("Show earlier steps", earlier) : trimmed && el("p", "small", "The steps before these have been trimmed.");
+    return [section("Timeline", start, timeline(chapters, contextAt, opened))];
+  });
   const paintContext = painter(context, (/** @type {string} */ json) => [section("Context", jsonBlock(json))]);
 
-  async function refresh() {
-    /** @type {Instance} */
-    const instance = await get("instance", query, signal);
-    if (instance.step !== known?.step || instance.created_at !== known.created_at) {
-      /** @type {History} */
-      const newest = await get("history", { ...query, version: instance.version }, signal);
-      const goesOn = instance.created_at === known?.created_at && instance.version === known.version;
-      history = goesOn ? joined(history, newest) : newest;
-      definition = await draw(instance);
-      known = instance;
-    }
-    // The lease of a dead engine stays on the record after it has run out.
-    if (instance.activity?.leased_until && instance.activity.leased_until < Date.now()) instance.activity.leased_until = null;
-    paint(instance);
+  async function show(/** @type {Instance} */ instance) {
+    const [{ step, created_at, version }, shown] = [instance, steps];
+    const key = String([step, created_at, version, shown]);
+    /** @type {[import("./graph.js").GraphView, History]} */
+    const [view, history] = await Promise.all([
+      showGraph(machine, version, false, signal),
+      known?.key === key ? known.history : get("history", { ...query, version, steps: shown }, signal),
+    ]);
+    [known, definition] = [{ key, history }, view.graph.definition];
+    view.showPath(path(view.graph, history.entries, instance));
+    paint([instance, instance.activity && doing(instance.activity)]);
+    paintStory([history, shown]);
     paintContext(instance.context);
+    followUp(query, instance, history.chapters);
     if (!summary.isConnected) fill(part("panel"), summary, story, context);
   }
 
-  const missing = el("div", "stack");
-  const paintMissing = painter(missing, (/** @type {Parameters<typeof suggestions>[0]} */ similar) => [
-    el("header", "", back(), el("h1", "", "Not found")),
-    el("p", "empty", `${machine.name} has no instance “`, el("bdi", "", query.id), "”."),
-    ...suggestions(similar),
-  ]);
-  async function showMissing() {
-    known = undefined;
-    const [view, similar] = await Promise.all([
-      showGraph(machine.name, usualVersion(machine), false, signal),
-      candidates(about, query.id, signal),
-    ]);
-    view.showPath({ states: [], edges: [], state: undefined, parked: false });
-    paintMissing(similar);
-    if (!missing.isConnected) fill(part("panel"), missing);
-  }
-
-  await keepFresh(signal, () =>
-    refresh().catch((error) => {
-      if (error instanceof Refusal && error.status === 404) return showMissing();
-      throw error;
-    }),
-  );
+  const showMissing = missingPage(visit);
+  return async () => {
+    /** @type {Instance | undefined} */
+    const instance = await get("instance", query, signal).catch((error) => {
+      if (!(error instanceof Refusal) || error.status !== 404) throw error;
+    });
+    await (instance ? show(instance) : showMissing(known === undefined));
+  };
 }
 
+/** @typedef {ReturnType<typeof doing> | null} Doing */
+
 /**
- * Keeps the earlier steps that the reader has asked for, if the newest ones follow on from them.
- * @param {History} known
- * @param {History} newest
- * @returns {History}
+ * A retry's time, and the lease of a dead engine, stay on the record after they have passed.
+ * @param {Activity} activity
  */
-function joined(known, newest) {
-  const overlap = known.entries.findIndex((entry) => entry.step === newest.entries[0]?.step);
-  return overlap < 0 ? newest : { entries: [...known.entries.slice(0, overlap), ...newest.entries], more: known.more };
+function doing({ retry_at, leased_until }) {
+  if (retry_at !== null) return retry_at > Date.now() ? "pauses" : "overdue";
+  return leased_until !== null && leased_until > Date.now() ? "running" : "unclaimed";
 }
 
 /**
@@ -136,16 +116,18 @@ function heading(back, { id, state, entering, status, version, created_at, updat
 /**
  * What the instance is doing, waits for, and could undo.
  * @param {Instance} instance
+ * @param {Doing} doing
  */
-function waiting({ status, activity, timers, inbox, inbox_len, effects }) {
+function waiting({ status, activity, timers, inbox, inbox_len, effects }, doing) {
   const line = (/** @type {string} */ name, /** @type {Child[]} */ ...notes) =>
     el("li", "fact", el("code", "", name), el("span", "small", notes));
   const card = (/** @type {string} */ title, /** @type {HTMLElement[]} */ lines) =>
     lines.length > 0 && section(title, el("ul", "card", lines));
   const tally = (/** @type {number} */ count, /** @type {string} */ noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-  const attempts = (/** @type {Activity} */ { action, failures, takeovers, retry_at, leased_until }) => {
-    const doing = retry_at !== null ? ["next ", moment(retry_at)] : [leased_until === null ? "waits for an engine" : "running"];
-    const notes = [failures > 0 && [tally(failures, "failed attempt")], takeovers > 0 && [tally(takeovers, "takeover")], !isParked(status) && doing];
+  const attempts = (/** @type {Activity} */ { action, failures, takeovers, retry_at }) => {
+    const due = moment(retry_at ?? 0);
+    const words = { pauses: ["next ", due], overdue: ["waits for an engine, and was due ", due], running: ["running"], unclaimed: ["waits for an engine"] };
+    const notes = [failures > 0 && [tally(failures, "failed attempt")], takeovers > 0 && [tally(takeovers, "takeover")], !isParked(status) && doing && words[doing]];
     return line(action, ...notes.flatMap((note) => (note ? [" · ", ...note] : [])).slice(1));
   };
   const letters = inbox.map(({ event, payload, actor, deferred, at }) => {

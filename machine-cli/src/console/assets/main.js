@@ -1,90 +1,80 @@
-// Shows the page that the address names.
+// Shows the page that the address names, and nothing else.
 
-import { get, report } from "./api.js";
-import { el, fill, part, select } from "./dom.js";
+import { get } from "./api.js";
+import { showBar } from "./bar.js";
+import { el, fill, part } from "./dom.js";
 import { refreshMoments } from "./format.js";
 import { hideGraph } from "./graph.js";
-import { showInstance } from "./instance.js";
-import { showOverview } from "./overview.js";
-import { go, here, link } from "./place.js";
-import { showSimulator } from "./simulator.js";
+import { instancePage } from "./instance.js";
+import { keepFresh } from "./load.js";
+import { overviewPage } from "./overview.js";
+import { here, rememberScroll, restoreScroll } from "./place.js";
+import { simulatorPage } from "./simulator.js";
 
-/** @import { About, Machine, Place } from "./types.js" */
+/** @import { About, Visit } from "./types.js" */
 
 let leaving = new AbortController();
 
-async function show() {
+/** @param {boolean} takesFocus */
+function show(takesFocus) {
   leaving.abort();
   leaving = new AbortController();
-  const { signal } = leaving;
+  const [{ signal }, place] = [leaving, here()];
   document.querySelector("dialog")?.close();
-  try {
+  rememberScroll();
+  // The last page stays in sight until this one is there, but cannot be acted on.
+  part("panel").inert = true;
+
+  /** @type {{ about: string, refresh: () => Promise<void> } | undefined} */
+  let page;
+  let hasArrived = false;
+  const refresh = async () => {
     /** @type {About} */
     const about = await get("about", {}, signal);
-    const name = here().machine ?? about.machines[0]?.name;
-    const place = { ...here(), machine: name };
-    const machine = about.machines.find((each) => each.name === name);
-    report();
-    showBar(about, machine, place);
-    document.title = [place.id ?? place.state, name, "machine console"].filter(Boolean).join(" · ");
-    if (!machine) {
-      const why = name === undefined ? "No engine has started on this store yet." : `There is no machine named “${name}”.`;
-      hideGraph();
-      fill(part("panel"), el("p", "empty", why));
-    } else {
-      const page = about.simulator ? showSimulator : place.id === undefined ? showOverview : showInstance;
-      await page({ about, machine, place, signal });
-    }
-  } catch (error) {
-    if (!signal.aborted) report(error);
+    if (page?.about !== JSON.stringify(about)) page = { about: JSON.stringify(about), refresh: open({ about, place, signal, reload }) };
+    await page.refresh();
+    if (!hasArrived && !signal.aborted) arrive(takesFocus);
+    hasArrived = true;
+  };
+  const reload = keepFresh(signal, refresh, () => showOnly("This page has not been loaded yet."));
+}
+
+/** @param {Omit<Visit, "machine">} visit */
+function open(visit) {
+  const { about } = visit;
+  const name = visit.place.machine ?? about.machines[0]?.name;
+  const place = { ...visit.place, machine: name };
+  const machine = about.machines.find((each) => each.name === name);
+  showBar([about, place]);
+  document.title = [place.id ?? place.state, name, "machine console"].filter(Boolean).join(" · ");
+  if (!machine) {
+    return async () => showOnly(name === undefined ? "No engine has started on this store yet." : `There is no machine named “${name}”.`);
+  }
+  const page = about.simulator ? simulatorPage : place.id === undefined ? overviewPage : instancePage;
+  return page({ ...visit, machine, place });
+}
+
+/** @param {string} sentence */
+function showOnly(sentence) {
+  hideGraph();
+  fill(part("panel"), el("p", "empty", sentence));
+  part("panel").inert = false;
+}
+
+/** @param {boolean} takesFocus */
+function arrive(takesFocus) {
+  const panel = part("panel");
+  panel.inert = false;
+  restoreScroll();
+  const start = panel.querySelector(".question a") ?? panel.querySelector("h1");
+  if (takesFocus && document.activeElement === document.body && start instanceof HTMLElement) {
+    if (start.tabIndex < 0) start.tabIndex = -1;
+    start.focus({ preventScroll: true });
   }
 }
 
-/**
- * @param {About} about
- * @param {Machine | undefined} machine
- * @param {Place} place
- */
-function showBar(about, machine, place) {
-  const machines = select("Machine", about.machines.map(({ name }) => [name, name]), place.machine);
-  machines.onchange = () => go({ machine: machines.value });
-  const mode = about.simulator ? "Simulator" : about.writable ? "Writes allowed" : "Read-only";
-  fill(
-    part("bar"),
-    link({}, "brand", el("img", { src: "icon.svg", alt: "" }), "machine"),
-    about.machines.length > 0 && machines,
-    machine && machine.versions.length > 1 && place.id === undefined && versionChoice(about, machine, place),
-    machine && !about.simulator && finder(machine),
-    el("span", about.writable ? "mode writable" : "mode", mode),
-  );
-}
-
-/**
- * @param {About} about
- * @param {Machine} machine
- * @param {Place} place
- */
-function versionChoice(about, machine, place) {
-  /** @type {[string, string][]} */
-  const options = machine.versions.toReversed().map(({ version, status }) => {
-    return [String(version), `Version ${version}${status ? ` (${status})` : ""}`];
-  });
-  const versions = select("Version", about.simulator ? options : [["", "All versions"], ...options], place.version);
-  versions.onchange = () => go({ machine: machine.name, version: versions.value || undefined });
-  return versions;
-}
-
-/** @param {Machine} machine */
-function finder(machine) {
-  const label = "Find an instance by id";
-  const input = el("input", { type: "search", placeholder: label, ariaLabel: label, required: true, spellcheck: false });
-  const onsubmit = (/** @type {SubmitEvent} */ event) => {
-    event.preventDefault();
-    go({ machine: machine.name, id: input.value });
-  };
-  return el("form", { role: "search", onsubmit }, input);
-}
-
-addEventListener("hashchange", show);
+addEventListener("hashchange", () => show(true));
+// The second half of a double click would land on whatever the first has put there.
+addEventListener("click", (event) => void (event.detail > 1 && event.target instanceof Element && event.target.closest("a") && event.preventDefault()));
 setInterval(refreshMoments, 1000);
-await show();
+show(false);

@@ -1,8 +1,8 @@
-// The whole of a graph in a corner, while only a part of it is in view.
+// The whole of a graph beside it, while only a part of it is in view.
 
 import { svg } from "./dom.js";
 
-const SIZE = { width: 130, height: 260 };
+const SIZE = { width: 110, height: 260 };
 
 export class Minimap {
   /**

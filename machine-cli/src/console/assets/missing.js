@@ -1,37 +1,80 @@
 // An id that the machine does not have, and the instances that may have been meant.
 
-import { Refusal, get } from "./api.js";
-import { section } from "./dom.js";
+import { Refusal, encode, get } from "./api.js";
+import { el, fill, part, section } from "./dom.js";
+import { showGraph, usualVersion } from "./graph.js";
 import { instanceList } from "./overview.js";
+import { link } from "./place.js";
 
-/** @import { About, Instance, Listing, Summary } from "./types.js" */
+/** @import { Listing, Summary, Visit } from "./types.js" */
 
 const MOST_SHOWN = 10;
+/** A store's ids are at most this many bytes long. */
+const LONGEST_ID = 255;
 
 /**
- * In each machine, the instance with this id but for the spaces around it, and those whose ids start with it.
- * @param {About} about
+ * Makes the function that shows the page. Told that the id is a search, it goes to the one other machine that has it.
+ * @param {Visit} visit
+ */
+export function missingPage({ about, machine, place, signal }) {
+  const id = place.id ?? "";
+  const page = el("div", "stack");
+  return async (/** @type {boolean} */ isSearch) => {
+    if (page.isConnected) return;
+    const similar = await Promise.all(about.machines.map(async ({ name }) => ({ name, found: await alike(name, id, signal) })));
+    const [owner, ...others] = similar.filter(({ found }) => found.some((instance) => instance.id === id));
+    if (isSearch && owner && others.length === 0) return location.replace(`#${encode({ machine: owner.name, id })}`);
+
+    const view = await showGraph(machine, usualVersion(machine), false, signal);
+    view.showPath({ states: [], edges: [], state: undefined, parked: false });
+    fill(
+      page,
+      el("header", "", link({ machine: machine.name }, "back", `← ${machine.name}`), el("h1", "", "Not found")),
+      el("p", "empty", `${machine.name} has no instance “`, el("bdi", "", id), "”."),
+      similar.map(({ name, found }) => found.length > 0 && section(`Similar ids in ${name}`, instanceList({ machine: name }, found))),
+    );
+    fill(part("panel"), page);
+  };
+}
+
+/**
+ * Text as a reader sees it: whatever its case, its accents' form and the length of its gaps.
+ * @param {string} text
+ */
+function folded(text) {
+  return text.normalize("NFD").toLowerCase().replace(/\s+/g, " ").trimStart();
+}
+
+/**
+ * The instances whose ids start as `typed` does, once both are folded.
+ *
+ * A store can only list ids in order. So this follows each spelling of the id, a letter at a time, until the ids that
+ * start that way fit on one page.
+ * @param {string} machine
  * @param {string} typed
  * @param {AbortSignal} signal
  */
-export async function candidates({ machines }, typed, signal) {
-  const id = typed.trim();
-  const among = async (/** @type {string} */ machine) => {
-    /** @type {[Instance | undefined, Listing]} */
-    const [same, { instances }] = await Promise.all([
-      get("instance", { machine, id }, signal).catch((error) => {
-        if (!(error instanceof Refusal) || error.status !== 404) throw error;
-      }),
-      get("instances", { machine, after: id, limit: MOST_SHOWN }, signal),
-    ]);
-    /** @type {Summary[]} */
-    const found = [...(same ? [same] : []), ...instances.filter((instance) => instance.id.startsWith(id))];
-    return { machine, found: found.slice(0, MOST_SHOWN) };
+async function alike(machine, typed, signal) {
+  const wanted = folded(typed).trimEnd();
+  /** @type {(id: string) => Promise<Summary[]>} */
+  const exactly = (id) =>
+    get("instance", { machine, id }, signal).then(
+      (instance) => [instance],
+      (error) => (error instanceof Refusal && error.status === 404 ? [] : Promise.reject(error)),
+    );
+  /** @type {(start: string, letters: string[]) => Promise<Summary[]>} */
+  const search = async (start, [letter, ...rest]) => {
+    if (new TextEncoder().encode(start).length > LONGEST_ID) return [];
+    /** @type {Listing} */
+    const { instances, more } = await get("instances", { machine, after: start || undefined }, signal);
+    if (letter === undefined) return [...(await exactly(start)), ...instances];
+    if (!more || !instances.at(-1)?.id.startsWith(start)) return instances;
+    const cases = letter === " " ? [" ", "  "] : [letter, letter.toUpperCase()];
+    const spellings = new Set(cases.flatMap((each) => [each.normalize("NFC"), each.normalize("NFD")]));
+    return (await Promise.all([...spellings].map((spelling) => search(start + spelling, rest)))).flat();
   };
-  return id ? Promise.all(machines.map(({ name }) => among(name))) : [];
-}
-
-/** @param {Awaited<ReturnType<typeof candidates>>} machines */
-export function suggestions(machines) {
-  return machines.map(({ machine, found }) => found.length > 0 && section(`Similar ids in ${machine}`, instanceList({ machine }, found)));
+  if (!wanted) return [];
+  const found = [...(await exactly(typed)), ...(await search("", wanted.match(/\P{M}\p{M}*/gu) ?? []))];
+  const unique = new Map(found.filter(({ id }) => folded(id).startsWith(wanted)).map((instance) => [instance.id, instance]));
+  return [...unique.values()].slice(0, MOST_SHOWN);
 }

@@ -1,8 +1,9 @@
 // What an operator can do to an instance. Each asks first.
 
-import { Refusal, post, report } from "./api.js";
+import { Refusal, post } from "./api.js";
 import { button, el, fill, select } from "./dom.js";
 import { isParked, prose } from "./format.js";
+import { announce } from "./outcome.js";
 import { leaves, lineage } from "./states.js";
 
 /** @import { Definition, Instance } from "./types.js" */
@@ -13,7 +14,7 @@ import { leaves, lineage } from "./states.js";
  * @property {Instance} instance
  * @property {Definition} definition
  * @property {boolean} writable
- * @property {() => Promise<void>} refresh
+ * @property {() => void} reload
  */
 
 /** @param {Subject} subject */
@@ -27,8 +28,9 @@ export function operatorButtons(subject) {
     const cause = el("div", "banner parked", el("p", "", prose(instance.cause ?? "")));
     ask(subject, "Skip", "The instance goes on as if this had succeeded. Do the work by hand if it is needed.", [cause]);
   };
+  // One switch, for when what the page shows is stale.
   return el(
-    "div",
+    "fieldset",
     "",
     el(
       "div",
@@ -46,15 +48,20 @@ export function operatorButtons(subject) {
 function move(subject) {
   const { instance, definition } = subject;
   const states = leaves(definition).toSorted((first, second) => first.name.localeCompare(second.name));
-  const choice = select("State", states.map(({ name }) => [name, name]), instance.state);
+  /** @type {(state: (typeof states)[number]) => [string, string]} */
+  const option = ({ name, label }) => [name, label ? `${name} (${label})` : name];
+  const choice = select("State", [["", "Choose a state"], ...states.map(option)], "");
+  choice.required = true;
   const warning = el("p", { className: "banner warn", hidden: true });
   choice.onchange = () => {
-    warning.hidden = !states[choice.selectedIndex]?.terminal;
+    warning.hidden = !states.find(({ name }) => name === choice.value)?.terminal;
     fill(warning, `${choice.value} is terminal, so the instance can never be moved again.`);
   };
+  const isMidway = isParked(instance.status) || instance.activity !== null;
+  const abandons = el("p", { className: "banner warn", hidden: !isMidway }, "This abandons the step that has not ended. To finish it, retry or skip.");
   const kept = instance.effects.length > 0 ? ` These stay in effect: ${instance.effects.map((name) => `\`${name}\``).join(", ")}.` : "";
   const effect = `No exit, entry or undo runs. The new state's timers and triggerless rows do.${kept}`;
-  ask(subject, "Move", effect, [el("label", "", "To", choice), warning], () => ({ state: choice.value }));
+  ask(subject, "Move", effect, [abandons, el("label", "", "To", choice), warning], () => ({ state: choice.value }));
 }
 
 /** @param {Subject} subject */
@@ -90,26 +97,38 @@ function send(subject) {
  * @param {"Retry" | "Skip" | "Move" | "Send"} command
  * @param {string} effect
  * @param {HTMLElement[]} fields
- * @param {() => object} values
+ * @param {() => { state?: string, event?: string }} values
  */
-function ask({ query, instance, refresh }, command, effect, fields = [], values = () => ({})) {
+function ask({ query, instance, reload }, command, effect, fields = [], values = () => ({})) {
   const refusal = el("p", { className: "banner parked", role: "alert", hidden: true });
-  const confirm = el("button", "button primary", command);
+  const underWay = el("p", { className: "banner warn", hidden: true }, "This has been asked for, and closing does not call it back.");
+  const [close, confirm] = [button("Cancel", () => dialog.close()), el("button", "button primary", command)];
+  const setUnderWay = (/** @type {boolean} */ isUnderWay) => {
+    [confirm.disabled, underWay.hidden] = [isUnderWay, !isUnderWay];
+    fill(close, isUnderWay ? "Close" : "Cancel");
+  };
   const onsubmit = async (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
-    confirm.disabled = true;
+    const chosen = values();
+    const write = announce(query, instance, command, chosen);
+    refusal.hidden = true;
+    setUnderWay(true);
     try {
-      await post("operate", { ...query, command: command.toLowerCase(), step: instance.step, ...values() });
+      await post("operate", { ...query, command: command.toLowerCase(), step: instance.step, ...chosen });
+      write.done();
       dialog.close();
-      refresh().catch(report);
     } catch (error) {
-      fill(refusal, prose(error instanceof Refusal ? error.message : "No answer came, so this may or may not be done."));
-      refusal.hidden = confirm.disabled = false;
+      const why = error instanceof Refusal ? error.message : "No answer came, so this may or may not be done.";
+      write.failed(why);
+      fill(refusal, prose(why));
+      refusal.hidden = false;
+      setUnderWay(false);
     }
+    reload();
   };
-  const title = el("h1", "", command === "Send" ? "Send to" : command, el("bdi", "", query.id));
-  const buttons = el("div", "buttons", button("Cancel", () => dialog.close()), confirm);
-  const form = el("form", { className: "stack", onsubmit }, title, el("p", "subtitle", prose(effect)), fields, refusal, buttons);
+  const title = el("h1", "", command === "Send" ? "Send to " : `${command} `, el("bdi", "", query.id));
+  const buttons = el("div", "buttons", close, confirm);
+  const form = el("form", { className: "stack", onsubmit }, title, el("p", "subtitle", prose(effect)), fields, underWay, refusal, buttons);
   const dialog = el("dialog", { onclose: () => dialog.remove() }, form);
   document.body.append(dialog);
   dialog.showModal();

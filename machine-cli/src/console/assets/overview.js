@@ -1,40 +1,41 @@
 // Where a machine's instances are: counts on the graph, and beside it the totals or a list.
 
-import { get, keepFresh } from "./api.js";
+import { get } from "./api.js";
 import { el, painter, part, section } from "./dom.js";
 import { STATUSES, isParked, moment, number, prose, statusPill } from "./format.js";
 import { showGraph, usualVersion } from "./graph.js";
 import { go, link } from "./place.js";
 
 /** @import { GraphView } from "./graph.js" */
-/** @import { Census, Listing, Place, Summary, Visit } from "./types.js" */
+/** @import { Census, Listing, Page, Place, Summary } from "./types.js" */
 
 const MOST_PARKED_SHOWN = 5;
 
-/** @param {Visit} visit */
-export async function showOverview({ machine, place, signal }) {
+/** @type {Page} */
+export function overviewPage({ machine, place, signal }) {
   const drawn = Number(place.version ?? usualVersion(machine));
   const home = { machine: machine.name, version: place.version };
-  // Counting is the slow part, so it does not wait for the drawing.
-  const drawing = showGraph(machine.name, drawn, true, signal).then((view) => {
+  const draw = async () => {
+    const view = await showGraph(machine, drawn, true, signal);
     view.onState((state) => go(state === place.state ? home : { ...home, state }));
     view.select(place.state);
     return view;
-  });
+  };
 
   const isList = place.state !== undefined || place.status !== undefined;
   const paint = painter(part("panel"), (/** @type {[Census["counts"], Listing]} */ [counts, listing]) =>
     isList ? list(home, place, counts, listing) : totals(home, counts, listing),
   );
-  await keepFresh(signal, async () => {
+  return async () => {
+    // Counting is the slow part, so it does not wait for the drawing.
     /** @type {[GraphView, Census]} */
-    const [view, { counts, traffic }] = await Promise.all([drawing, get("census", { ...home, drawn }, signal)]);
+    const [view, { counts, traffic }] = await Promise.all([draw(), get("census", { ...home, drawn }, signal)]);
     view.showCounts(byState(counts), traffic);
     const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked", limit: MOST_PARKED_SHOWN };
     // To learn from a list that nothing matches, a store may have to read every instance.
     const isEmpty = total(counts, filter) === 0;
     paint([counts, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal)]);
-  });
+  };
 }
 
 /** @param {Census["counts"]} counts */

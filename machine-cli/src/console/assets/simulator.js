@@ -11,9 +11,18 @@ import { Simulation } from "./simulation.js";
 
 const PROMPTS = { trigger: "What happens next?", guard: "Does this guard hold?", action: "How does this action end?" };
 
+/** @type {import("./types.js").Page} */
+export function simulatorPage(visit) {
+  let isShown = false;
+  return async () => {
+    if (!isShown) await showSimulator(visit);
+    isShown = true;
+  };
+}
+
 /** @param {Visit} visit */
-export async function showSimulator({ machine, place, signal }) {
-  const view = await showGraph(machine.name, Number(place.version ?? usualVersion(machine)), false, signal);
+async function showSimulator({ machine, place, signal }) {
+  const view = await showGraph(machine, Number(place.version ?? usualVersion(machine)), false, signal);
   const answers = place.answers ? place.answers.split(".").map(Number) : [];
   const { state, status, visited, taken, effects, story, question } = new Simulation(view.graph, answers);
 
@@ -37,7 +46,6 @@ export async function showSimulator({ machine, place, signal }) {
     effects.length > 0 && section("In effect", el("p", "chips", effects.map(({ action }) => el("code", "", action)))),
     section("Timeline", el("ol", "timeline", story.map(chapter))),
   );
-  if (answers.length > 0) part("panel").querySelector("a")?.focus({ preventScroll: true });
 }
 
 /** @param {Chapter} chapter */

@@ -9,8 +9,8 @@ export interface About {
 
 export interface Machine {
   name: string;
-  /** Oldest first. */
-  versions: { version: number; status: string | null }[];
+  /** Oldest first. A version's `revision` changes when its graph may have. */
+  versions: { version: number; status: string | null; revision: number }[];
 }
 
 export type EdgeKind = "start" | "event" | "automatic" | "timer" | "failure" | "timeout";
@@ -55,6 +55,7 @@ export interface Definition {
 
 export interface State {
   name: string;
+  label?: string;
   parent?: string;
   terminal?: boolean;
   external?: boolean;
@@ -130,26 +131,54 @@ export interface Activity {
 }
 
 export interface Entry {
-  step: number;
-  at: number;
   kind: string;
   source: string;
-  target: string | null;
-  event: string | null;
-  payload: string | null;
-  action: string | null;
-  attempt: number | null;
-  cause: string | null;
-  version: number | null;
-  actor: string | null;
   /** The edge that it took, if it is on the graph. */
   edge: number | null;
 }
 
+export type Tone = "good" | "bad" | "warn" | "undo" | "operator" | "open";
+
+export interface Heading {
+  title: string;
+  way: string;
+  tone: Tone;
+  cause: string | null;
+}
+
+/** A step, and the one to compare its context with if that can have changed. */
+export interface Moment {
+  step: number;
+  unchanged_at: number | null;
+}
+
+export interface Note extends Moment {
+  text: string;
+  tone: Tone;
+  attempt: number | null;
+  cause: string | null;
+}
+
+/** A transition, or something else that happened. */
+export interface Chapter extends Moment {
+  heading: Heading;
+  notes: Note[];
+  at: number;
+  first_step: number;
+  /** The event that it took or dropped. */
+  consumes: string | null;
+  actor: string | null;
+  payload: string | null;
+}
+
 export interface History {
-  /** Oldest first. */
+  /** Oldest first, as are the chapters. */
   entries: Entry[];
+  chapters: Chapter[];
+  /** Whether there are earlier steps to ask for. */
   more: boolean;
+  /** Whether the earliest steps have been deleted. */
+  trimmed: boolean;
 }
 
 /** What a page shows. The address holds it. */
@@ -170,4 +199,9 @@ export interface Visit {
   place: Place;
   /** Fires when the reader goes elsewhere. */
   signal: AbortSignal;
+  /** Has the page refreshed at once. */
+  reload: () => void;
 }
+
+/** Makes a page, as the function that fetches and draws it. That is called again and again, never twice at once. */
+export type Page = (visit: Visit) => () => Promise<void>;

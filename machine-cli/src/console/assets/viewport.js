@@ -2,15 +2,19 @@
 
 import { button, el } from "./dom.js";
 
-/** Below this, labels cannot be read, so a graph that would have to be smaller scrolls instead. */
-const READABLE = 0.7;
+/** The smallest text is 11 px, so a graph that would have to shrink scrolls instead. A compact one has larger text. */
+const READABLE = { labelled: 1, compact: 0.7 };
 const LARGEST_FIT = 1.2;
 const PADDING = 32;
 
 export class Viewport {
-  /** @param {SVGSVGElement} picture */
-  constructor(picture) {
+  /**
+   * @param {SVGSVGElement} picture
+   * @param {boolean} isCompact
+   */
+  constructor(picture, isCompact) {
     this.picture = picture;
+    this.readable = isCompact ? READABLE.compact : READABLE.labelled;
     this.size = picture.viewBox.baseVal;
     this.scale = 1;
     this.frame = el("div", { className: "frame", tabIndex: 0 }, picture);
@@ -38,8 +42,7 @@ export class Viewport {
 
   /** Shows as much as can be read, from the top. The frame must be on the page. */
   start() {
-    const acrossOnly = Math.min((this.frame.clientWidth - PADDING) / this.size.width, 0.95);
-    this.zoom(this.fitting() >= READABLE ? this.fitting() : Math.max(acrossOnly, READABLE));
+    this.zoom(Math.max(this.fitting(), this.readable));
     this.frame.scrollTop = 0;
     this.picture.querySelector(".origin")?.scrollIntoView({ block: "nearest", inline: "center" });
   }

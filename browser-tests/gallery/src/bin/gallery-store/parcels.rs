@@ -38,9 +38,11 @@ impl ParcelActions for Depot {
 
 pub async fn add(parcels: &Engine<Parcel>, depot: &Depot) -> Result<(), Box<dyn Error>> {
     let data = |note: &str| ParcelData { note: note.into(), serial: u64::MAX, ..ParcelData::default() };
-    for number in 0..60 {
-        parcels.create(format!("packed-{number:02}"), data("")).await?;
+    for id in (0..60).map(|number| format!("packed-{number:02}")) {
+        parcels.create(id.replace("58", "É  B"), data("")).await?;
     }
+    parcels.admin().move_to("packed-01", "Packing").await?;
+    parcels.admin().trim("packed-01", 2).await?;
     parcels.create("old", data("")).version(1).await?;
     parcels.create("early-mail", data("")).await?;
     parcels.send("early-mail", ParcelEvent::Deliver { signed_by: "Kim".into() }).await?;
