@@ -204,7 +204,7 @@ onPage("no page is wider than a phone, and no button hides its graph", writer, {
     [{ machine: "Parcel", id: HOSTILE }, ".timeline"],
   ])) {
     await page.goto(`${writer.url}#${new URLSearchParams(place)}`);
-    await page.locator(sign).waitFor();
+    await page.locator(`#panel:not([inert]) ${sign}`).waitFor();
     const overflow = await page.locator("html, #panel").evaluateAll((parts) => parts.map((part) => part.scrollWidth - part.clientWidth));
     assert.deepEqual(overflow, [0, 0], sign);
     const [frame, buttons] = [await page.locator(".frame").boundingBox(), await page.locator(".zoom").boundingBox()];

@@ -1,7 +1,7 @@
 // The console and the programs that fill its stores, as child processes.
 
 import { spawn } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
@@ -31,9 +31,23 @@ export async function startConsole(...args) {
   return { url: found, stop };
 }
 
-/** The path of a database that is not there yet, and that goes when this process does. */
-export function newDatabase() {
+/**
+ * The path of a file that is not there yet, and that goes when this process does.
+ * @param {string} name
+ */
+function newFile(name) {
   const folder = mkdtempSync(path.join(tmpdir(), "machine-console-"));
   process.once("exit", () => rmSync(folder, { recursive: true }));
-  return path.join(folder, "store.db");
+  return path.join(folder, name);
+}
+
+export function newDatabase() {
+  return newFile("store.db");
+}
+
+/** @param {string} text */
+export function newSource(text) {
+  const file = newFile("table.rs");
+  writeFileSync(file, text);
+  return file;
 }

@@ -7,6 +7,7 @@ mod import;
 mod json;
 mod outline;
 mod secret;
+mod simulator;
 mod source;
 mod terminal;
 mod timeline;

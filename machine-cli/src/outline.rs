@@ -3,15 +3,14 @@
 use machine_graph::diagram::outline::{Failure, Outline, Row, State, Trigger};
 use machine_runtime::definition::{self, Definition};
 
-/// States and rows keep their indices.
+/// Copies names and decides nothing, as `Outline::of` does for a table. States and rows keep their indices.
 pub fn outline(definition: &Definition) -> Outline {
-    let is_parent = |name| definition.states.iter().any(|state| state.parent.as_ref() == Some(name));
     let states = definition.states.iter().map(|state| State {
         name: state.name.clone(),
         label: state.label.clone(),
         parent: state.parent.clone(),
         terminal: state.terminal,
-        external: state.external && !is_parent(&state.name),
+        external: state.external,
     });
     Outline {
         name: definition.machine.clone(),
@@ -39,7 +38,6 @@ fn row(row: &definition::Row) -> Row {
         auto_event: row.auto_event.clone(),
         on_reject: row.on_reject.as_ref().map(failure),
         on_error: row.on_error.as_ref().map(failure),
-        // A definition repeats the error edge for a timeout that has none of its own.
-        on_timeout: row.on_timeout.as_ref().filter(|_| row.on_timeout != row.on_error).map(failure),
+        on_timeout: row.on_timeout.as_ref().map(failure),
     }
 }

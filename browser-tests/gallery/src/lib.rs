@@ -1,7 +1,6 @@
 //! Machines whose diagrams the browser tests look at.
 
 pub mod awkward;
-pub mod booking;
 pub mod claim;
 pub mod order;
 pub mod parcel;

@@ -7,7 +7,6 @@ use machine_graph::diagram::{Diagram, Edge};
 use machine_runtime::definition::Definition;
 use serde_json::{Value, json};
 
-use super::rules::Rules;
 use crate::outline::outline;
 
 /// An edge as the journal and the traffic counters know it.
@@ -23,13 +22,11 @@ pub(super) struct Way<'a> {
 pub(super) struct Chart {
     pub definition: Definition,
     pub diagram: Diagram,
-    /// What the simulator needs besides, if the chart is of a source file.
-    pub rules: Option<Rules>,
 }
 
 impl Chart {
     pub fn new(definition: Definition) -> Self {
-        Self { diagram: Diagram::new(&outline(&definition)), definition, rules: None }
+        Self { diagram: Diagram::new(&outline(&definition)), definition }
     }
 
     /// The index of the edge that shows each way.
@@ -67,7 +64,6 @@ impl Chart {
             "definition": self.definition,
             "nodes": self.diagram.nodes().iter().map(|node| &node.name).collect::<Vec<_>>(),
             "edges": self.diagram.edges().iter().map(edge).collect::<Vec<_>>(),
-            "rules": self.rules,
         })
     }
 }

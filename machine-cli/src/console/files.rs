@@ -29,7 +29,6 @@ const FILES: &[(&str, &str)] = &files![
     "page.css",
     "panel.css",
     "place.js",
-    "simulation.js",
     "simulator.js",
     "states.js",
     "timeline.js",

@@ -9,18 +9,19 @@ use axum::response::IntoResponse;
 use machine_graph::diagram::Setting;
 use machine_runtime::Error;
 use machine_runtime::admin::Admin;
-use machine_runtime::store::{Store, VersionStatus};
-use serde::Deserialize;
+use machine_runtime::store::{Store, StoredDefinition, VersionStatus};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::chart::Chart;
 use super::files::SVG;
 use super::refusal::{Answer, Refusal};
+use super::tables::{Remote, Tables, Version};
 
 /// What the console shows.
 pub(super) enum Subject {
     Store { store: Arc<dyn Store>, writable: bool },
-    Source(Vec<Chart>),
+    Source(Remote),
 }
 
 impl Subject {
@@ -37,40 +38,64 @@ impl Subject {
 
     /// A stored version is read afresh each time, since a draft may be replaced.
     pub async fn chart(&self, machine: &str, version: u32) -> Answer<Chart> {
-        let chart = if let Self::Source(charts) = self {
-            charts
-                .iter()
-                .find(|chart| chart.definition.machine == machine && chart.definition.version == version)
-                .cloned()
+        let chart = if let Self::Source(tables) = self {
+            let machine = machine.to_owned();
+            tables.run(move |tables| Some(tables.version(&machine, version)?.chart.clone())).await?
         } else {
             let mut definitions = self.admin(machine)?.versions().await?.into_iter().map(|stored| stored.definition);
             definitions.find(|definition| definition.version == version).map(Chart::new)
         };
-        chart.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("there is no version {version} of `{machine}`")))
+        chart.ok_or_else(|| no_version(machine, version))
     }
 }
 
+pub(super) fn no_version(machine: &str, version: u32) -> Refusal {
+    Refusal(StatusCode::NOT_FOUND, format!("there is no version {version} of `{machine}`"))
+}
+
+#[derive(Serialize)]
+struct Listed {
+    #[serde(skip)]
+    machine: String,
+    version: u32,
+    status: Option<VersionStatus>,
+    /// It changes whenever the version's graph may have.
+    revision: u64,
+}
+
+/// Each page asks this first and then again and again, so it is here that edits to a source file are noticed.
 pub(super) async fn about(State(subject): State<Arc<Subject>>) -> Answer {
-    let versions: Vec<(String, u32, Option<VersionStatus>, u64)> = match &*subject {
+    let (versions, mistakes) = match &*subject {
         Subject::Store { store, .. } => {
-            let stored = store.definitions(None).await.map_err(Error::from)?;
-            stored.into_iter().map(|each| (each.machine, each.version, Some(each.status), each.revision)).collect()
+            let listed = |StoredDefinition { machine, version, status, revision, .. }| Listed {
+                machine,
+                version,
+                status: Some(status),
+                revision,
+            };
+            (store.definitions(None).await.map_err(Error::from)?.into_iter().map(listed).collect(), Vec::new())
         }
-        Subject::Source(charts) => {
-            charts.iter().map(|chart| (chart.definition.machine.clone(), chart.definition.version, None, 0)).collect()
-        }
+        Subject::Source(tables) => tables.run(versions_and_mistakes).await?,
     };
-    let machines = versions.chunk_by(|first, second| first.0 == second.0).map(|versions| {
-        let each = versions.iter().map(
-            |(_, version, status, revision)| json!({ "version": version, "status": status, "revision": revision }),
-        );
-        json!({ "name": versions[0].0, "versions": each.collect::<Vec<_>>() })
-    });
+    let machines = versions.chunk_by(|first, second| first.machine == second.machine);
+    let machines = machines.map(|versions| json!({ "name": versions[0].machine, "versions": versions }));
     Ok(Json(json!({
         "simulator": matches!(*subject, Subject::Source(_)),
         "writable": subject.is_writable(),
         "machines": machines.collect::<Vec<_>>(),
+        "mistakes": mistakes,
     })))
+}
+
+fn versions_and_mistakes(tables: &mut Tables) -> (Vec<Listed>, Vec<String>) {
+    tables.follow_edits();
+    let listed = |Version { chart, graph, .. }: &Version| Listed {
+        machine: chart.definition.machine.clone(),
+        version: graph.version,
+        status: None,
+        revision: tables.revision,
+    };
+    (tables.versions.iter().map(listed).collect(), tables.mistakes.clone())
 }
 
 #[derive(Deserialize)]

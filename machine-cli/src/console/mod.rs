@@ -8,22 +8,21 @@ mod guard;
 mod instance;
 mod operation;
 mod refusal;
-mod rules;
 mod server;
+mod simulation;
+mod tables;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use machine_runtime::definition::Definition;
 
-use self::chart::Chart;
 use self::graphs::Subject;
-use self::rules::Rules;
 use self::server::Server;
+use self::tables::Tables;
 use crate::database::{Database, VARIABLE};
-use crate::{source, terminal};
+use crate::terminal;
 
 #[derive(Args)]
 pub struct Console {
@@ -42,13 +41,21 @@ pub struct Console {
 
 impl Console {
     pub async fn run(self) -> Result<ExitCode> {
-        let subject = match (&self.source, &self.database.db) {
+        match (&self.source, &self.database.db) {
             (None, None) => bail!("name a database with --db URL or in {VARIABLE}, or a source file to simulate"),
-            (None, Some(_)) => Subject::Store { store: self.database.open().await?, writable: self.allow_writes },
+            (None, Some(_)) => {
+                self.serve(Subject::Store { store: self.database.open().await?, writable: self.allow_writes }).await
+            }
             // A database that only the environment names is meant for other commands.
-            (Some(path), db) if *db == std::env::var(VARIABLE).ok() => Subject::Source(charts(path)?),
+            (Some(path), db) if *db == std::env::var(VARIABLE).ok() => {
+                let (remote, tables) = Tables::open(path)?;
+                tokio::join!(self.serve(Subject::Source(remote)), tables).0
+            }
             (Some(_), _) => bail!("give a source file or --db, not both"),
-        };
+        }
+    }
+
+    async fn serve(&self, subject: Subject) -> Result<ExitCode> {
         let mode = match subject {
             Subject::Source(_) => "The simulator",
             Subject::Store { writable: true, .. } => "The console, which allows writes,",
@@ -60,19 +67,4 @@ impl Console {
         server.run().await?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Each version of each table, a table's oldest first.
-fn charts(path: &Path) -> Result<Vec<Chart>> {
-    let machines = source::machines(path, source::calls(path)?)?;
-    let mut charts = Vec::new();
-    for source::Machine { name, place, table, graph, .. } in &machines {
-        let is_shared = machines.iter().filter(|other| other.name == *name).count() > 1;
-        for graph in graph.versions() {
-            let mut definition = Definition::of(graph);
-            definition.machine = if is_shared { format!("{name} at {place}") } else { name.clone() };
-            charts.push(Chart { rules: Some(Rules::new(table, graph)), ..Chart::new(definition) });
-        }
-    }
-    Ok(charts)
 }

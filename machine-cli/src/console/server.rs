@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 
 use super::graphs::{self, Subject};
 use super::guard::{self, Guard};
-use super::{census, files, instance, operation};
+use super::{census, files, instance, operation, simulation};
 
 const USUAL_PORT: u16 = 7411;
 
@@ -47,6 +47,7 @@ impl Server {
             .route("/{token}/api/about", get(graphs::about))
             .route("/{token}/api/graph", get(graphs::graph))
             .route("/{token}/api/picture", get(graphs::picture))
+            .route("/{token}/api/simulation", get(simulation::simulation))
             .route("/{token}/api/census", get(census::census))
             .route("/{token}/api/instances", get(census::instances))
             .route("/{token}/api/instance", get(instance::instance))

@@ -21,7 +21,7 @@ use crate::terminal::{self, counted};
 /// The largest source, Markdown or exported file.
 const MAX_BYTES: u64 = 16 << 20;
 
-/// A table in which the macro would find no mistake.
+/// A table that can be run.
 pub struct Machine {
     /// Its name after those of the modules and functions around it, as in `tests::Door`.
     pub name: String,
@@ -61,7 +61,18 @@ pub fn calls(path: &Path) -> Result<Vec<Call>> {
 
 /// The machines of `calls`. A mistake in any is drawn, and is an error.
 pub fn machines(path: &Path, calls: Vec<Call>) -> Result<Vec<Machine>> {
-    match calls.iter().map(Call::report).sum::<usize>() {
+    let mistakes = calls.iter().map(Call::report).sum();
+    unless(mistakes, path, calls)
+}
+
+/// The same, but a table that only breaks a rule counts as a machine, since it can be run to see how.
+pub fn runnable(path: &Path, calls: Vec<Call>) -> Result<Vec<Machine>> {
+    let mistakes = calls.iter().map(Call::report).sum();
+    unless(if calls.iter().flat_map(Call::obstacles).next().is_some() { mistakes } else { 0 }, path, calls)
+}
+
+fn unless(mistakes: usize, path: &Path, calls: Vec<Call>) -> Result<Vec<Machine>> {
+    match mistakes {
         0 if calls.is_empty() => bail!("there is no `state_machine!` table in {}", path.display()),
         0 => Ok(calls.into_iter().filter_map(Call::into_machine).collect()),
         mistakes => bail!("{} has {}", path.display(), counted(mistakes, "mistake")),
@@ -75,7 +86,8 @@ pub fn graph_of(text: &str) -> Option<&'static graph::Graph> {
     Some(call?.into_machine()?.graph)
 }
 
-fn files(path: &Path) -> Result<Vec<PathBuf>> {
+/// The file itself, or the `.rs` files under a folder.
+pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
@@ -166,6 +178,13 @@ impl Call {
         let errors = &self.analysis.errors;
         errors.iter().chain(errors.warnings()).for_each(|error| report::draw(&self.file, self.span, error));
         errors.len()
+    }
+
+    /// A line for each error that keeps it from being run.
+    pub fn obstacles(&self) -> impl Iterator<Item = String> {
+        let line =
+            |error: &Error| format!("{}: {} [{}]", self.file.place(error.location.first), error.message, error.tag);
+        self.analysis.errors.iter().filter(|error| error.tag != Tag::Rule).map(line)
     }
 
     pub fn warnings(&self) -> usize {

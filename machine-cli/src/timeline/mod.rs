@@ -6,7 +6,7 @@ mod words;
 
 use machine_runtime::{Entry, EntryKind as Kind};
 
-pub use self::words::{Heading, Note};
+pub use self::words::{Heading, Note, Tone};
 
 /// Entries that belong together.
 pub struct Chapter<'a> {

@@ -7,8 +7,7 @@ use fastrand::Rng;
 use machine_runtime::testing::{Fault, TestKit};
 use machine_runtime::{ActionResult, Cause, Engine, Listener, Step, Transition, state_machine};
 
-use super::words::Tone;
-use super::{Chapter, Heading, Kind, Subject, chapters};
+use super::{Chapter, Heading, Kind, Subject, Tone, chapters};
 
 state_machine! {
     durable machine Trip { context: u8, initial: Quoted, terminal: [Dropped] }

@@ -12,7 +12,11 @@ impl Diagram {
         let states = diagram.add_states(outline);
         diagram.add_start(states[outline.initial.as_str()], None);
         for state in outline.states.iter().filter(|state| state.external) {
-            diagram.add_start(states[state.name.as_str()], Some("adopt"));
+            // An external parent has passed this on to its initial child.
+            let node = states[state.name.as_str()];
+            if diagram.nodes[node].kind != NodeKind::Parent {
+                diagram.add_start(node, Some("adopt"));
+            }
         }
         let automatic = automatic_events(outline);
         let edges = outline.rows.iter().enumerate().flat_map(|(index, row)| edges_of(index, row, &states, &automatic));

@@ -5,7 +5,7 @@ use crate::graph::{self, Graph};
 use crate::table::Table;
 
 impl Outline {
-    /// One version of a table. States and rows keep their indices.
+    /// One version of a table. This copies names, and leaves every decision to the diagram. States and rows keep their indices.
     pub fn of(table: &Table, graph: &Graph) -> Self {
         let name = |state: usize| graph.states[state].name.to_string();
         let event = |event: usize| graph.events[event].name.to_string();
@@ -14,7 +14,7 @@ impl Outline {
             label: state.label().map(String::from),
             parent: state.parent.map(name),
             terminal: state.terminal,
-            external: state.external && state.is_leaf(),
+            external: state.external,
         };
         let failure = |failure: &Option<graph::Failure>| {
             failure

@@ -51,7 +51,7 @@ pub struct Row {
     pub on_reject: Option<Failure>,
     /// Where it goes if an action fails.
     pub on_error: Option<Failure>,
-    /// Where it goes if an action times out.
+    /// Where it goes if an action times out. This may repeat `on_error`, and then shares its edge.
     pub on_timeout: Option<Failure>,
 }
 

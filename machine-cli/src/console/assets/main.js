@@ -66,7 +66,7 @@ function arrive(takesFocus) {
   const panel = part("panel");
   panel.inert = false;
   restoreScroll();
-  const start = panel.querySelector(".question a") ?? panel.querySelector("h1");
+  const start = panel.querySelector(".question .primary") ?? panel.querySelector(".question a") ?? panel.querySelector("h1");
   if (takesFocus && document.activeElement === document.body && start instanceof HTMLElement) {
     if (start.tabIndex < 0) start.tabIndex = -1;
     start.focus({ preventScroll: true });

@@ -5,6 +5,8 @@ export interface About {
   simulator: boolean;
   writable: boolean;
   machines: Machine[];
+  /** What keeps the source file, as it is now, from being simulated. */
+  mistakes: string[];
 }
 
 export interface Machine {
@@ -14,43 +16,19 @@ export interface Machine {
 }
 
 export type EdgeKind = "start" | "event" | "automatic" | "timer" | "failure" | "timeout";
-export type Outcome = "taken" | "rejected" | "failed" | "timed_out";
 
 export interface Graph {
   definition: Definition;
   /** The state's name at each `data-node`; empty for other nodes. */
   nodes: string[];
-  /** The edge at each `data-edge`, with the definition's rows that it stands for. */
-  edges: { kind: EdgeKind; from: number; to: number; rows: [number, Outcome][] }[];
-  /** Only for a source file. */
-  rules: Rules | null;
-}
-
-export interface Rules {
-  durable: boolean;
-  actions_can_fail: boolean;
-  /** The ways on from each of the definition's rows. With none, nothing runs and every parent is left. */
-  rows: Record<Outcome, Route[]>[];
-}
-
-export interface Route {
-  /** It applies once this many of the row's calls have completed, until a later route does. */
-  completed: number;
-  /** The innermost parent that it does not leave. */
-  within: string | null;
-  /** The exits still to run, then the entries. */
-  actions: string[];
+  /** The edge at each `data-edge`. */
+  edges: { kind: EdgeKind; from: number; to: number }[];
 }
 
 export interface Definition {
-  machine: string;
-  version: number;
-  initial: string;
-  start?: Call[];
   states: State[];
   events: { name: string; payload?: string }[];
-  actions: { name: string; undo?: string; timeout_ms?: number }[];
-  rows: Row[];
+  rows: { source: string; trigger: "arrival" | { event: string } | { timer: object } }[];
 }
 
 export interface State {
@@ -58,31 +36,40 @@ export interface State {
   label?: string;
   parent?: string;
   terminal?: boolean;
-  external?: boolean;
-  timeout_ms?: number;
   defer?: string[];
 }
 
-export interface Row {
-  id?: string;
-  source: string;
-  trigger: "arrival" | { event: string } | { timer: { state: string; text: string } };
-  target: string | null;
-  guard?: string[];
-  calls?: Call[];
-  auto_event?: string;
-  on_reject?: Failure;
-  on_error?: Failure;
-  on_timeout?: Failure;
+export interface Simulation {
+  /** Those of the answers asked for that fit the table. */
+  answers: number[];
+  adopted: string | null;
+  state: string;
+  status: "running" | "finished" | "parked";
+  prompt: Prompt | null;
+  effects: string[];
+  story: { heading: Heading; notes: [string, Tone][] }[];
+  visited: string[];
+  edges: number[];
+  /** The states in which an instance can be adopted. */
+  external: string[];
+  broken: BrokenRule[];
 }
 
-export interface Call {
-  action: string;
+export interface Prompt {
+  about: "trigger" | "guard" | "action" | "parked";
+  subject: string | null;
+  /** An option that cannot be chosen says why. */
+  options: { label: string; barred: string | null }[];
 }
 
-export interface Failure {
-  target: string;
-  auto_event?: string;
+export interface BrokenRule {
+  rule: string;
+  complaint: string;
+  is_warning: boolean;
+  /** Where the path that breaks it begins, and its answers in a thorough simulation. */
+  adopted: string | null;
+  answers: number[];
+  is_whole: boolean;
 }
 
 export type Status = "running" | "finished" | "failed" | "timed_out";
@@ -190,6 +177,10 @@ export interface Place {
   after?: string;
   id?: string;
   answers?: string;
+  adopted?: string;
+  thorough?: string;
+  /** The broken rule whose path is being followed. */
+  rule?: string;
 }
 
 /** What each page is given. */
