@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use super::map::Map;
+use super::search::reachable_and_not;
 use super::{Edge, EdgeKind};
 use crate::graph::{Graph, Row};
 use crate::sync::locked;
@@ -32,9 +33,7 @@ impl Coverage {
     /// Watches the instances that run on this version of a machine.
     #[must_use]
     pub fn new(graph: &Graph) -> Self {
-        let map = Map::new(graph);
-        let reachable = map.edges.iter().zip(map.reachable()).filter(|(_, reachable)| *reachable);
-        let missed: Vec<_> = reachable.map(|(edge, _)| *edge).collect();
+        let (missed, _) = reachable_and_not(Map::new(graph));
         let (edges, record) = (missed.len(), Record { missed, started: HashMap::new() });
         Self { name: graph.name, version: graph.version, edges, record: Arc::new(Mutex::new(record)) }
     }

@@ -1,9 +1,8 @@
 //! Few paths that take every edge between them.
 
-use std::slice;
-
 use super::Path;
-use super::map::{Map, Position};
+use super::map::{Map, Move, Node};
+use super::search::{Memory, Search};
 use crate::graph::Graph;
 
 /// A short set of paths that takes every row and failure edge, except those that are [`bypassed`](super::bypassed).
@@ -12,52 +11,80 @@ use crate::graph::Graph;
 #[must_use]
 pub fn covering(graph: &Graph) -> Vec<Path> {
     let map = Map::new(graph);
-    let (starts, mut missing, mut paths) = (map.starts(), vec![true; map.edges.len()], Vec::new());
+    let missing = vec![true; map.edges().len()];
+    let mut walk = Walk { map, missing, start: 0, moves: Vec::new(), pursuits: Default::default() };
+    let mut paths = Vec::new();
     // The initial state goes first, so that only what it cannot lead to needs an adoption.
-    for (root, start) in starts.into_iter().enumerate() {
-        let mut walk = Walk { map: &map, position: start.clone(), edges: Vec::new() };
-        while walk.take_missing(&mut missing) {
-            while walk.take_missing(&mut missing) {}
+    for root in walk.map.roots.clone() {
+        walk.start = root.node;
+        walk.pursuits.iter_mut().for_each(|pursuit| pursuit.from_start = None);
+        while walk.take_missing() {
+            while walk.take_missing() {}
             walk.finish();
-            paths.push(map.path(root, walk.edges.drain(..)));
-            walk.position = start.clone();
+            paths.push(walk.map.path(root, walk.moves.drain(..)));
         }
     }
     paths
 }
 
-struct Walk<'a> {
-    map: &'a Map,
-    position: Position,
-    edges: Vec<usize>,
+/// The last move of a route.
+#[derive(Clone, Copy)]
+enum Goal {
+    /// One that no path has taken, and that does not end this one.
+    MissingOnward,
+    Missing,
+    Terminal,
+    Rest,
 }
 
-impl Walk<'_> {
-    /// Goes to the nearest edge that is `missing`, and takes it. One that would end the path is left for last.
-    fn take_missing(&mut self, missing: &mut [bool]) -> bool {
-        let (map, first) = (self.map, self.edges.len());
-        let found = self.take(|edge, state, _| missing[edge] && !map.is_terminal(state))
-            || self.take(|edge, _, _| missing[edge]);
-        self.edges[first..].iter().for_each(|&edge| missing[edge] = false);
+/// What is kept of the searches for one goal, so that no work is done over for each path.
+#[derive(Default)]
+struct Pursuit {
+    memory: Memory,
+    from_start: Option<Search>,
+}
+
+struct Walk {
+    map: Map,
+    missing: Vec<bool>,
+    start: Node,
+    moves: Vec<Move>,
+    /// One for each goal.
+    pursuits: [Pursuit; 4],
+}
+
+impl Walk {
+    fn node(&self) -> Node {
+        self.moves.last().map_or(self.start, |last| last.to)
+    }
+
+    /// Goes to the nearest edge that is missing, and takes it. One that would end the path is left for last.
+    fn take_missing(&mut self) -> bool {
+        let first = self.moves.len();
+        let found = self.pursue(Goal::MissingOnward) || self.pursue(Goal::Missing);
+        self.moves[first..].iter().for_each(|taken| self.missing[taken.edge] = false);
         found
     }
 
     /// Goes to a terminal state, or else to one where the instance rests.
     fn finish(&mut self) {
-        let (map, (state, pending)) = (self.map, self.position.place);
-        if !map.is_terminal(state) && !self.take(|_, state, _| map.is_terminal(state)) && pending.is_some() {
-            self.take(|_, _, rests| rests);
+        if !self.map.is_terminal(self.node()) && !self.pursue(Goal::Terminal) && !self.map.rests(self.node()) {
+            self.pursue(Goal::Rest);
         }
     }
 
-    /// `wanted` is told an edge, the state that it leads to, and whether the instance rests there.
-    fn take(&mut self, wanted: impl Fn(usize, &str, bool) -> bool) -> bool {
-        let wanted = |edge, (state, pending): (_, Option<_>)| wanted(edge, state, pending.is_none());
-        let Some(route) = self.map.search(slice::from_ref(&self.position), wanted) else { return false };
-        for edge in route {
-            self.position = self.map.after(&self.position, edge);
-            self.edges.push(edge);
-        }
-        true
+    fn pursue(&mut self, goal: Goal) -> bool {
+        let (node, mut from_elsewhere) = (self.node(), None);
+        let Pursuit { memory, from_start } = &mut self.pursuits[goal as usize];
+        let search = if node == self.start { from_start } else { &mut from_elsewhere };
+        let search = search.get_or_insert_with(|| Search::new(&self.map, [node]));
+        let route = search.route(&mut self.map, memory, |map, Move { edge, to }| match goal {
+            Goal::MissingOnward => self.missing[edge] && !map.is_terminal(to),
+            Goal::Missing => self.missing[edge],
+            Goal::Terminal => map.is_terminal(to),
+            Goal::Rest => map.rests(to),
+        });
+        self.moves.extend(route.iter().flatten());
+        route.is_some()
     }
 }

@@ -1,8 +1,14 @@
 //! The rows and failure edges of a graph, as one list.
 
+use std::collections::HashMap;
 use std::fmt;
 
-use crate::graph::{Call, Failure, Graph, Row};
+use machine_step::Mishap;
+use machine_step::explore::{Happening, Transition};
+use machine_step::graph::{self as flat, RowId};
+
+use crate::graph::Row;
+use crate::graph::flat::Named;
 
 /// A row, or one of its ways to a failure state. `Display` gives it with what it takes to go that way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,39 +39,61 @@ pub enum EdgeKind {
 }
 
 impl Edge {
-    /// The edges of `row`. A group has one rejection, which goes with the row that `opens_group`.
-    pub(super) fn of(graph: &Graph, row: &'static Row, opens_group: bool) -> impl Iterator<Item = Self> + use<> {
-        let times_out = row.on_timeout != row.on_error && row.calls.iter().any(|call| can_time_out(graph, call));
-        let target = |failure: Option<&Failure>| failure.map(|failure| failure.target);
-        let targets = [
-            (EdgeKind::Taken, row.target.or(Some(row.source))),
-            (EdgeKind::Rejected, target(row.on_reject).filter(|_| opens_group)),
-            (EdgeKind::Failed, target(row.on_error)),
-            (EdgeKind::TimedOut, target(row.on_timeout).filter(|_| times_out)),
-        ];
-        let trigger = graph.trigger_text(row.trigger);
-        targets.into_iter().filter_map(move |(kind, target)| Some(Self { row, kind, trigger, target: target? }))
-    }
-
-    pub(super) fn failure(&self) -> Option<&'static Failure> {
-        match self.kind {
-            EdgeKind::Taken => None,
-            EdgeKind::Rejected => self.row.on_reject,
-            EdgeKind::Failed => self.row.on_error,
-            EdgeKind::TimedOut => self.row.on_timeout,
-        }
-    }
-
-    pub(super) fn stays(&self) -> bool {
+    fn stays(&self) -> bool {
         self.kind == EdgeKind::Taken && self.row.target.is_none()
     }
 }
 
-fn can_time_out(graph: &Graph, call: &Call) -> bool {
-    let has_timeout = |name| graph.actions.iter().any(|action| action.name == name && action.timeout.is_some());
-    match call.action {
-        "rollback" => graph.actions.iter().filter_map(|action| action.undo).any(has_timeout),
-        name => has_timeout(name),
+/// The edges of a graph, row by row.
+pub(super) struct Edges {
+    pub all: Vec<Edge>,
+    numbers: HashMap<(RowId, EdgeKind), usize>,
+}
+
+impl Edges {
+    pub fn new(graph: &flat::Graph<Named>) -> Self {
+        let (mut all, mut numbers) = (Vec::new(), HashMap::new());
+        for (group, id) in graph.groups.iter().flat_map(|group| group.rows.clone().map(move |id| (group, id))) {
+            let row = &graph.rows[id];
+            let trigger = match row.trigger {
+                flat::Trigger::Arrival => "",
+                flat::Trigger::Event(event) => graph.events[event].name,
+                flat::Trigger::Timer(timer) => graph.timers[timer].text,
+            };
+            let failures = [
+                // A group has one rejection, which goes with its first row.
+                (EdgeKind::Rejected, group.on_reject.as_ref().filter(|_| id == group.rows.start)),
+                (EdgeKind::Failed, row.on_error.as_ref()),
+                (
+                    EdgeKind::TimedOut,
+                    row.on_timeout.as_ref().filter(|_| row.calls.iter().any(|call| graph.can_time_out(call))),
+                ),
+            ];
+            let failures = failures.into_iter().filter_map(|(kind, failure)| Some((kind, failure?.target)));
+            for (kind, target) in [(EdgeKind::Taken, row.target.unwrap_or(row.source))].into_iter().chain(failures) {
+                numbers.insert((id, kind), all.len());
+                all.push(Edge { row: row.details, kind, trigger, target: graph.states[target].name });
+            }
+        }
+        Self { all, numbers }
+    }
+
+    /// The number of the edge that a transition follows to its end, if it does.
+    pub fn taken_by(&self, graph: &flat::Graph<Named>, transition: &Transition) -> Option<usize> {
+        let (mut row, mut kind) = (graph.groups[transition.group?].rows.start, EdgeKind::Taken);
+        for &happening in &transition.happenings {
+            match happening {
+                Happening::Takes(taken) => row = taken,
+                Happening::Rejected => kind = EdgeKind::Rejected,
+                Happening::Fails { mishap, .. } => {
+                    let has_own_edge = mishap == Mishap::TimedOut && graph.rows[row].on_timeout.is_some();
+                    kind = if has_own_edge { EdgeKind::TimedOut } else { EdgeKind::Failed };
+                }
+                Happening::Arrives { .. } => return self.numbers.get(&(row, kind)).copied(),
+                _ => {}
+            }
+        }
+        None
     }
 }
 

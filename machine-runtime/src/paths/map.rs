@@ -1,156 +1,129 @@
-//! Where an instance can be between two steps, and the edges from there.
+//! The positions that the stepper can reach, numbered, and the edges between them. Each is explored once, when needed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
+use std::sync::Arc;
 
+use machine_step::configuration::Reason;
+use machine_step::explore::{Explorer, Input, Position, Precision};
+use machine_step::graph::{self as flat, StateId};
+
+use super::edge::Edges;
 use super::{Edge, Path, Step};
-use crate::graph::{Graph, State, Trigger};
+use crate::graph::Graph;
+use crate::graph::flat::{Indices, Named};
 
-/// A state, and the trigger that fires there by itself next.
-pub(super) type Place = (&'static str, Option<Trigger>);
+/// The number of a position.
+pub(super) type Node = usize;
+/// The number of a state together with what fires there by itself next. Its nodes differ in their spent timers.
+pub(super) type Place = usize;
 
-#[derive(Clone)]
-pub(super) struct Position {
-    pub place: Place,
-    /// The `after(..)` timers that have fired in this visit.
-    spent: BTreeSet<usize>,
+/// An edge, and where it leads from one node.
+#[derive(Clone, Copy)]
+pub(super) struct Move {
+    pub edge: usize,
+    pub to: Node,
 }
 
 /// How a path begins.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(super) struct Root {
-    pub position: Position,
+    pub node: Node,
     adopted: bool,
 }
 
+struct Known {
+    position: Position,
+    place: Place,
+    moves: Option<Arc<[Move]>>,
+}
+
 pub(super) struct Map {
-    graph: Graph,
-    pub edges: Vec<Edge>,
+    graph: flat::Graph<Named>,
+    edges: Edges,
     /// The initial state, then the external ones.
     pub roots: Vec<Root>,
-    states: HashMap<&'static str, &'static State>,
-    /// Indices of `edges`.
-    from: HashMap<Place, Vec<usize>>,
+    known: Vec<Known>,
+    nodes: HashMap<Position, Node>,
+    places: HashMap<(StateId, Option<Reason<()>>), Place>,
+}
+
+/// Effects would make a loop's positions endless, and decide no edge but by making an undo run.
+fn explorer(graph: &flat::Graph<Named>) -> Explorer<'_, Named> {
+    Explorer::new(graph, None, Precision::NoEffects)
 }
 
 impl Map {
     pub fn new(graph: &Graph) -> Self {
-        let (mut edges, mut from) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        for row in graph.rows {
-            let (first, group) = (edges.len(), from.entry((row.source, Some(row.trigger))).or_default());
-            edges.extend(Edge::of(graph, row, group.is_empty()));
-            group.extend(first..edges.len());
-            if row.trigger != Trigger::Arrival {
-                from.entry((row.source, None)).or_default().extend(first..edges.len());
-            }
+        let graph = Indices::new(graph).flat(graph);
+        let mut beginnings = explorer(&graph).beginnings();
+        // The first of a kind is the one in which nothing fails.
+        beginnings.dedup_by_key(|beginning| beginning.input);
+        let (edges, nodes, places) = (Edges::new(&graph), HashMap::new(), HashMap::new());
+        let mut map = Self { graph, edges, roots: Vec::new(), known: Vec::new(), nodes, places };
+        for beginning in beginnings {
+            let adopted = beginning.input != Input::Create;
+            let root = beginning.to.map(|position| Root { node: map.node(position), adopted });
+            map.roots.extend(root);
         }
-        let states = graph.states.iter().map(|state| (state.name, state)).collect();
-        let mut map = Self { graph: *graph, edges, roots: Vec::new(), states, from };
-        let is_leaf = |state: &State| graph.states.iter().all(|child| child.parent != Some(state.name));
-        let external = graph.states.iter().filter(|state| state.external && is_leaf(state));
-        let starts = [(graph.initial, false)].into_iter().chain(external.map(|state| (state.name, true)));
-        map.roots = starts.map(|(state, adopted)| map.root(state, adopted)).collect();
         map
     }
 
-    fn root(&self, state: &'static str, adopted: bool) -> Root {
-        // Adoption runs no entries, and a triggerless row that stays counts as one.
-        let mut on_arrival = self.edges_from((state, Some(Trigger::Arrival))).iter();
-        let moves_on = on_arrival.any(|&edge| !adopted || self.edges[edge].row.target.is_some());
-        let place = self.place(state, moves_on.then_some(Trigger::Arrival));
-        Root { position: Position { place, spent: BTreeSet::new() }, adopted }
+    fn node(&mut self, position: Position) -> Node {
+        *self.nodes.entry(position).or_insert_with_key(|position| {
+            let fresh = self.places.len();
+            let place = *self.places.entry((position.state(), position.pending().cloned())).or_insert(fresh);
+            self.known.push(Known { position: position.clone(), place, moves: None });
+            self.known.len() - 1
+        })
     }
 
-    fn place(&self, state: &'static str, trigger: Option<Trigger>) -> Place {
-        (state, trigger.filter(|_| !self.is_terminal(state) && self.from.contains_key(&(state, trigger))))
+    pub fn edges(&self) -> &[Edge] {
+        &self.edges.all
     }
 
-    fn edges_from(&self, place: Place) -> &[usize] {
-        self.from.get(&place).map_or(&[], Vec::as_slice)
+    pub fn place(&self, node: Node) -> Place {
+        self.known[node].place
     }
 
-    pub fn is_terminal(&self, state: &str) -> bool {
-        self.states.get(state).is_some_and(|state| state.terminal)
+    pub fn is_terminal(&self, node: Node) -> bool {
+        self.graph.is_terminal(self.known[node].position.state())
     }
 
-    /// Each edge that can be taken next, and where it leads.
-    pub fn moves(&self, position: &Position) -> Vec<(usize, Position)> {
-        let is_spent =
-            |edge: &Edge| matches!(edge.row.trigger, Trigger::Timer(timer) if position.spent.contains(&timer));
-        let open = self.edges_from(position.place).iter().filter(|&&edge| !is_spent(&self.edges[edge]));
-        open.map(|&edge| (edge, self.after(position, edge))).collect()
+    pub fn rests(&self, node: Node) -> bool {
+        self.known[node].position.pending().is_none()
     }
 
-    pub fn after(&self, position: &Position, edge: usize) -> Position {
-        let (edge, timers, mut spent) = (&self.edges[edge], self.graph.timers, position.spent.clone());
-        if let Trigger::Timer(timer) = edge.row.trigger
-            && !timers[timer].follows_context
-        {
-            spent.insert(timer);
+    /// Whether `node` has spent no timer that `other`, of the same place, has not. It can then do all that `other` can.
+    pub fn can_do_all_of(&self, node: Node, other: Node) -> bool {
+        let [own, other] = [node, other].map(|node| self.known[node].position.spent());
+        own.iter().all(|timer| other.binary_search(timer).is_ok())
+    }
+
+    /// Each edge that can be taken next, in order.
+    pub fn moves(&mut self, node: Node) -> Arc<[Move]> {
+        if let Some(moves) = &self.known[node].moves {
+            return moves.clone();
         }
-        let (auto_event, within) = match edge.failure() {
-            Some(failure) => (failure.auto_event, failure.route(0).within),
-            None => (edge.row.auto_event, edge.row.within),
+        let (explorer, position) = (explorer(&self.graph), &self.known[node].position);
+        // A path needs no operator, and never goes back to a step that failed.
+        let inputs =
+            explorer.inputs(position).into_iter().filter(|input| !matches!(input, Input::Retry | Input::Resume));
+        let transitions = inputs.flat_map(|input| explorer.transitions(position, input));
+        let mut found: Vec<_> =
+            transitions.filter_map(|each| Some((self.edges.taken_by(&self.graph, &each)?, each.to?))).collect();
+        found.sort_by_key(|&(edge, _)| edge);
+        found.dedup_by_key(|&mut (edge, _)| edge);
+        let moves = found.into_iter().map(|(edge, position)| Move { edge, to: self.node(position) }).collect();
+        self.known[node].moves.insert(moves).clone()
+    }
+
+    pub fn path(&self, root: Root, moves: impl IntoIterator<Item = Move>) -> Path {
+        let mut from = root.node;
+        let step = |Move { edge, to }| {
+            let automatic = !self.rests(std::mem::replace(&mut from, to));
+            Step { edge: self.edges.all[edge], automatic }
         };
-        if !edge.stays() {
-            let kept = std::iter::successors(within, |state| self.states.get(state)?.parent);
-            spent.retain(|&timer| kept.clone().any(|state| state == timers[timer].state));
-        }
-        let trigger = auto_event.map(Trigger::Event).or((!edge.stays()).then_some(Trigger::Arrival));
-        Position { place: self.place(edge.target, trigger), spent }
-    }
-
-    /// A shortest route from one of `starts` whose last edge, with the place that it leads to, is `wanted`.
-    pub fn search(&self, starts: &[Position], mut wanted: impl FnMut(usize, Place) -> bool) -> Option<Vec<usize>> {
-        // Each visit after the starts has the visit and the edge that it came by.
-        let mut visits: Vec<(Position, Option<(usize, usize)>)> = Vec::new();
-        visits.extend(starts.iter().map(|start| (start.clone(), None)));
-        let mut seen = HashMap::<_, Vec<BTreeSet<_>>>::new();
-        for mut visit in 0.. {
-            let (position, _) = visits.get(visit)?;
-            // With more timers spent, no more can be done from a place. This keeps their subsets from multiplying.
-            let known = seen.entry(position.place).or_default();
-            if known.iter().any(|spent| spent.is_subset(&position.spent)) {
-                continue;
-            }
-            known.push(position.spent.clone());
-            for (edge, next) in self.moves(position) {
-                if wanted(edge, next.place) {
-                    let mut route = vec![edge];
-                    while let Some((before, edge)) = visits[visit].1 {
-                        route.push(edge);
-                        visit = before;
-                    }
-                    route.reverse();
-                    return Some(route);
-                }
-                visits.push((next, Some((visit, edge))));
-            }
-        }
-        None
-    }
-
-    pub fn starts(&self) -> Vec<Position> {
-        self.roots.iter().map(|root| root.position.clone()).collect()
-    }
-
-    /// For each edge, whether some path takes it.
-    pub fn reachable(&self) -> Vec<bool> {
-        let mut reachable = vec![false; self.edges.len()];
-        self.search(&self.starts(), |edge, _| {
-            reachable[edge] = true;
-            false
-        });
-        reachable
-    }
-
-    pub fn path(&self, root: usize, edges: impl IntoIterator<Item = usize>) -> Path {
-        let Root { mut position, adopted } = self.roots[root].clone();
-        let start = position.place.0;
-        let step = |edge| {
-            let automatic = position.place.1.is_some();
-            position = self.after(&position, edge);
-            Step { edge: self.edges[edge], automatic }
-        };
-        Path { start, adopted, steps: edges.into_iter().map(step).collect() }
+        let start = self.graph.states[self.known[root.node].position.state()].name;
+        Path { start, adopted: root.adopted, steps: moves.into_iter().map(step).collect() }
     }
 }

@@ -1,13 +1,15 @@
 //! Paths through a machine's graph, for testers: what to try, and what the tests have not tried yet.
 //!
-//! A path follows automatic steps, and fires an `after(..)` timer at most once a visit. It takes each guard to go
-//! either way and each timer to be able to come first, so the context may rule some paths out.
+//! What can follow what comes from the stepper. A path follows automatic steps, and fires an `after(..)` timer
+//! at most once a visit. It takes each guard to go either way and each timer to be able to come first, so the context
+//! may rule some paths out.
 
 #[cfg(feature = "engine")]
 mod coverage;
 mod covering;
 mod edge;
 mod map;
+mod search;
 mod simple;
 
 use std::fmt;
@@ -60,11 +62,10 @@ impl fmt::Display for Path {
     }
 }
 
-/// The edges that no path takes, because an automatic step always goes first.
+/// The edges that no path takes, as when an automatic step always goes first.
 ///
 /// The usual one comes from a wildcard, as when `_ + Cancel` also covers a state that is left on arrival.
 #[must_use]
 pub fn bypassed(graph: &Graph) -> Vec<Edge> {
-    let map = map::Map::new(graph);
-    map.edges.iter().zip(map.reachable()).filter(|(_, reachable)| !reachable).map(|(edge, _)| *edge).collect()
+    search::reachable_and_not(map::Map::new(graph)).1
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Path;
-use super::map::{Map, Place, Position};
+use super::map::{Map, Move, Place};
 use crate::graph::Graph;
 
 /// Every path of at most `max_steps` that never comes back to where it has been, and goes as far as that allows.
@@ -24,10 +24,10 @@ struct Search {
 }
 
 struct Fork {
-    /// The edge that led here, unless this is the start.
-    edge: Option<usize>,
+    /// The move that led here, unless this is the start.
+    way_in: Option<Move>,
     place: Place,
-    untried: std::vec::IntoIter<(usize, Position)>,
+    untried: std::vec::IntoIter<Move>,
 }
 
 impl Iterator for Search {
@@ -35,28 +35,30 @@ impl Iterator for Search {
 
     fn next(&mut self) -> Option<Path> {
         loop {
-            let (edge, position) = match self.forks.last_mut() {
+            let (way_in, node) = match self.forks.last_mut() {
                 None => {
                     let root = self.map.roots.get(self.roots_begun)?;
                     self.roots_begun += 1;
-                    (None, root.position.clone())
+                    (None, root.node)
                 }
                 Some(fork) => {
-                    let Some((edge, position)) = fork.untried.next() else {
+                    let Some(next) = fork.untried.next() else {
                         self.visited.remove(&fork.place);
                         self.forks.pop();
                         continue;
                     };
-                    (Some(edge), position)
+                    (Some(next), next.to)
                 }
             };
-            self.visited.insert(position.place);
-            let mut moves = if self.forks.len() < self.max_steps { self.map.moves(&position) } else { Vec::new() };
-            moves.retain(|(_, next)| !self.visited.contains(&next.place));
+            let place = self.map.place(node);
+            self.visited.insert(place);
+            let mut moves = if self.forks.len() < self.max_steps { self.map.moves(node).to_vec() } else { Vec::new() };
+            moves.retain(|next| !self.visited.contains(&self.map.place(next.to)));
             let is_end = moves.is_empty();
-            self.forks.push(Fork { edge, place: position.place, untried: moves.into_iter() });
+            self.forks.push(Fork { way_in, place, untried: moves.into_iter() });
             if is_end {
-                return Some(self.map.path(self.roots_begun - 1, self.forks.iter().filter_map(|fork| fork.edge)));
+                let root = self.map.roots[self.roots_begun - 1];
+                return Some(self.map.path(root, self.forks.iter().filter_map(|fork| fork.way_in)));
             }
         }
     }

@@ -4,32 +4,39 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use machine_runtime::__private::build;
-use machine_runtime::graph::{Graph, Row, Trigger};
+use machine_runtime::graph::{Action, Call, Event, Graph, Row, Trigger};
 use machine_runtime::paths::{self, Edge, EdgeKind, Path};
 
 /// The first two are children of `Outer`, and the last is terminal.
 const STATES: [&str; 5] = ["A", "B", "C", "D", "End"];
 const OWNERS: [&str; 2] = ["Outer", "C"];
+const CALLS: &[Call] = &[build::call("act", "", 0)];
+const ACTIONS: &[Action] = &[build::action("act", None, None, None, None)];
+const EVENTS: &[Event] = &[build::event("Go", ""), build::event("Halt", "")];
 
+/// As in a graph that the macro makes, groups are in order, and an automatic event has a row where it is fired.
 fn random_graph(rng: &mut Rng) -> Graph {
     let mut rows = Vec::new();
     for (index, source) in STATES[..4].iter().enumerate() {
         let timer = (index < 3).then_some(Trigger::Timer(index / 2));
-        for trigger in [Trigger::Event("Go"), Trigger::Event("Halt"), Trigger::Arrival].into_iter().chain(timer) {
-            let auto_event = |rng: &mut Rng| (rng.u8(..6) == 0).then_some("Go");
+        for trigger in [Trigger::Arrival, Trigger::Event("Go"), Trigger::Event("Halt")].into_iter().chain(timer) {
+            let auto_event = |rng: &mut Rng, target: usize| (rng.u8(..6) == 0 && target != 4).then_some("Go");
             let failure = |rng: &mut Rng| {
-                (rng.u8(..5) == 0)
-                    .then(|| &*Box::leak(Box::new(build::failure(STATES[rng.usize(..5)], auto_event(rng), &[]))))
+                let target = rng.usize(..5);
+                let edge = build::failure(STATES[target], auto_event(rng, target), &[]);
+                (rng.u8(..5) == 0).then(|| &*Box::leak(Box::new(edge)))
             };
             let on_reject = failure(rng);
-            for _ in 0..[0, 0, 0, 1, 1, 2][rng.usize(..if trigger == Trigger::Arrival { 4 } else { 6 })] {
+            let count = [0, 0, 0, 1, 1, 2][rng.usize(..if trigger == Trigger::Arrival { 4 } else { 6 })];
+            for _ in 0..count.max(usize::from(trigger == Trigger::Event("Go"))) {
                 let target = rng.usize(..6);
                 let within = (index < 2 && target < 2).then_some("Outer");
                 let (ends, guard) = (
                     (*source, trigger, STATES.get(target).copied(), within),
                     (&["ok"][..], false, None, rows.len() as u32),
                 );
-                rows.push(build::row(None, ends, guard, &[], auto_event(rng), [on_reject, failure(rng), None]));
+                let failures = [on_reject, failure(rng), None];
+                rows.push(build::row(None, ends, guard, CALLS, auto_event(rng, target), failures));
             }
         }
     }
@@ -39,7 +46,7 @@ fn random_graph(rng: &mut Rng) -> Graph {
     };
     let states: Vec<_> = STATES.iter().enumerate().map(state).chain([build::bare_state("Outer")]).collect();
     let timers = OWNERS.map(|owner| build::timer(owner, "after(1h)", false, 0)).to_vec();
-    build::graph(("M", 1, &[]), ("A", &[]), states.leak(), &[], &[], timers.leak(), rows.leak())
+    build::graph(("M", 1, &[]), ("A", &[]), states.leak(), EVENTS, ACTIONS, timers.leak(), rows.leak())
 }
 
 /// A row's code, and which of its edges.
@@ -177,9 +184,9 @@ fn simple_paths_are_all_found_once() {
 #[test]
 fn a_graph_with_more_paths_than_can_be_counted_gives_its_first_ones() {
     let names: Vec<&str> = (0..=200).map(|index| &*format!("S{index}").leak()).collect();
-    let rows =
-        names.windows(2).flat_map(|pair| ["Left", "Right"].map(|event| build::bare_row(pair[0], event, pair[1])));
-    let graph = build::graph(("M", 1, &[]), ("S0", &[]), &[], &[], &[], &[], rows.collect::<Vec<_>>().leak());
+    let rows = names.windows(2).flat_map(|pair| ["Go", "Halt"].map(|event| build::bare_row(pair[0], event, pair[1])));
+    let states = names.iter().map(|name| build::bare_state(name)).collect::<Vec<_>>().leak();
+    let graph = build::graph(("M", 1, &[]), ("S0", &[]), states, EVENTS, &[], &[], rows.collect::<Vec<_>>().leak());
     assert_eq!(paths::simple(&graph, usize::MAX).take(100).filter(|path| path.end() == "S200").count(), 100);
     assert_eq!(paths::covering(&graph).len(), 2);
 }
