@@ -52,6 +52,16 @@ onPage("the graph has counts, parked marks and traffic", reader, {}, async (page
   assert.ok(scan.width > dispatch.width && dispatch.width > deliver.width);
 });
 
+onPage("instances that no engine takes up are named", reader, {}, async (page) => {
+  // A real one takes half a minute to count as overdue.
+  const answer = page.waitForResponse(/api\/overdue/);
+  assert.deepEqual(await (await answer).json(), []);
+  const json = [{ id: "old", state: "Packing", version: 1, since: Date.now() - 7_300_000, unreadable: "it has format 9" }];
+  await page.route(/api\/overdue/, (route) => route.fulfill({ json }));
+  const lines = await texts(page.getByLabel("No engine has taken these up").locator("li"));
+  assert.deepEqual(lines, ["old Overdue Packing, version 1 2 hr. ago it has format 9"]);
+});
+
 onPage("one version shows its own graph and instances", reader, {}, async (page) => {
   await page.locator(".caption", { hasText: "Vanish" }).waitFor();
   await page.getByLabel("Version").selectOption("1");

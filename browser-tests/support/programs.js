@@ -18,6 +18,7 @@ export async function start(program, args, ready) {
   const child = spawn(program, args, { cwd: ROOT, stdio: ["pipe", "pipe", "inherit"] });
   const stop = () => void child.kill();
   process.once("exit", stop);
+  child.once("exit", () => process.off("exit", stop));
   for await (const line of createInterface(child.stdout)) {
     const found = ready.exec(line)?.[0];
     if (found) return { found, stop, pid: child.pid };

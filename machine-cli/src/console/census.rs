@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Query, State};
-use machine_runtime::admin::Admin;
+use machine_runtime::admin::{Admin, Overdue};
 use machine_runtime::store::Filter;
 use machine_runtime::{Status, Summary};
 use serde::Deserialize;
@@ -18,6 +19,9 @@ use super::instance::millis;
 use super::refusal::Answer;
 
 const PAGE: usize = 50;
+/// Work that has waited this long is not just behind a busy engine.
+const OVERDUE: Duration = Duration::from_secs(30);
+const MOST_OVERDUE: usize = 5;
 
 #[derive(Deserialize)]
 pub(super) struct CensusQuery {
@@ -44,6 +48,17 @@ pub(super) async fn census(State(subject): State<Arc<Subject>>, Query(query): Qu
     let counts =
         counts.map(|count| json!({ "state": count.state, "status": count.status, "instances": count.instances }));
     Ok(Json(json!({ "counts": counts.collect::<Vec<_>>(), "traffic": traffic })))
+}
+
+#[derive(Deserialize)]
+pub(super) struct OverdueQuery {
+    machine: String,
+}
+
+pub(super) async fn overdue(State(subject): State<Arc<Subject>>, Query(query): Query<OverdueQuery>) -> Answer {
+    let found = subject.admin(&query.machine)?.overdue(OVERDUE, MOST_OVERDUE).await?;
+    let line = |Overdue { id, state, version, since, unreadable, .. }| json!({ "id": id, "state": state, "version": version, "since": millis(since), "unreadable": unreadable });
+    Ok(Json(found.into_iter().map(line).collect()))
 }
 
 #[derive(Default, Deserialize)]

@@ -50,6 +50,7 @@ impl Server {
             .route("/{token}/api/simulation", get(simulation::simulation))
             .route("/{token}/api/census", get(census::census))
             .route("/{token}/api/instances", get(census::instances))
+            .route("/{token}/api/overdue", get(census::overdue))
             .route("/{token}/api/instance", get(instance::instance))
             .route("/{token}/api/history", get(instance::history))
             .route("/{token}/api/context", get(instance::context))

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
@@ -10,7 +10,7 @@ use machine_runtime::{Filter, Status, Summary};
 use serde_json::json;
 
 use super::time::{self, Time};
-use super::{Machine, Scope, leaves, only};
+use super::{Machine, Scope, leaves, only, overdue};
 use crate::terminal::{self, choices};
 
 /// How many instances are read, and aligned, at a time.
@@ -45,6 +45,10 @@ pub struct List {
     /// Count them by version, state and status instead
     #[arg(long, conflicts_with_all = ["idle", "after", "limit"])]
     count: bool,
+    /// Only those with work that no engine has taken up for this long, longest first
+    #[arg(long, value_name = "AGE", value_parser = time::age, num_args = 0..=1, default_missing_value = "30s")]
+    #[arg(conflicts_with_all = ["parked", "status", "state", "version", "idle", "after", "count"])]
+    overdue: Option<Duration>,
     #[command(flatten)]
     scope: Scope,
 }
@@ -69,13 +73,22 @@ impl List {
             only(&machines)?;
         }
         let mut any = false;
-        for machine in &machines {
-            any |= if self.count { self.count(machine, any).await? } else { self.list(machine, any).await? };
+        if let Some(age) = self.overdue {
+            any = overdue::list(&machines, age, self.limit(), self.scope.json).await?;
+        } else {
+            for machine in &machines {
+                any |= if self.count { self.count(machine, any).await? } else { self.list(machine, any).await? };
+            }
         }
         if !any && !self.scope.json {
             terminal::remark("no instance matches");
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// A script that got only some would not notice.
+    fn limit(&self) -> usize {
+        self.limit.map_or(if self.all || self.scope.json { usize::MAX } else { 50 }, NonZeroUsize::get)
     }
 
     /// Empty for any status.
@@ -96,8 +109,7 @@ impl List {
         (filter.state, filter.version) = (self.state.clone(), self.version);
         filter.updated_before = self.idle.map(Into::into);
         let mut pages = Pages { after: self.after.clone(), ..Pages::new(machine, &filter, self.statuses()) };
-        // A script that got only some would not notice.
-        let limit = self.limit.map_or(if self.all || self.scope.json { usize::MAX } else { 50 }, NonZeroUsize::get);
+        let limit = self.limit();
         let mut shown = 0;
         while let Some(page) = pages.next(limit - shown).await? {
             self.print(machine, &page, is_later || shown > 0)?;

@@ -9,6 +9,7 @@ pub mod steer;
 pub mod sweep;
 
 mod operator;
+mod overdue;
 mod payload;
 mod time;
 

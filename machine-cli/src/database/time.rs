@@ -36,13 +36,17 @@ fn rough(duration: Duration) -> String {
     format!("{}{unit}", seconds / size)
 }
 
-/// The time that long ago, for an argument such as `90d`.
-pub fn ago(text: &str) -> Result<SystemTime, String> {
+/// An argument such as `90d`.
+pub fn age(text: &str) -> Result<Duration, String> {
     // Whoever means six months by `6m` must not purge all but the last six minutes.
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
         return Err("`m` could be minutes or months; write `min` or `months`".into());
     }
-    let age = humantime::parse_duration(text).map_err(|error| format!("{error}; write it as 15min, 2h or 90d"))?;
+    humantime::parse_duration(text).map_err(|error| format!("{error}; write it as 15min, 2h or 90d"))
+}
+
+/// The time that long ago.
+pub fn ago(text: &str) -> Result<SystemTime, String> {
     // No earlier time can be stored or printed.
-    Ok(SystemTime::now().checked_sub(age).map_or(UNIX_EPOCH, |time| time.max(UNIX_EPOCH)))
+    Ok(SystemTime::now().checked_sub(age(text)?).map_or(UNIX_EPOCH, |time| time.max(UNIX_EPOCH)))
 }

@@ -7,7 +7,7 @@ import { showGraph, usualVersion } from "./graph.js";
 import { go, link } from "./place.js";
 
 /** @import { GraphView } from "./graph.js" */
-/** @import { Census, Listing, Page, Place, Summary } from "./types.js" */
+/** @import { Census, Listing, Overdue, Page, Place, Summary } from "./types.js" */
 
 const MOST_PARKED_SHOWN = 5;
 
@@ -23,18 +23,22 @@ export function overviewPage({ machine, place, signal }) {
   };
 
   const isList = place.state !== undefined || place.status !== undefined;
-  const paint = painter(part("panel"), (/** @type {[Census["counts"], Listing]} */ [counts, listing]) =>
-    isList ? list(home, place, counts, listing) : totals(home, counts, listing),
+  const paint = painter(part("panel"), (/** @type {[Census["counts"], Listing, Overdue[]]} */ [counts, listing, overdue]) =>
+    isList ? list(home, place, counts, listing) : totals(home, counts, listing, overdue),
   );
   return async () => {
     // Counting is the slow part, so it does not wait for the drawing.
-    /** @type {[GraphView, Census]} */
-    const [view, { counts, traffic }] = await Promise.all([draw(), get("census", { ...home, drawn }, signal)]);
+    /** @type {[GraphView, Census, Overdue[]]} */
+    const [view, { counts, traffic }, overdue] = await Promise.all([
+      draw(),
+      get("census", { ...home, drawn }, signal),
+      isList ? [] : get("overdue", { machine: machine.name }, signal),
+    ]);
     view.showCounts(byState(counts), traffic);
     const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked", limit: MOST_PARKED_SHOWN };
     // To learn from a list that nothing matches, a store may have to read every instance.
     const isEmpty = total(counts, filter) === 0;
-    paint([counts, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal)]);
+    paint([counts, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal), overdue]);
   };
 }
 
@@ -65,8 +69,9 @@ function total(counts, { state, status = "all" }) {
  * @param {Place} home
  * @param {Census["counts"]} counts
  * @param {Listing} parked
+ * @param {Overdue[]} overdue
  */
-function totals(home, counts, parked) {
+function totals(home, counts, parked, overdue) {
   const tile = (/** @type {string} */ status) => {
     const count = total(counts, { status });
     return link({ ...home, status }, `tile ${count ? status : ""}`, el("b", "", number(count)), status);
@@ -89,6 +94,7 @@ function totals(home, counts, parked) {
       el("p", "subtitle", link({ ...home, status: "all" }, "", `${number(all)} ${all === 1 ? "instance" : "instances"}`)),
     ),
     el("div", "tiles", ["running", "parked", "finished"].map(tile)),
+    overdue.length > 0 && unserved(home, overdue),
     parked.instances.length > 0 &&
       section(
         "Waiting for an operator",
@@ -97,6 +103,20 @@ function totals(home, counts, parked) {
       ),
     states.length > 0 && section("By state", el("ul", "", states.map(bar))),
   ];
+}
+
+/**
+ * @param {Place} home
+ * @param {Overdue[]} overdue
+ */
+function unserved({ machine }, overdue) {
+  const line = (/** @type {Overdue} */ { id, state, version, since, unreadable }) => {
+    const why = unreadable && el("span", { className: "why", title: unreadable }, prose(unreadable));
+    const where = el("span", "where", `${state}, version ${version}`);
+    return el("li", "", link({ machine, id }, "instance", el("bdi", "id", id), el("span", "pill warn", "Overdue"), where, moment(since), why));
+  };
+  const advice = "Is an engine running that has their version? `machine list --overdue` lists more.";
+  return section("No engine has taken these up", el("ul", "card", overdue.map(line)), el("p", "small", prose(advice)));
 }
 
 /**

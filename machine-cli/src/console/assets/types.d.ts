@@ -95,6 +95,16 @@ export interface Listing {
   more: boolean;
 }
 
+/** An instance with work that no engine has taken up. */
+export interface Overdue {
+  id: string;
+  state: string;
+  version: number;
+  since: number;
+  /** Why it cannot be read, if it cannot. */
+  unreadable: string | null;
+}
+
 export interface Instance extends Summary {
   version: number;
   created_at: number;

@@ -27,6 +27,7 @@ macro_rules! on_each_store {
 on_each_store![
     reading::list_filters_and_counts,
     reading::list_pages_through_all,
+    reading::list_finds_work_that_no_engine_takes_up,
     reading::show_and_history_say_why,
     steering::an_engine_does_what_follows_each_change,
     steering::what_cannot_be_done_changes_nothing,

@@ -19,6 +19,19 @@ pub async fn list_filters_and_counts(mut shop: Shop) {
     assert_eq!(shop.ids("--version 2"), [""; 0]);
 }
 
+pub async fn list_finds_work_that_no_engine_takes_up(shop: Shop) {
+    shop.stock().await;
+    assert_eq!(shop.ids("--overdue 0s"), [""; 0]);
+    shop.shell.stdout("send paid Cancel");
+    shop.shell.stdout("retry jam-2");
+    let mut overdue = shop.ids("--overdue 0s");
+    overdue.sort();
+    assert_eq!(overdue, ["jam-2", "paid"]);
+    assert_eq!(shop.ids("--overdue 1d"), [""; 0]);
+    let output = shop.shell.output("list --overdue 0s");
+    assert!(output.stdout.contains("Packing") && output.stderr.contains("no engine has taken these up"), "{output:?}");
+}
+
 pub async fn list_pages_through_all(shop: Shop) {
     let (orders, mut calls) = (shop.engine(Printer::Works).await, JoinSet::new());
     // A database's own collation would sort these otherwise.
