@@ -99,20 +99,29 @@ onInstance("an event that is deferred says so", "packed-00", async (page) => {
   await outcome(page, "Deliver is deferred");
 });
 
-onInstance("while the database is away the page says so and takes no orders, and then it recovers", "jammed", async (page) => {
+onInstance("parked instances are grouped by cause, and a group is retried but for one that has changed", "to-skip", async (page) => {
+  await page.getByRole("link", { name: "← Parcel" }).click();
+  await page.getByText("By cause").click();
+  assert.deepEqual(await texts(page.locator(".group > b")), ["print_label failed in Labelling"]);
+  await operate(page, "Retry 4", () => page.request.post(`${server.url}api/operate`, { data: { machine: "Parcel", id: "to-skip", command: "retry" } }));
+  await outcome(page, "3 of 4 retried, and 1 had changed meanwhile");
+  await page.getByText("No instance is parked.").waitFor();
+});
+
+onInstance("while the database is away the page says so and takes no orders, and then it recovers", "packed-02", async (page) => {
   engine.stop();
   renameSync(database, `${database}.away`);
   await page.getByRole("alert").getByText(/replaced or removed.*stale/).waitFor();
-  assert.ok(await page.getByRole("button", { name: "Retry" }).isDisabled());
+  assert.ok(await page.getByRole("button", { name: "Move" }).isDisabled());
 
-  await page.getByRole("searchbox").fill("to-retry");
+  await page.getByRole("searchbox").fill("packed-03");
   await page.keyboard.press("Enter");
   await page.getByText("This page has not been loaded yet.").waitFor();
-  assert.equal(await page.getByRole("button", { name: "Retry" }).count(), 0);
+  assert.equal(await page.getByRole("button", { name: "Move" }).count(), 0);
 
   renameSync(`${database}.away`, database);
-  await page.locator("h1", { hasText: "to-retry" }).waitFor();
+  await page.locator("h1", { hasText: "packed-03" }).waitFor();
   await page.locator("#trouble").waitFor({ state: "hidden" });
-  await operate(page, "Retry");
-  await outcome(page, "Retried, in Labelling.");
+  await operate(page, "Send event");
+  await outcome(page, "Dispatch is in the inbox, and waits for an engine.");
 });

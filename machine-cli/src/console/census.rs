@@ -11,13 +11,14 @@ use machine_runtime::store::Filter;
 use machine_runtime::{Status, Summary};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::task::JoinSet;
 
+use super::causes::parked_among;
 use super::chart::Way;
 use super::graphs::Subject;
 use super::instance::millis;
 use super::refusal::Answer;
 
+pub(super) const PARKED: &[Option<Status>] = &[Some(Status::Failed), Some(Status::TimedOut)];
 const PAGE: usize = 50;
 /// Work that has waited this long is not just behind a busy engine.
 const OVERDUE: Duration = Duration::from_secs(30);
@@ -86,21 +87,16 @@ pub(super) async fn instances(State(subject): State<Arc<Subject>>, Query(query):
     let statuses: &[_] = match query.status {
         Wanted::All => &[None],
         Wanted::Running => &[Some(Status::Running)],
-        Wanted::Parked => &[Some(Status::Failed), Some(Status::TimedOut)],
+        Wanted::Parked => PARKED,
         Wanted::Finished => &[Some(Status::Finished)],
     };
-    let (admin, mut filter, mut found) = (subject.admin(&query.machine)?, Filter::default(), Vec::new());
+    let (admin, mut filter) = (subject.admin(&query.machine)?, Filter::default());
     (filter.state, filter.version) = (query.state, query.version);
     let limit = query.limit.unwrap_or(PAGE).min(PAGE);
-    for &status in statuses {
-        filter.status = status;
-        found.extend(admin.list(&filter, query.after.as_deref(), limit + 1).await?);
-    }
-    found.sort_by(|first, second| first.id.cmp(&second.id));
-    let more = found.len() > limit;
-    found.truncate(limit);
+    let (found, more) = listed(&admin, filter, statuses, query.after.as_deref(), limit).await?;
 
-    let causes = causes(&admin, &found).await;
+    let causes = parked_among(&admin, &found).await.into_iter();
+    let causes: HashMap<_, _> = causes.map(|parked| (parked.id, parked.cause.to_string())).collect();
     let lines = found.iter().map(|line| {
         json!({
             "id": line.id,
@@ -114,11 +110,21 @@ pub(super) async fn instances(State(subject): State<Arc<Subject>>, Query(query):
     Ok(Json(json!({ "instances": lines.collect::<Vec<_>>(), "more": more })))
 }
 
-/// Why each parked instance is, by id. One that cannot be read is still listed, and its own page says what is wrong.
-async fn causes(admin: &Admin, lines: &[Summary]) -> HashMap<String, String> {
-    let reads = lines.iter().filter(|line| line.status.is_parked()).map(|line| {
-        let (admin, id) = (admin.clone(), line.id.clone());
-        async move { admin.get(&id).await.ok().and_then(|instance| Some((id, instance.cause?.to_string()))) }
-    });
-    reads.collect::<JoinSet<_>>().join_all().await.into_iter().flatten().collect()
+/// The first `limit` instances that have one of these statuses, and whether there are more.
+pub(super) async fn listed(
+    admin: &Admin,
+    mut filter: Filter,
+    statuses: &[Option<Status>],
+    after: Option<&str>,
+    limit: usize,
+) -> Answer<(Vec<Summary>, bool)> {
+    let mut found = Vec::new();
+    for &status in statuses {
+        filter.status = status;
+        found.extend(admin.list(&filter, after, limit + 1).await?);
+    }
+    found.sort_by(|first, second| first.id.cmp(&second.id));
+    let more = found.len() > limit;
+    found.truncate(limit);
+    Ok((found, more))
 }

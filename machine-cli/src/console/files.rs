@@ -13,6 +13,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = &files![
     "api.js",
     "bar.js",
+    "causes.js",
     "dom.js",
     "format.js",
     "graph.css",

@@ -22,7 +22,7 @@ pub(super) struct Operation {
 #[derive(Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 enum Command {
-    Retry,
+    Retry { only_at_step: Option<u64> },
     Skip { step: u64 },
     Move { step: u64, state: String },
     Send { event: String, payload: Option<String>, key: Option<String> },
@@ -31,13 +31,14 @@ enum Command {
 pub(super) async fn operate(State(subject): State<Arc<Subject>>, Json(operation): Json<Operation>) -> Answer {
     let (admin, id) = (subject.admin(&operation.machine)?, &operation.id);
     // A dialog can stay open for minutes, and its answer holds only for the instance as it was shown.
-    if let Command::Skip { step } | Command::Move { step, .. } = operation.command
+    if let Command::Retry { only_at_step: Some(step) } | Command::Skip { step } | Command::Move { step, .. } =
+        operation.command
         && admin.get(id).await?.step != step
     {
         return Err(Refusal(StatusCode::CONFLICT, "nothing was changed: the instance has moved on meanwhile".into()));
     }
     match operation.command {
-        Command::Retry => admin.retry(id).await?,
+        Command::Retry { .. } => admin.retry(id).await?,
         Command::Skip { .. } => admin.skip(id).await?,
         Command::Move { state, .. } => admin.move_to(id, &state).await?,
         Command::Send { event, payload, key } => {

@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { showBar } from "./bar.js";
+import { causesPage } from "./causes.js";
 import { el, fill, part } from "./dom.js";
 import { refreshMoments } from "./format.js";
 import { hideGraph } from "./graph.js";
@@ -50,7 +51,7 @@ function open(visit) {
   if (!machine) {
     return async () => showOnly(name === undefined ? "No engine has started on this store yet." : `There is no machine named “${name}”.`);
   }
-  const page = about.simulator ? simulatorPage : place.id === undefined ? overviewPage : instancePage;
+  const page = about.simulator ? simulatorPage : place.id !== undefined ? instancePage : place.by === "cause" ? causesPage : overviewPage;
   return page({ ...visit, machine, place });
 }
 

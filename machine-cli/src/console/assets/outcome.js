@@ -4,7 +4,7 @@ import { button, el, painter, part } from "./dom.js";
 import { prose } from "./format.js";
 import { link } from "./place.js";
 
-/** @import { Chapter, Instance, Tone } from "./types.js" */
+/** @import { Chapter, Instance, Place, Tone } from "./types.js" */
 /** @typedef {{ machine: string, id: string }} Query */
 
 const ACTOR = "console";
@@ -12,15 +12,26 @@ const ACTOR = "console";
 /** @type {{ query: Query, follow: (instance: Instance, chapters: Chapter[]) => void } | undefined} */
 let followed;
 
-const paint = painter(part("outcome"), (/** @type {[Query, string, Tone] | null} */ outcome) => {
+const paint = painter(part("outcome"), (/** @type {[Place, string, Tone] | null} */ outcome) => {
   if (!outcome) return [];
-  const [query, text, tone] = outcome;
+  const [place, text, tone] = outcome;
   const dismiss = () => {
     followed = undefined;
     paint(null);
   };
-  return [el("div", tone, el("p", "", link(query, "", el("bdi", "", query.id)), ": ", prose(text)), button("Dismiss", dismiss))];
+  return [el("div", tone, el("p", "", link(place, "", el("bdi", "", place.id ?? place.machine)), ": ", prose(text)), button("Dismiss", dismiss))];
 });
+
+/**
+ * Says how far a write to many instances has come.
+ * @param {string} machine
+ * @param {string} text
+ * @param {Tone} tone
+ */
+export function report(machine, text, tone) {
+  followed = undefined;
+  paint([{ machine, by: "cause" }, text, tone]);
+}
 
 /**
  * Says that a write is under way. The result says how it ended.

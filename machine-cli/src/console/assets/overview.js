@@ -100,6 +100,7 @@ function totals(home, counts, parked, overdue) {
         "Waiting for an operator",
         instanceList(home, parked.instances),
         parked.more && link({ ...home, status: "parked" }, "more", `All ${number(allParked)} parked →`),
+        link({ ...home, by: "cause" }, "more", "By cause →"),
       ),
     states.length > 0 && section("By state", el("ul", "", states.map(bar))),
   ];

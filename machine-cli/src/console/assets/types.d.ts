@@ -95,6 +95,21 @@ export interface Listing {
   more: boolean;
 }
 
+/** The instances that are parked in one state for one reason. */
+export interface Group {
+  state: string;
+  cause: string;
+  /** The first one's cause, in full. */
+  example: string;
+  members: { id: string; step: number }[];
+}
+
+export interface Causes {
+  /** The largest first. */
+  groups: Group[];
+  more: boolean;
+}
+
 /** An instance with work that no engine has taken up. */
 export interface Overdue {
   id: string;
@@ -186,6 +201,8 @@ export interface Place {
   status?: string;
   after?: string;
   id?: string;
+  /** `cause`, for the parked instances in groups. */
+  by?: string;
   answers?: string;
   adopted?: string;
   thorough?: string;
