@@ -25,15 +25,15 @@ state_machine! {
     }
 
     transitions {
-        Quoted + Book => Held { guard: *ctx % 2 == 0, priority: 1, action: [hold, notify] }
-        Quoted + Book => Review { guard: *ctx % 3 == 0, priority: 2 }
-        Quoted + Ask => _ { guard: *ctx % 2 == 0, action: notify }
+        Quoted + Book => Held { guard: ctx.is_multiple_of(2), priority: 1, action: [hold, notify] }
+        Quoted + Book => Review { guard: ctx.is_multiple_of(3), priority: 2 }
+        Quoted + Ask => _ { guard: ctx.is_multiple_of(2), action: notify }
         Quoted + Ask => _ { guard: else }
         Quoted + Cancel => Review,
-        Quoted + after(1d) => _ { guard: *ctx % 3 == 0 }
+        Quoted + after(1d) => _ { guard: ctx.is_multiple_of(3) }
         Review + Book => Held { action: hold, fail_state: Cancelling }
         Paying => Paid { action: charge, error_state: Declined, timeout_state: Review }
-        Declined + Book => Paying { guard: *ctx % 2 == 0, fail_state: Review }
+        Declined + Book => Paying { guard: ctx.is_multiple_of(2), fail_state: Review }
         Paid + Ask => Declined { action: refund }
         Held + after(5d) => Dropped,
         Held + Cancel => Cancelling,

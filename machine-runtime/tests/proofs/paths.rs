@@ -11,7 +11,7 @@ use machine_runtime::paths::{self, Edge, EdgeKind, Path};
 const STATES: [&str; 5] = ["A", "B", "C", "D", "End"];
 const OWNERS: [&str; 2] = ["Outer", "C"];
 const CALLS: &[Call] = &[build::call("act", "", 0)];
-const ACTIONS: &[Action] = &[build::action("act", None, None, None, None)];
+const ACTIONS: &[Action] = &[build::action("act", None, false, None, None, None)];
 const EVENTS: &[Event] = &[build::event("Go", ""), build::event("Halt", "")];
 
 /// As in a graph that the macro makes, groups are in order, and an automatic event has a row where it is fired.
