@@ -46,17 +46,37 @@ impl<'a> Runs<'a> {
     pub fn find(table: &Table, graph: &'a Graph, known: &mut KnownAnswers) -> Option<Self> {
         let mut is_automatic = vec![false; graph.events.len()];
         auto_events(graph).for_each(|(_, event)| is_automatic[event] = true);
-        let answers = |group: &Group| {
-            // An event from outside that is refused leaves all as it was, so it does not matter whether that can happen.
+        let has_fallback = |group: &Group| {
+            // An event from outside that is refused leaves all as it was, so it does not matter whether it can be.
             let is_from_outside = matches!(group.trigger, Trigger::Event(event) if !is_automatic[event]);
-            answers(table, graph, group, !is_from_outside && !graph.must_be_total(group), known)
+            !graph.rows[group.rows.end - 1].is_guarded
+                || group.on_reject.is_some()
+                || !is_from_outside && !graph.must_be_total(group)
         };
-        let answers: Vec<_> = graph.groups.iter().map(answers).collect();
+        let mut all_answers = |has_fallback: &dyn Fn(&Group) -> bool| -> Vec<_> {
+            graph.groups.iter().map(|group| answers(table, graph, group, has_fallback(group), known)).collect()
+        };
+        // Reading guards is slow, and most tables are sound even if no `else` or `fail_state` is ever taken.
+        let is_open = |group: &Group| graph.rows[group.rows.start].is_guarded && has_fallback(group);
+        if graph.groups.iter().any(is_open) && !has_automatic_chain(graph, &is_automatic) {
+            let runs = Self::explore(graph, all_answers(&|_| false), false)?;
+            let ends: Vec<_> = graph.states.iter().map(|state| state.terminal).collect();
+            if !runs.reached.contains(&false) && (!ends.contains(&true) || runs.traps(&ends).is_empty()) {
+                return Some(runs);
+            }
+        }
+        Self::explore(graph, all_answers(&has_fallback), true)
+    }
+
+    /// Unless `may_fall_back`, one of the guards of each group is taken to hold.
+    fn explore(graph: &'a Graph, answers: Vec<Option<Rc<Answers>>>, may_fall_back: bool) -> Option<Self> {
         let (mut can_hold, mut can_reject) = (vec![true; graph.rows.len()], vec![true; graph.rows.len()]);
         for (group, answers) in graph.groups.iter().zip(&answers) {
-            let Some(answers) = answers else { continue };
-            group.rows.clone().zip(&answers.dead).for_each(|(row, dead)| can_hold[row] = dead.is_none());
-            can_reject[group.rows.start + answers.dead.len() - 1] = !answers.is_total;
+            let guarded = group.rows.clone().take_while(|&row| graph.rows[row].is_guarded);
+            let Some(last) = guarded.last() else { continue };
+            can_reject[last] = may_fall_back && !answers.as_ref().is_some_and(|answers| answers.is_total);
+            let dead = answers.iter().flat_map(|answers| &answers.dead);
+            group.rows.clone().zip(dead).for_each(|(row, dead)| can_hold[row] = dead.is_none());
         }
         let Reach { visits, fired } =
             Reach::of(graph, &|row, holds| if holds { can_hold[row] } else { can_reject[row] }).ok()?;
@@ -178,6 +198,17 @@ impl<'a> Runs<'a> {
     }
 }
 
+/// Whether one automatic step may follow another, as it must in an endless loop.
+fn has_automatic_chain(graph: &Graph, is_automatic: &[bool]) -> bool {
+    graph.groups.iter().any(|group| {
+        let is_automatic = match group.trigger {
+            Trigger::Event(event) => is_automatic[event],
+            trigger => trigger == Trigger::Arrival,
+        };
+        is_automatic && !graph.is_one_plain_step(group)
+    })
+}
+
 /// Each automatic event, with the state that it is fired in.
 pub(super) fn auto_events(graph: &Graph) -> impl Iterator<Item = (StateId, EventId)> {
     let failures = graph.rows.iter().flat_map(|row| [&row.on_error, &row.on_timeout]);
@@ -190,7 +221,7 @@ fn answers(
     table: &Table,
     graph: &Graph,
     group: &Group,
-    refusal_matters: bool,
+    has_fallback: bool,
     known: &mut KnownAnswers,
 ) -> Option<Rc<Answers>> {
     let rows = graph.rows_of(group);
@@ -198,7 +229,6 @@ fn answers(
         return None;
     }
     let tried: Vec<_> = rows.iter().take_while(|row| row.is_guarded).map(|row| &row.written).collect();
-    let has_fallback = tried.len() < rows.len() || group.on_reject.is_some() || refusal_matters;
     if guards::can_answer_anything(&tried, has_fallback) {
         return None;
     }

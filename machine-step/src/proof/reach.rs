@@ -59,6 +59,19 @@ impl Reach {
     }
 }
 
+impl<D: Details> Graph<D> {
+    /// Whether the group has no failure state, and no automatic step follows any of its rows.
+    #[must_use]
+    pub fn is_one_plain_step(&self, group: &Group<D>) -> bool {
+        group.on_reject.is_none()
+            && self.rows_of(group).iter().all(|row| {
+                row.on_error.is_none()
+                    && row.on_timeout.is_none()
+                    && self.follower(row.source, row.target, row.auto_event).is_none()
+            })
+    }
+}
+
 struct Search<'a, D: Details> {
     graph: &'a Graph<D>,
     explorer: Explorer<'a, D>,
@@ -81,7 +94,8 @@ impl<D: Details> Search<'_, D> {
         for index in graph.states[state].groups.clone() {
             let group = &graph.groups[index];
             let input = match group.trigger {
-                Trigger::Event(_) if position.spent().is_empty() && self.is_one_plain_step(group) => {
+                // That is true of most groups, and needs no exploring.
+                Trigger::Event(_) if position.spent().is_empty() && graph.is_one_plain_step(group) => {
                     self.reach.fired[index] = true;
                     for row in group.rows.clone() {
                         let (is_guarded, target) = (graph.rows[row].is_guarded, graph.rows[row].target);
@@ -109,16 +123,6 @@ impl<D: Details> Search<'_, D> {
             next.extend(self.explore(position, input, Some(index))?);
         }
         Ok(next)
-    }
-
-    /// Whether firing it can lead nowhere but to rest in a row's target. That is true of most, and needs no exploring.
-    fn is_one_plain_step(&self, group: &Group<D>) -> bool {
-        group.on_reject.is_none()
-            && self.graph.rows_of(group).iter().all(|row| {
-                row.on_error.is_none()
-                    && row.on_timeout.is_none()
-                    && self.graph.follower(row.source, row.target, row.auto_event).is_none()
-            })
     }
 
     fn explore(&mut self, position: &Position, input: Input, group: Option<usize>) -> Result<Vec<usize>, TooLong> {
