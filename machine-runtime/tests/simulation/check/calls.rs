@@ -5,7 +5,7 @@ use machine_runtime::{Entry, Error};
 
 use super::Verdict;
 use super::life::{Life, Step};
-use crate::trace::{Answer, Ask, Call, Place, Reply, Trace, What, call_of};
+use crate::trace::{Answer, Ask, Call, Fact, Place, Reply, Trace, What, call_of};
 
 pub fn check(trace: &Trace, lives: &[Life<'_>]) -> Verdict {
     for (place, call) in (0..trace.facts.len()).filter_map(|place| Some((place, trace.call(place)?))) {
@@ -43,12 +43,21 @@ struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    /// In each life of the id, the steps from the first that one of these calls has an entry in.
+    /// In each life of the id, the steps from the first that one of these calls has an entry in, or that parks with
+    /// its letter before any row has begun.
     fn chains(&self, by: impl Fn(Place) -> bool) -> impl Iterator<Item = (&'a Life<'a>, &'a [Step<'a>])> {
-        let is_its = move |entry: &Entry| entry.kind != Deferred && call_of(entry).is_some_and(&by);
-        self.lives.iter().filter(|life| life.id == self.call.id).filter_map(move |life| {
-            Some((life, &life.steps[life.steps.iter().position(|step| step.entries.iter().any(&is_its))?..]))
-        })
+        let trace = self.trace;
+        let is_its = move |step: &Step<'_>| {
+            let is_its_entry = |entry: &Entry| entry.kind != Deferred && call_of(entry).is_some_and(&by);
+            let is_its_letter = |fact: &Fact| match &fact.what {
+                What::Enqueued(letter) => step.consume.as_ref() == Some(&letter.key) && letter.call.is_some_and(&by),
+                _ => false,
+            };
+            step.entries.iter().any(is_its_entry)
+                || (step.has(|kind| kind == Parked) && trace.facts[..step.place].iter().any(is_its_letter))
+        };
+        let lives = self.lives.iter().filter(|life| life.id == self.call.id);
+        lives.filter_map(move |life| Some((life, &life.steps[life.steps.iter().position(&is_its)?..])))
     }
 
     /// Whether that call is this one, or one with the same key and event.

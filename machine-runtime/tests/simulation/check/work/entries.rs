@@ -51,7 +51,6 @@ impl Model {
             }
             Kind::Retried | Kind::Skipped | Kind::Moved => self.obey(entry)?,
             Kind::Deferred => ensure(self.transition.is_none(), "work is in flight")?,
-            Kind::Dropped => self.forget_tries(),
             _ => {}
         }
         entry.entered().unwrap_or(&entry.source).clone_into(&mut self.state);
@@ -167,6 +166,7 @@ impl Model {
                 (self.visits[visit].failures, self.visits[visit].takeovers) = (0, 0);
             }
             (Kind::Skipped, Some(_)) => self.leave_visit()?,
+            (Kind::Skipped, None) if entry.action.is_none() => self.forget_tries(),
             (Kind::Skipped, None) => self.skipped.extend(entry.action.clone()),
             (Kind::Moved, _) => {
                 self.give_up();
