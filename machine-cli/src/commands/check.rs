@@ -24,6 +24,7 @@ impl Check {
             tables += calls.len();
             mistakes += calls.iter().map(Call::report).sum::<usize>();
             warnings += calls.iter().map(Call::warnings).sum::<usize>();
+            calls.iter().flat_map(Call::assumptions).for_each(|line| terminal::remark(&format!("note: {line}")));
         }
         if tables == 0 {
             let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy()).collect();

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use machine_graph::limits::FLAT_SIZE;
-use machine_graph::{Analysis, Error, Graph, Table, Tag};
+use machine_graph::{Analysis, Assertion, Error, Graph, Table, Tag};
 use machine_runtime::graph;
 use proc_macro2::{Span, TokenStream};
 use walkdir::{DirEntry, WalkDir};
@@ -178,6 +178,14 @@ impl Call {
         let errors = &self.analysis.errors;
         errors.iter().chain(errors.warnings()).for_each(|error| report::draw(&self.file, self.span, error));
         errors.len()
+    }
+
+    /// A line for each thing that its proofs have left for rustc to confirm, unless it has errors.
+    pub fn assumptions(&self) -> impl Iterator<Item = String> {
+        let assertions = self.analysis.assertions.iter().filter(|_| self.analysis.errors.is_empty());
+        assertions.map(|Assertion { row, assumption, .. }| {
+            format!("{}: only a build can confirm that {assumption}", self.file.place(row.location.first))
+        })
     }
 
     /// A line for each error that keeps it from being run.

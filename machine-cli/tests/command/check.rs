@@ -78,6 +78,20 @@ fn a_file_with_too_many_rows_is_refused_before_it_is_parsed() {
 }
 
 #[test]
+fn what_only_a_build_can_confirm_is_said() {
+    let table = "state_machine! { machine M { context: Data, initial: A, terminal: [Z] } transitions {
+        A + E => Z { guard: ctx.op == READ }
+        A + E => _ { guard: ctx.op == WRITE }
+    } }";
+    let output = Shell::with(&[("m.rs", table)]).output("check m.rs");
+    let note = "only a build can confirm that the values of `READ` and `WRITE` keep the rows apart";
+    assert!(
+        output.status == 0 && output.stderr.starts_with("note: m.rs:") && output.stderr.contains(note),
+        "{output:?}"
+    );
+}
+
+#[test]
 fn deep_brackets_do_not_overflow_the_stack() {
     let deep = "(".repeat(50_000) + &")".repeat(50_000);
     let shell = Shell::with(&[("beside.rs", &format!("const A: () = {deep};\n{DOOR}"))]);
