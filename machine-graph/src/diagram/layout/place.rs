@@ -1,5 +1,7 @@
 //! Coordinates for the ordered layers of one scope.
 
+use std::ops::RangeInclusive;
+
 use super::layers::{Chain, End, Item, Layers};
 use super::solve::Problem;
 use super::{ARROW, Point, Rect, Size, Spacing};
@@ -11,6 +13,8 @@ pub(super) const PORT_GAP: i32 = 14;
 /// From a box's corner to its first edge.
 pub(super) const CORNER: i32 = 16;
 const LANE: i32 = 6;
+/// How far to look for a clear place on a border, in half gaps.
+const MOST_SHIFTS: i32 = 24;
 
 /// A scope, drawn with its top left corner at the origin.
 pub(super) struct Placed {
@@ -122,14 +126,40 @@ fn segment_ends(layers: &Layers, middles: &[i32]) -> Vec<(i32, i32)> {
                 least = *x + gap;
             }
             let mut most = middle + reach;
-            for &(_, x, index, is_fixed) in ports.iter().rev() {
-                let x = if is_fixed { x } else { most.min(x).max(middle - reach) };
+            for (_, x, _, is_fixed) in ports.iter_mut().rev() {
+                *x = if *is_fixed { *x } else { most.min(*x).max(middle - reach) };
+                most = *x - gap;
+            }
+            let mut places: Vec<_> = ports.iter().map(|&(_, x, _, is_fixed)| (x, is_fixed)).collect();
+            keep_clear(&mut places, middle - reach..=middle + reach);
+            for (&(_, _, index, _), (x, _)) in ports.iter().zip(places) {
                 *(if is_top { &mut ends[index].1 } else { &mut ends[index].0 }) = x;
-                most = x - gap;
             }
         }
     }
     ends
+}
+
+/// Moves a parent's own edges away from its children's, whose places on its border are fixed. Among those, one would
+/// seem to be a child's too.
+fn keep_clear(places: &mut [(i32, bool)], border: RangeInclusive<i32>) {
+    if !places.iter().any(|&(_, is_fixed)| is_fixed) {
+        return;
+    }
+    for index in 0..places.len() {
+        let (own, is_fixed) = places[index];
+        let is_clear = |x: i32, clearance: i32| {
+            let mut others = places.iter().enumerate().filter(|&(other, _)| other != index);
+            others.all(|(_, &(other, is_fixed))| (x - other).abs() >= if is_fixed { clearance } else { PORT_GAP })
+        };
+        let nearest = |clearance| {
+            let nearby = (0..MOST_SHIFTS).flat_map(|shifts| [own - shifts * PORT_GAP / 2, own + shifts * PORT_GAP / 2]);
+            nearby.filter(|x| border.contains(x)).find(|&x| is_clear(x, clearance))
+        };
+        if !is_fixed {
+            places[index].0 = nearest(4 * PORT_GAP).or_else(|| nearest(PORT_GAP)).unwrap_or(own);
+        }
+    }
 }
 
 /// The top and bottom of each layer. A gap is taller where edges have far to go sideways in it.

@@ -101,6 +101,20 @@ fn nothing_overlaps_in_random_graphs() {
 }
 
 #[test]
+fn a_parents_own_edge_starts_apart_from_those_of_its_children() {
+    let mut rows = vec![row(0, "Go", 1), row(0, "Quit", 5), row(1, "Quit", 5)];
+    rows.extend([2, 3, 4].map(|target| row(1, &format!("To{target}"), target)));
+    let child = |name: &str| State { name: name.into(), parent: Some("P".into()), ..State::default() };
+    let (diagram, layout) = drawn(&Outline { states: vec![child("S0"), child("S1")], ..outline(rows) });
+    let own = diagram.edges.iter().position(|edge| diagram.nodes[edge.from].kind == NodeKind::Parent).unwrap();
+    let start = layout.routes[own].points[0];
+    let others = layout.routes.iter().enumerate().filter(|&(edge, _)| edge != own);
+    let crossings = others.filter_map(|(_, route)| route.points.iter().find(|point| point.y == start.y));
+    let distances: Vec<i32> = crossings.map(|point| (point.x - start.x).abs()).collect();
+    assert!(distances.len() == 3 && distances.iter().all(|&distance| distance >= 14), "{distances:?}");
+}
+
+#[test]
 fn a_chain_is_one_straight_line() {
     let (_, layout) = drawn(&outline((0..8).map(|state| row(state, &"Go".repeat(state + 1), state + 1)).collect()));
     let points: Vec<Point> = layout.routes.iter().flat_map(|route| route.points.clone()).collect();
