@@ -60,7 +60,7 @@ pub use plain::{FireError, ParseStateError, Permission, Permit, Reason, Rejectio
 pub use {
     api::{ActionError, ActionResult, Error, Listener, Machine, Step, StepKey, Transition},
     api::{Activity, Instance, Outcome, PendingTimer, Sent, Snapshot, Summary},
-    engine::{Builder, Create, Engine, Fire, Operation, Post, StartError, admin, lock},
+    engine::{Builder, Create, Engine, Fire, MigrateAll, Migrated, Operation, Post, StartError, admin, lock},
     format::definition,
     format::journal::{Cause, Entry, EntryKind},
     format::json::Json,

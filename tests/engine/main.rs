@@ -5,6 +5,7 @@ mod compensation;
 mod concurrency;
 mod deadlines;
 mod deferred;
+mod deployment;
 mod flows;
 mod history;
 mod inboxes;

@@ -27,6 +27,7 @@ pub(crate) enum Visited {
 pub(super) struct Agenda {
     max_quick: usize,
     max_slow: usize,
+    lease: Duration,
     /// The next to be visited is the last.
     backlog: Vec<String>,
     /// The visits under way, and when each began.
@@ -45,9 +46,9 @@ struct SetAside {
 }
 
 impl SetAside {
-    fn new(why: Visited, visits: u32) -> Self {
+    fn new(why: Visited, visits: u32, lease: Duration) -> Self {
         let (first, longest) = match why {
-            Visited::Unreadable => (Duration::from_secs(5), Duration::from_secs(300)),
+            Visited::Unreadable => (lease / 2, lease * 30),
             Visited::Helped | Visited::NotNow => (Duration::from_millis(5), Duration::from_secs(2)),
         };
         let pause = first.saturating_mul(2_u32.saturating_pow(visits - 1)).min(longest);
@@ -60,6 +61,7 @@ impl Agenda {
         Self {
             max_quick: settings.max_background(),
             max_slow: settings.max_slow(),
+            lease: settings.lease,
             backlog: Vec::new(),
             running: BTreeMap::new(),
             quick: BTreeSet::new(),
@@ -141,7 +143,7 @@ impl Agenda {
         let before = self.set_aside.remove(&id).filter(|aside| aside.why == visited);
         if visited != Visited::Helped && self.set_aside.len() < MAX_SET_ASIDE {
             let visits = before.map_or(1, |aside| aside.visits.saturating_add(1));
-            self.set_aside.insert(id, SetAside::new(visited, visits));
+            self.set_aside.insert(id, SetAside::new(visited, visits, self.lease));
         }
     }
 

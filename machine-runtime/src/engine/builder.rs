@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::admin::Admin;
+use super::check::Checker;
+use super::gateway::Gateway;
 use super::handle::Engine;
 use super::lock::{Lock, MemoryLock};
 use super::parts::{Dependencies, Parts};
 use super::program::{ActionFn, ActionTable, Actions, Typed};
 use super::settings::Settings;
 use super::time::{RealTime, Time};
-use super::versions::StartError;
+use super::versions::{StartError, Versions};
 use crate::graph::Graph;
 use crate::store::Store;
 use crate::{Listener, Machine};
@@ -150,6 +153,24 @@ impl<M: Machine> Builder<M> {
         let parts = self.assemble().await?;
         parts.tasks.spawn(parts.scheduler.clone().run());
         Ok(Engine::new(parts))
+    }
+
+    /// Finds out, before a deployment, whether this program can take over the store. It runs no action, writes
+    /// nothing, and may be used beside running engines. Returns the number of unfinished instances.
+    ///
+    /// It compares the table with the published versions as [`start`](Self::start) does. Then it reads each unfinished
+    /// instance with this program's types: its context, its waiting mail, and the stored arguments of its actions.
+    ///
+    /// # Errors
+    /// Those of `start`, and [`StartError::Unreadable`].
+    pub async fn check(self) -> Result<u64, StartError> {
+        let Self { graph, store, actions, settings, listeners, .. } = self;
+        settings.check().map_err(|problem| StartError::Setting { problem })?;
+        let admin =
+            Admin { gateway: Gateway::new(store.clone(), settings.store_timeout), ..Admin::new(store, graph.name) };
+        Versions::check(graph, &admin, &settings).await?;
+        let versions: Vec<_> = graph.versions().map(|graph| graph.version).collect();
+        Checker { admin: &admin, program: &Typed { actions, listeners }, versions: &versions }.check_all().await
     }
 
     /// An engine that serves callers, and does not yet look for what is due.

@@ -38,7 +38,7 @@ pub(super) struct Driver {
     pub time: Arc<dyn Time>,
     pub settings: Arc<Settings>,
     pub versions: Arc<Versions>,
-    pub traffic: Arc<TrafficCounts>,
+    pub traffic: TrafficCounts,
     pub wakeup: Arc<Wakeup>,
 }
 

@@ -17,7 +17,7 @@ use crate::{Error, Machine};
 /// Clones share one engine. Any number of engines, in any number of processes, may share a store. Dropping the last
 /// clone stops the engine taking up timers and mail; [`shutdown`](Self::shutdown) also waits for work under way.
 pub struct Engine<M: Machine> {
-    parts: Arc<Parts>,
+    pub(super) parts: Arc<Parts>,
     machine: PhantomData<M>,
 }
 

@@ -22,6 +22,7 @@ mod wakeup;
 
 // Working on one instance.
 mod chain;
+mod check;
 mod visit;
 
 // The three sources of work: callers, what is due, and chores.
@@ -38,9 +39,11 @@ mod parts;
 pub(crate) mod builder;
 mod calls;
 mod handle;
+mod migration;
 mod staged;
 
 pub use builder::Builder;
 pub use calls::{Create, Fire, Operation, Post};
 pub use handle::Engine;
+pub use migration::{MigrateAll, Migrated};
 pub use versions::StartError;

@@ -65,7 +65,6 @@ impl Parts {
         let versions = Arc::new(Versions::publish(graph, admin.clone(), &settings).await?);
         let tasks = Tasks::default();
         let wakeup = Wakeup::new(admin.machine.clone());
-        let traffic = Arc::new(TrafficCounts::default());
         let leases = Arc::new(Leases::new(gateway.clone(), lock, random.clone(), wakeup.clone(), settings.lease));
         let driver = Arc::new(Driver {
             machine: admin.machine.clone(),
@@ -75,13 +74,13 @@ impl Parts {
             time,
             settings: settings.clone(),
             versions: versions.clone(),
-            traffic: traffic.clone(),
+            traffic: TrafficCounts::default(),
             wakeup: wakeup.clone(),
         });
         let server = Arc::new(Requests::new(driver.clone(), leases.clone(), tasks.clone()));
-        let scheduler = Arc::new(Scheduler::new(driver, leases.clone(), tasks.clone()));
+        let scheduler = Arc::new(Scheduler::new(driver.clone(), leases.clone(), tasks.clone()));
         let send_places = Places::new(admin.machine.clone(), Work::Sends, settings.max_calls);
-        let upkeep = Arc::new(Upkeep::new(admin.clone(), versions.clone(), traffic, settings.lease));
+        let upkeep = Arc::new(Upkeep::new(admin.clone(), driver));
 
         tasks.spawn_chore(leases.keep_renewing());
         tasks.spawn_chore(upkeep.clone().run());

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::admin::{Admin, MAX_RACES};
+use super::admin::{Admin, MAX_RACES, UNFINISHED};
 use super::settings::Settings;
 use crate::format::definition::Difference;
 use crate::graph::Graph;
 use crate::step::{Plan, Plans};
-use crate::store::{Filter, Status, StoreError, StoreErrorKind, StoredDefinition, VersionStatus};
+use crate::store::{Filter, StoreError, StoreErrorKind, StoredDefinition, VersionStatus};
 use crate::sync::locked;
 use crate::{Error, format};
 
@@ -33,6 +33,15 @@ pub enum StartError {
     )]
     #[non_exhaustive]
     Dropped { machine: String, version: u32, example: String },
+
+    /// [`Builder::check`](crate::Builder::check) found instances that the program cannot read. `examples` has the id
+    /// and the reason for the first twenty.
+    #[error(
+        "this program cannot read {unreadable} of the {checked} unfinished instances of `{machine}`:{}",
+        examples.iter().map(|(id, reason)| format!("\n  {id:?}: {reason}")).collect::<String>()
+    )]
+    #[non_exhaustive]
+    Unreadable { machine: String, checked: u64, unreadable: u64, examples: Vec<(String, String)> },
 
     /// A setting of the builder is out of range.
     #[error("{problem}")]
@@ -73,6 +82,11 @@ impl Versions {
         let plans = Plan::all(graph);
         let statuses = Mutex::new(publish(&admin, &plans, settings).await?);
         Ok(Self { admin, plans, statuses })
+    }
+
+    /// Fails as [`publish`](Self::publish) would, and writes nothing.
+    pub async fn check(graph: &'static Graph, admin: &Admin, settings: &Settings) -> Result<(), StartError> {
+        changes(admin, &Plan::all(graph), &admin.stored_definitions().await?, settings).await.map(drop)
     }
 
     /// Learns what other programs have published and deprecated.
@@ -132,18 +146,12 @@ fn statuses(stored: &[StoredDefinition]) -> Statuses {
 }
 
 async fn publish(admin: &Admin, plans: &Plans, settings: &Settings) -> Result<Statuses, StartError> {
-    if let Some(version) = settings.drafts.iter().find(|version| !plans.contains_key(version)) {
-        return Err(StartError::Setting { problem: format!("`draft({version})` names no version of the table") });
-    }
     // Each lost race is another engine's progress, of one version at least.
     'race: for _ in 0..MAX_RACES + plans.len() {
         let stored = admin.stored_definitions().await?;
-        if !settings.replace_definitions {
-            refuse_dropped(admin, plans, &stored).await?;
-        }
-        let changes: Vec<_> = plans.values().map(|plan| change(plan, &stored, settings)).collect::<Result<_, _>>()?;
+        let changes = changes(admin, plans, &stored, settings).await?;
         let mut statuses = statuses(&stored);
-        for change in changes.into_iter().flatten() {
+        for change in changes {
             if !admin.gateway.bounded(admin.gateway.store.define(&change)).await? {
                 continue 'race;
             }
@@ -154,15 +162,29 @@ async fn publish(admin: &Admin, plans: &Plans, settings: &Settings) -> Result<St
     Err(StoreError::new(StoreErrorKind::Unavailable, "other programs keep rewriting the definitions").into())
 }
 
+/// What to write so that the store has the table's versions, or why the table must not be published.
+async fn changes(
+    admin: &Admin,
+    plans: &Plans,
+    stored: &[StoredDefinition],
+    settings: &Settings,
+) -> Result<Vec<StoredDefinition>, StartError> {
+    if let Some(version) = settings.drafts.iter().find(|version| !plans.contains_key(version)) {
+        return Err(StartError::Setting { problem: format!("`draft({version})` names no version of the table") });
+    }
+    if !settings.replace_definitions {
+        refuse_dropped(admin, plans, stored).await?;
+    }
+    plans.values().filter_map(|plan| change(plan, stored, settings).transpose()).collect()
+}
+
 /// Versions newer than the table's belong to a newer program, and are left to it.
 async fn refuse_dropped(admin: &Admin, plans: &Plans, stored: &[StoredDefinition]) -> Result<(), StartError> {
     let is_dropped = |version: &u32| plans.first_key_value().is_some_and(|(oldest, _)| version < oldest);
     for version in stored.iter().map(|stored| stored.version).filter(is_dropped) {
-        for status in [Status::Running, Status::Failed, Status::TimedOut] {
+        for status in UNFINISHED {
             let filter = Filter::default().version(version).status(status);
-            if let Some(listed) =
-                admin.gateway.bounded(admin.gateway.store.list(&admin.machine, &filter, None, 1)).await?.pop()
-            {
+            if let Some(listed) = admin.listed(&filter, None, 1).await?.pop() {
                 return Err(StartError::Dropped { machine: admin.machine.to_string(), version, example: listed.id });
             }
         }

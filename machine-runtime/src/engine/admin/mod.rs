@@ -20,12 +20,14 @@ use crate::api::input::{self, DEFAULT_MAX_BYTES};
 use crate::api::view::{Instance, Summary};
 use crate::engine::gateway::{CommitError, DEFAULT_STORE_TIMEOUT, Gateway, Urgency};
 use crate::step::{Command, Draft, Plans};
-use crate::store::{Filter, InstanceKey, Listed, Listing, Loaded, Record, Store};
+use crate::store::{Filter, InstanceKey, Listed, Listing, Loaded, Record, Status, Store, StoreError};
 use crate::sync::RandomSource;
 use crate::{Error, Json};
 
 /// The most lines in one page of a list.
 const MAX_PAGE: usize = 10_000;
+/// The statuses of the instances that an engine may yet have to serve.
+pub(crate) const UNFINISHED: [Status; 3] = [Status::Running, Status::Failed, Status::TimedOut];
 /// How often to load again after losing a race, before telling the caller.
 pub(crate) const MAX_RACES: usize = 8;
 
@@ -75,7 +77,7 @@ impl Admin {
         if limit > MAX_PAGE {
             return Err(Error::refused(format!("a page holds at most {MAX_PAGE} instances, not {limit}")));
         }
-        let listed = self.gateway.bounded(self.gateway.store.list(&self.machine, filter, after, limit)).await?;
+        let listed = self.listed(filter, after, limit).await?;
         let summary = |Listed { id, listing, created_at, updated_at, .. }| {
             let Listing { version, state, entering, status } = listing;
             Summary {
@@ -139,6 +141,15 @@ impl Admin {
             }
         }
         Err(Error::Conflict { id: id.into() })
+    }
+
+    pub(crate) async fn listed(
+        &self,
+        filter: &Filter,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<Listed>, StoreError> {
+        self.gateway.bounded(self.gateway.store.list(&self.machine, filter, after, limit)).await
     }
 
     pub(crate) fn instance(&self, id: &str) -> Result<InstanceKey, Error> {
