@@ -46,8 +46,7 @@ impl Link {
         })?;
         if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
             // Without a default, the driver panics in a program that has two providers. `Err` says that there is one.
-            #[allow(deprecated, reason = "ring lacks post-quantum key exchange; a program may install another first")]
-            let _ = rustls::crypto::ring::default_provider().install_default();
+            let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         }
         let driver = open(&client).await.map_err(|cause| failure(&cause))?;
         let state = State { connection: Ok(Connection { driver, number: 0 }), unreleased: Vec::new() };
