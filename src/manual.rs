@@ -13,6 +13,7 @@ pages! {
     diagrams: "../docs/diagrams.md",
     engine: "../docs/engine.md",
     language: "../docs/language.md",
+    plain: "../docs/plain.md",
     migrating: "../docs/migrating.md",
     modelling: "../docs/modelling.md",
     #[cfg(feature = "mongodb")]

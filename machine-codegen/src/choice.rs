@@ -1,11 +1,12 @@
-//! Choosing a row: the guards, the lookup table, `next` and `permitted`.
+//! Choosing a row: the lookup table, `next` and `permitted`.
 
 use machine_graph::graph::{Group, Row, Trigger};
-use machine_graph::{Assertion, Graph, diagram, table};
-use proc_macro2::{Ident, Literal, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use machine_graph::{Assertion, Graph, diagram};
+use proc_macro2::{Literal, TokenStream};
+use quote::{format_ident, quote};
 
 use crate::dispatch::{Dispatch, Split};
+use crate::guards;
 use crate::model::{Model, number, stand_in};
 
 pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
@@ -14,12 +15,18 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
     let newest = model.graphs.last().filter(|_| model.sound);
     let mermaid = newest.map(|graph| diagram::mermaid(table, graph)).unwrap_or_default();
     let graph = model.body(|_| quote!(__data::Lazy::GRAPH));
-    let guards = guards(model, assertions);
+    let (guards, data_parameter, place) =
+        (guards::functions(model, assertions), guards::data_parameter(model), model.place_type());
+    // Where states have data, the guards need that too.
+    let (place, split, data) = match model.has_data {
+        true => (quote!(&#place), quote!(let (state, data) = (state.state(), state);), quote!(data)),
+        false => (place, quote!(), quote!()),
+    };
     let Split { body, helpers } = newest.map_or(Split::whole(stand_in()), |graph| choose(model, graph));
     let choosers = [(format_ident!("__choose"), body)].into_iter().chain(helpers).map(|(name, body)| {
         quote! {
             #[inline]
-            fn #name(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context)
+            fn #name(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context, #data_parameter)
                 -> __machine::Result<#state, __machine::Miss>
             {
                 #body
@@ -44,17 +51,19 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
             ///
             /// If the state has no row for the event, or no guard holds.
             #[inline]
-            pub fn next(state: #state, event: &#event, ctx: &#context) -> ::core::result::Result<#state, #runtime::Rejection> {
+            pub fn next(state: #place, event: &#event, ctx: &#context) -> ::core::result::Result<#state, #runtime::Rejection> {
+                #split
                 let __index = event.__index();
-                Self::__choose(state, __index, __machine::Some(event), ctx)
+                Self::__choose(state, __index, __machine::Some(event), ctx, #data)
                     .map_err(|__miss| __data::NAMES.rejection(state as usize, __index, __miss))
             }
 
             /// For each event, whether a row would take it in `state`.
             #[must_use]
-            pub fn permitted(state: #state, ctx: &#context) -> [#runtime::Permit; #events] {
+            pub fn permitted(state: #place, ctx: &#context) -> [#runtime::Permit; #events] {
+                #split
                 ::core::array::from_fn(|__index| {
-                    __data::NAMES.permit(state as usize, __index, &Self::__choose(state, __index, __machine::None, ctx))
+                    __data::NAMES.permit(state as usize, __index, &Self::__choose(state, __index, __machine::None, ctx, #data))
                 })
             }
 
@@ -62,59 +71,6 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
             #guards
         }
     }
-}
-
-pub fn guard_name(row: &table::Row) -> Ident {
-    format_ident!("__guard_{}", row.index)
-}
-
-/// A function for each guard, so that rustc checks it once. It gives the first condition that does not hold.
-fn guards(model: &Model, assertions: &[Assertion]) -> TokenStream {
-    let (ctx, context, event) = (model.ctx(), &model.context, model.event_type());
-    let mut assumed = vec![Vec::new(); model.table.rows.len()];
-    assertions.iter().for_each(|assertion| assumed[assertion.row.index].push(&assertion.tokens));
-    let (mut functions, mut conditions) = (TokenStream::new(), 0..);
-    for row in model.table.rows.iter().filter(|row| row.guard.is_some()) {
-        let pattern = model.pattern(row);
-        let mut unbound = pattern.as_ref();
-        let mut body = TokenStream::new();
-        for (condition, index) in row.conditions().iter().zip(&mut conditions) {
-            // Conditions before the first that reads the payload can refuse the event in `permitted`.
-            if row.bindings().iter().any(|binding| condition.mentions(&binding.name.text))
-                && let Some(pattern) = unbound.take()
-            {
-                body.extend(quote! {
-                    let __machine::Some(#pattern) = event else { return __machine::Some(__machine::Miss::NEEDS_PAYLOAD) };
-                });
-            }
-            let (tokens, index) = (&condition.tokens, number(index));
-            let ty = quote_spanned!(Span::call_site().located_at(condition.location.first)=> bool);
-            // Without the closure, a `?` or `return` in the condition would leave this function as if all held.
-            body.extend(quote! {
-                let __holds = || -> #ty { #tokens };
-                if !__holds() { return __machine::Some(__machine::Miss(#index)); }
-            });
-        }
-        let assumed = &assumed[row.index];
-        let misfit = matches!(&row.trigger, table::Trigger::Event { pattern: Some(pattern), .. } if !pattern.fits);
-        if misfit || body.is_empty() && assumed.is_empty() {
-            continue;
-        }
-        let pattern = pattern.unwrap_or(quote!(_));
-        let assumed = (!assumed.is_empty())
-            .then(|| quote!(if false { if let __machine::Some(#pattern) = event { #({ #assumed })* } }));
-        let (name, attributes) = (guard_name(row), &row.attributes);
-        functions.extend(quote! {
-            #attributes
-            #[inline]
-            fn #name(event: __machine::Option<&#event>, #ctx: &#context) -> __machine::Option<__machine::Miss> {
-                #assumed
-                #body
-                __machine::None
-            }
-        });
-    }
-    functions
 }
 
 /// The event and the row of a group that has one row, with no guard.
@@ -161,14 +117,15 @@ pub fn try_rows(
             tokens.extend(body);
             break;
         }
-        let guard = guard_name(&row.written);
+        let guard = guards::name(&row.written);
         tokens.extend(quote!(if __miss.holds(Self::#guard(#inputs)) { #body }));
     }
     tokens
 }
 
 fn choose(model: &Model, graph: &Graph) -> Split {
-    let (state, has_table, inputs) = (&model.state, has_lookup_table(model, graph), quote!(event, ctx));
+    let data = model.has_data.then(|| quote!(data));
+    let (state, has_table, inputs) = (&model.state, has_lookup_table(model, graph), quote!(event, ctx, #data));
     let groups = Dispatch::new(model, graph, |group| {
         (!has_table || unguarded(graph, group).is_none()).then(|| {
             try_rows(graph, group, &inputs, |row| {
@@ -183,5 +140,5 @@ fn choose(model: &Model, graph: &Graph) -> Split {
         quote!(__machine::Err(__miss))
     };
     let around = |groups| quote!(let mut __miss = __machine::Miss::NO_ROW; #groups #rest);
-    groups.split("choose", &quote!(state), around, |helper| quote!(Self::#helper(state, __index, event, ctx)))
+    groups.split("choose", &quote!(state), around, |helper| quote!(Self::#helper(state, __index, #inputs)))
 }

@@ -6,8 +6,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
 use crate::actions::{parameter_names, parameter_types, signature};
-use crate::choice::guard_name;
-use crate::model::{self, Model, number};
+use crate::model::{Model, number};
+use crate::{calls, guards};
 
 pub fn marker(model: &Model) -> TokenStream {
     let (visibility, name) = (&model.table.visibility, &model.table.name.ident);
@@ -29,8 +29,10 @@ pub fn implementation(model: &Model) -> TokenStream {
         quote!(#signature { <__A as #actions_trait>::#method(self, step, #(#names),*) })
     });
     let bound = (!model.actions.is_empty()).then(|| quote!(#actions_trait +));
-    let erased = model.actions.iter().map(|action| erased(model, action));
-    let checks = model.actions.iter().map(|action| check_arguments(action));
+    // A mistaken parameter has been reported, and serde would report it again.
+    let actions = if model.sound { &model.actions[..] } else { &[] };
+    let erased = actions.iter().map(|action| erased(model, action));
+    let checks = actions.iter().map(|action| check_arguments(action));
     let (guard, arguments) = (model.body(|_| guard(model)), model.body(|_| arguments(model)));
     let deadlines = table.rows.iter().filter_map(|row| deadline(model, row));
     quote! {
@@ -106,7 +108,7 @@ fn check_arguments(action: &Action) -> TokenStream {
 
 fn guard(model: &Model) -> TokenStream {
     let arms = model.table.rows.iter().filter(|row| !row.conditions().is_empty()).map(|row| {
-        let (code, guard) = (number(row.index), guard_name(row));
+        let (code, guard) = (number(row.index), guards::name(row));
         quote!(#code => Self::#guard(event, ctx),)
     });
     quote! {
@@ -122,10 +124,11 @@ fn arguments(model: &Model) -> TokenStream {
     let of_states =
         model.table.states.iter().flat_map(|state| state.entry.iter().chain(&state.exit)).map(|call| (call, None));
     let arms = of_rows.chain(of_states).filter(|(call, _)| !call.arguments.is_empty()).filter_map(|(call, row)| {
-        let (code, types) = (number(call.index), parameter_types(actions[call.name.symbol]?));
+        let action = actions[call.name.symbol]?;
+        let (code, types) = (number(call.index), parameter_types(action));
         let event =
             row.and_then(|row| model.pattern(row)).map_or(quote!(_), |pattern| quote!(__machine::Some(#pattern)));
-        let values = model::arguments(call, row);
+        let values = calls::arguments(model, (call, &action.parameters), row, &[]);
         Some(quote!((#code, #event) => __machine::arguments::<(#(#types,)*)>(&(#(#values,)*)),))
     });
     quote! {

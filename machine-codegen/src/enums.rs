@@ -1,17 +1,18 @@
 //! The enums of states, parents and events.
 
+use machine_graph::graph::Event;
 use machine_graph::table::Name;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
 use crate::generics::Scope;
-use crate::model::{Model, doc_unless_given, number};
+use crate::model::{Model, doc_unless_given, number, unlinted};
+use crate::state_data::named_fields;
 
 pub fn definitions(model: &Model) -> TokenStream {
     let Model { table, state, event, runtime, .. } = model;
     let (visibility, name) = (&table.visibility, &table.name);
-    let lints =
-        quote!(#[allow(missing_docs, non_camel_case_types, clippy::enum_variant_names, clippy::upper_case_acronyms)]);
+    let lints = quote!(#[allow(clippy::enum_variant_names, clippy::upper_case_acronyms)]);
     let derives =
         quote!(::core::clone::Clone, ::core::marker::Copy, ::core::cmp::PartialEq, ::core::cmp::Eq, ::core::hash::Hash);
 
@@ -24,18 +25,14 @@ pub fn definitions(model: &Model) -> TokenStream {
         let (parent, variants) = (parent_enum(model), variants(model, &parents));
         let doc = format!("The states of `{name}` that have states nested in them.");
         quote! {
-            #[doc = #doc] #[derive(#derives, ::core::fmt::Debug)] #[allow(dead_code)] #lints
+            #[doc = #doc] #[derive(#derives, ::core::fmt::Debug)] #lints
             #visibility enum #parent { #variants }
         }
     });
 
     let event_attributes = &table.event_attributes;
     let event_doc = doc_unless_given(event_attributes, &format!("The events of `{name}`."));
-    let events = model.events.iter().map(|event| {
-        let (attributes, name) = (event.declaration.as_ref().map(|event| &event.attributes), &event.name.ident);
-        let payload = event.payload().map(|payload| &payload.tokens);
-        quote!(#attributes #name #payload)
-    });
+    let events = model.events.iter().map(|event| event_variant(model, event));
     // serde takes its own path as a string, in which `$crate` cannot stand.
     let serde = model.stored.then(|| {
         let alias = Ident::new(&format!("__serde_of_{name}"), proc_macro2::Span::call_site());
@@ -48,14 +45,31 @@ pub fn definitions(model: &Model) -> TokenStream {
     });
     let Scope { parameters, bounds, .. } = &model.scopes.event;
     quote! {
-        #[derive(#derives)] #[allow(dead_code)] #lints #state_doc #state_attributes
+        #[derive(#derives)] #lints #state_doc #state_attributes
         #visibility enum #state { #leaves }
 
         #parents
 
-        #serde #[allow(dead_code)] #lints #event_doc #event_attributes
+        #serde #lints #event_doc #event_attributes
         #visibility enum #event #parameters #bounds { #(#events,)* }
     }
+}
+
+fn event_variant(model: &Model, event: &Event) -> TokenStream {
+    let (declaration, name) = (event.declaration.as_deref(), unlinted(&event.name.ident));
+    let attributes = declaration.map(|event| &event.attributes);
+    let doc = variant_doc(model, &event.name, attributes);
+    let payload = declaration.and_then(|event| {
+        let payload = event.payload.as_ref()?;
+        Some(if payload.text.starts_with('{') { named_fields(&event.fields) } else { payload.tokens.clone() })
+    });
+    quote!(#doc #attributes #name #payload)
+}
+
+/// Only a `pub` enum can be asked for docs, and each costs rustc time.
+fn variant_doc(model: &Model, name: &Name, attributes: Option<&TokenStream>) -> Option<TokenStream> {
+    let is_public = !model.table.visibility.is_empty();
+    is_public.then(|| doc_unless_given(attributes.unwrap_or(&TokenStream::new()), &format!("`{name}`"))).flatten()
 }
 
 fn parent_enum(model: &Model) -> Ident {
@@ -77,8 +91,9 @@ fn variants(model: &Model, names: &[&Name]) -> TokenStream {
     let mut tokens = TokenStream::new();
     let comma = proc_macro2::Punct::new(',', proc_macro2::Spacing::Alone);
     for name in names {
+        variant_doc(model, name, attributes[name.symbol]).to_tokens(&mut tokens);
         attributes[name.symbol].to_tokens(&mut tokens);
-        name.ident.to_tokens(&mut tokens);
+        unlinted(&name.ident).to_tokens(&mut tokens);
         comma.to_tokens(&mut tokens);
     }
     tokens
@@ -97,7 +112,11 @@ pub fn implementations(model: &Model) -> TokenStream {
     let serde = model.stored.then(|| serde(model));
     let indices = model.events.iter().enumerate().map(|(index, event)| {
         let (variant, index) = (&event.name.ident, number(index));
-        quote!(Self::#variant { .. } => #index,)
+        // To bind a field of a tuple is to read it, as the lint on dead code sees it.
+        let unnamed = event.declaration.iter().flat_map(|event| &event.fields).filter(|field| field.name.is_none());
+        let fields = (0..unnamed.count()).map(|field| (number(field), format_ident!("_field{field}")));
+        let fields = fields.map(|(position, name)| quote!(#position: ref #name,));
+        quote!(Self::#variant { #(#fields)* .. } => #index,)
     });
     let Scope { parameters, arguments, bounds } = &model.scopes.event;
     quote! {

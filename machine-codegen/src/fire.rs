@@ -1,19 +1,20 @@
-//! The bodies of `fire`, `start` and `resume`.
+//! The bodies of `fire`, `start`, `resume` and `elapse`.
 //!
 //! Where a row leads is known at compile time, so each row's code ends by returning or by jumping to the numbered group
 //! that follows automatically. Those groups are the arms of one loop, `__chain`.
 
 use machine_graph::Graph;
-use machine_graph::graph::{Call, Callee, EventId, Failure, Group, Place, Row, StateId, Trigger};
-use machine_graph::table;
+use machine_graph::graph::{Action, Call, Callee, EventId, Failure, Group, Row, StateId, Trigger};
 use machine_step::standing_effects;
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
+use crate::calls::{self, Site};
 use crate::choice::{has_lookup_table, try_rows, unguarded};
 use crate::dispatch::{Dispatch, Split};
-use crate::model::{self, Model, number};
-use crate::step_limit;
+use crate::model::{Model, number};
+use crate::moves::Move;
+use crate::{step_limit, timers};
 
 /// Up to this many rows with nothing to run stay in the `match` that the other rows need: a second dispatch costs more
 /// than they do.
@@ -22,10 +23,6 @@ const QUIET_ROWS_IN_MATCH: usize = 64;
 pub struct Steps<'a> {
     model: &'a Model<'a>,
     graph: &'a Graph,
-    /// The type of `fire`'s error.
-    error: &'a TokenStream,
-    /// `.await`, or nothing.
-    wait: &'a TokenStream,
     /// The groups that follow automatically, in the order met. Each is numbered by its first row.
     automatic: Vec<&'a Group>,
     is_automatic: Vec<bool>,
@@ -42,9 +39,9 @@ pub struct Chain {
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(model: &'a Model, graph: &'a Graph, error: &'a TokenStream, wait: &'a TokenStream) -> Self {
+    pub fn new(model: &'a Model, graph: &'a Graph) -> Self {
         let is_automatic = vec![false; graph.rows.len()];
-        Self { model, graph, error, wait, automatic: Vec::new(), is_automatic, in_chain: false }
+        Self { model, graph, automatic: Vec::new(), is_automatic, in_chain: false }
     }
 
     pub fn fire(&mut self) -> Split {
@@ -62,10 +59,12 @@ impl<'a> Steps<'a> {
                 _ => busy += 1,
             }
         }
-        let by_table = (busy == 0 || quiet > QUIET_ROWS_IN_MATCH) && has_lookup_table(model, graph);
-        let inputs = quote!(__machine::Some(&event), &self.ctx);
+        let only_state_changes = !model.has_data && model.timer_slots == 0 && model.table.observer.is_none();
+        let by_table =
+            only_state_changes && (busy == 0 || quiet > QUIET_ROWS_IN_MATCH) && has_lookup_table(model, graph);
+        let (event, current) = (quote!(__machine::Some(&event)), model.current());
         let groups = Dispatch::new(model, graph, |group| {
-            (!by_table || !is_quiet[group.rows.start]).then(|| self.group(group, &inputs))
+            (!by_table || !is_quiet[group.rows.start]).then(|| self.group(group, &event))
         });
         let lookup = by_table.then(|| {
             quote! {
@@ -78,20 +77,22 @@ impl<'a> Steps<'a> {
         let rejection = quote!(__data::NAMES.rejection(state as usize, __index, __miss));
         let around = |groups| {
             self.first_step(&quote! {
-                let (state, __index, mut __miss) = (self.state, event.__index(), __machine::Miss::NO_ROW);
+                let (state, __index, mut __miss) = (#current, event.__index(), __machine::Miss::NO_ROW);
                 #groups
                 #lookup
                 return __machine::Err(__machine::rejected(state, #rejection));
             })
         };
-        let wait = self.wait;
-        groups.split("fire", &quote!(self.state), around, |helper| quote!(self.#helper(event) #wait))
+        let (io, wait) = (model.io(), model.wait());
+        groups.split("fire", &current, around, |helper| quote!(self.#helper(event, #io) #wait))
     }
 
     pub fn start(&mut self) -> TokenStream {
-        let graph = self.graph;
-        let arrive = self.arrive(graph.initial, Some(graph.initial), None, false);
-        let body = self.run(&graph.start, None, &arrive, None);
+        let (graph, initial) = (self.graph, self.graph.initial);
+        // A delay is read after the entries, which may set it.
+        let mut arrive = timers::restart(graph, initial, initial, None);
+        arrive.extend(self.go_on(initial, Some(initial), None, false));
+        let body = self.run(&graph.start, Site { leaf: initial, row: None }, &arrive, None);
         self.first_step(&body)
     }
 
@@ -101,28 +102,46 @@ impl<'a> Steps<'a> {
             let (state, step) = (model.variant(graph, group.source), self.number(group));
             quote!(#state => #step,)
         });
-        let arms: TokenStream = arms.collect();
-        self.first_step(&quote!(match self.state { #arms state => return __machine::Ok(state) }))
+        let (arms, current) = (arms.collect::<TokenStream>(), model.current());
+        self.first_step(&quote!(match #current { #arms state => return __machine::Ok(state) }))
+    }
+
+    /// Fires the timer in `__slot`. It is no error if no guard holds.
+    pub fn time_out(&mut self) -> TokenStream {
+        let (model, graph, mut arms) = (self.model, self.graph, TokenStream::new());
+        for group in &graph.groups {
+            if let Trigger::Timer(timer) = group.trigger {
+                let (state, slot) = (model.variant(graph, group.source), number(timers::slot(graph, timer)));
+                let body = self.group(group, &quote!(__machine::None));
+                arms.extend(quote!((#state, #slot) => { #body }));
+            }
+        }
+        let current = model.current();
+        self.first_step(&quote! {
+            let (state, mut __miss) = (#current, __machine::Miss::NO_ROW);
+            match (state, __slot) { #arms _ => {} }
+            return __machine::Ok(state);
+        })
     }
 
     /// `None` if no step is automatic.
     pub fn chain(mut self) -> Option<Chain> {
         self.in_chain = true;
-        let (inputs, mut arms) = (quote!(__machine::None, &self.ctx), Vec::new());
+        let (event, mut arms) = (quote!(__machine::None), Vec::new());
         while let Some(&group) = self.automatic.get(arms.len()) {
-            let (step, body, refusal) = (self.number(group), self.group(group, &inputs), self.refusal(group));
+            let (step, body, refusal) = (self.number(group), self.group(group, &event), self.refusal(group));
             arms.push(
                 quote!(#step => { let mut __miss = __machine::Miss::NO_ROW; #body return __machine::Err(#refusal); }),
             );
         }
         let (keep, catch_up) = self.model.has_pending.then(|| self.pending()).unzip();
-        let limit = step_limit::of(self.model.table);
+        let (limit, current) = (step_limit::of(self.model.table), self.model.current());
         let run = quote! {
             for _ in 0..#limit {
                 __step = 'step: { match __step { #(#arms)* _ => ::core::unreachable!() } };
             }
             #keep
-            __machine::Err(__machine::step_limit(self.state, #limit))
+            __machine::Err(__machine::step_limit(#current, #limit))
         };
         (!arms.is_empty()).then_some(Chain { run, catch_up })
     }
@@ -137,17 +156,17 @@ impl<'a> Steps<'a> {
             triggers.extend(quote!(#step => __machine::Some(#trigger),));
             steps.extend(quote!((#state, __machine::Some(#trigger)) => #step,));
         }
-        let wait = self.wait;
+        let (current, io, wait) = (self.model.current(), self.model.io(), self.model.wait());
         let catch_up = quote! {
-            let __step = match (self.state, self.pending.take()) { #steps (state, _) => return __machine::Ok(state) };
-            self.__chain(__step, __machine::None) #wait
+            let __step = match (#current, self.pending.take()) { #steps (state, _) => return __machine::Ok(state) };
+            self.__chain(__step, __machine::None, #io) #wait
         };
         (quote!(self.pending = match __step { #triggers _ => __machine::None };), catch_up)
     }
 
     /// Wraps code that returns, or breaks with the number of the group that follows.
     fn first_step(&self, body: &TokenStream) -> TokenStream {
-        let (error, wait) = (self.error, self.wait);
+        let (error, io, wait) = (self.model.error_type(), self.model.io(), self.model.wait());
         let failure = quote!(let mut __failure: __machine::Option<#error> = __machine::None;);
         if self.automatic.is_empty() {
             return quote!(#failure #body);
@@ -155,7 +174,7 @@ impl<'a> Steps<'a> {
         quote! {
             #failure
             let __step: u32 = 'step: { #body };
-            self.__chain(__step, __failure) #wait
+            self.__chain(__step, __failure, #io) #wait
         }
     }
 
@@ -171,28 +190,23 @@ impl<'a> Steps<'a> {
         self.graph.follower(source, target, event).map(|group| &self.graph.groups[group])
     }
 
-    fn arrive(
-        &mut self,
-        source: StateId,
-        target: Option<StateId>,
-        event: Option<EventId>,
-        failed: bool,
-    ) -> TokenStream {
+    /// Returns, or breaks with the step that follows.
+    fn go_on(&mut self, source: StateId, target: Option<StateId>, event: Option<EventId>, failed: bool) -> TokenStream {
         let state = self.model.variant(self.graph, target.unwrap_or(source));
-        let enter = target.map(|_| quote!(self.state = #state;));
         match self.follower(source, target, event).map(|group| self.number(group)) {
-            Some(step) => quote!(#enter break 'step #step;),
-            None if failed || self.in_chain => quote!(#enter return __machine::rested(#state, __failure);),
-            None => quote!(#enter return __machine::Ok(#state);),
+            Some(step) => quote!(break 'step #step;),
+            None if failed || self.in_chain => quote!(return __machine::rested(#state, __failure);),
+            None => quote!(return __machine::Ok(#state);),
         }
     }
 
     /// Falls through only if no guard holds and there is no fail state.
-    fn group(&mut self, group: &Group, inputs: &TokenStream) -> TokenStream {
-        let mut tokens = try_rows(self.graph, group, inputs, |row| self.row(row));
+    fn group(&mut self, group: &Group, event: &TokenStream) -> TokenStream {
+        let data = self.model.has_data.then(|| quote!(self.data()));
+        let mut tokens = try_rows(self.graph, group, &quote!(#event, &self.ctx, #data), |row| self.row(row));
         if let Some(failure) = &group.on_reject {
             let refusal = self.refusal(group);
-            tokens.extend(self.fail(group.source, failure, &refusal));
+            tokens.extend(self.fail(group.source, group.trigger, failure, &refusal));
         }
         tokens
     }
@@ -204,33 +218,54 @@ impl<'a> Steps<'a> {
     }
 
     fn row(&mut self, row: &Row) -> TokenStream {
-        let has_arguments = row.written.actions.iter().any(|call| !call.arguments.is_empty());
-        let pattern = self.model.pattern(&row.written).filter(|_| has_arguments);
-        let bind = pattern.map(|pattern| quote!(let #pattern = &event else { __machine::other_event() };));
-        let arrive = self.arrive(row.source, row.target, row.auto_event, false);
-        let cause = quote!(__machine::action_failed(self.state, __action, __error));
-        let on_error = row.on_error.as_ref().map(|failure| self.fail(row.source, failure, &cause));
-        let run = self.run(&row.calls, Some(&row.written), &arrive, on_error);
+        let Row { source, trigger, target, within, .. } = *row;
+        let bind = calls::bind_payload(self.model, &row.written);
+        let mut arrive =
+            Move { source, trigger, target, within, row: Some(&row.written) }.complete(self.model, self.graph);
+        arrive.extend(self.go_on(source, target, row.auto_event, false));
+        let on_error = row.on_error.as_ref().map(|failure| {
+            let state = self.model.variant(self.graph, source);
+            self.fail(source, trigger, failure, &quote!(__machine::action_failed(#state, __action, __error)))
+        });
+        let run = self.run(&row.calls, Site { leaf: source, row: Some(&row.written) }, &arrive, on_error);
         quote!(#bind #run)
     }
 
-    /// Runs `calls`, then `arrive`. If one fails, `on_error` follows, or else the completed ones are undone.
-    fn run(
+    /// The action that `call` runs. The built-in ones are only for durable machines.
+    fn action(&self, call: &Call) -> Option<&'a Action> {
+        if let Callee::Action(action) = call.callee { Some(&self.graph.actions[action]) } else { None }
+    }
+
+    fn can_fail(&self, action: &Action) -> bool {
+        self.model.table.error.is_some() && action.body().is_none()
+    }
+
+    /// Runs `action` with the arguments of `call`. If it fails, `on_error` follows, with its error in `error`.
+    fn attempt(
         &self,
-        calls: &[Call],
-        row: Option<&table::Row>,
-        arrive: &TokenStream,
-        on_error: Option<TokenStream>,
+        (action, call, site): (&Action, &Call, Site),
+        error: &TokenStream,
+        on_error: impl FnOnce(&str) -> TokenStream,
     ) -> TokenStream {
-        let invocations = calls.iter().map(|call| self.invoke(&call.written.name, call, row));
-        if calls.is_empty() || self.model.table.error.is_none() {
-            return quote!(#(#invocations;)* #arrive);
+        let invocation = calls::invoke(self.model, self.graph, site, action, call);
+        if !self.can_fail(action) {
+            return quote!(#invocation;);
         }
-        let attempts = invocations.zip(calls).enumerate().map(|(completed, (invocation, call))| {
-            let name = &*call.written.name.text;
-            quote!(if let __machine::Err(__error) = #invocation { break 'calls (#completed, #name, __error); })
+        let on_error = on_error(&action.name.text);
+        quote!(if let __machine::Err(#error) = #invocation { #on_error })
+    }
+
+    /// Runs `calls`, then `arrive`. If one fails, `on_error` follows, or else the completed ones are undone.
+    fn run(&self, calls: &[Call], site: Site, arrive: &TokenStream, on_error: Option<TokenStream>) -> TokenStream {
+        let attempts = calls.iter().enumerate().filter_map(|(completed, call)| {
+            let on_error = |name: &str| quote!(break 'calls (#completed, #name, __error););
+            Some(self.attempt((self.action(call)?, call, site), &quote!(__error), on_error))
         });
-        let on_error = on_error.unwrap_or_else(|| self.undo(&calls[..calls.len() - 1], row));
+        let Some(last) = calls.iter().rposition(|call| self.action(call).is_some_and(|action| self.can_fail(action)))
+        else {
+            return quote!(#(#attempts)* #arrive);
+        };
+        let on_error = on_error.unwrap_or_else(|| self.undo(&calls[..last], site));
         quote! {
             let (__completed, __action, __error) = 'calls: { #(#attempts)* #arrive };
             #on_error
@@ -238,22 +273,17 @@ impl<'a> Steps<'a> {
     }
 
     /// Undoes those of the `__completed` first `calls` whose effects still stand.
-    fn undo(&self, calls: &[Call], row: Option<&table::Row>) -> TokenStream {
-        let ends = self.ends_of_effects(calls);
+    fn undo(&self, calls: &[Call], site: Site) -> TokenStream {
+        let (ends, state) = (self.ends_of_effects(calls), self.model.variant(self.graph, site.leaf));
         let undos = calls.iter().enumerate().rev().filter_map(|(index, call)| {
-            let Callee::Action(action) = call.callee else { return None };
-            let undo = &self.graph.actions[self.graph.actions[action].undo?].name;
-            let (invocation, name) = (self.invoke(undo, call, row), &*undo.text);
+            let undo = &self.graph.actions[self.action(call)?.undo?];
+            let attempt = self.attempt((undo, call, site), &quote!(__undo_error), |name| {
+                quote!(return __machine::Err(__machine::undo_failed(#state, __action, __error, #name, __undo_error));)
+            });
             let not_ended = ends[index].map(|end| quote!(&& __completed <= #end));
-            Some(quote! {
-                if __completed > #index #not_ended {
-                    if let __machine::Err(__undo_error) = #invocation {
-                        return __machine::Err(__machine::undo_failed(self.state, __action, __error, #name, __undo_error));
-                    }
-                }
-            })
+            Some(quote!(if __completed > #index #not_ended { #attempt }))
         });
-        quote!(#(#undos)* return __machine::Err(__machine::action_failed(self.state, __action, __error));)
+        quote!(#(#undos)* return __machine::Err(__machine::action_failed(#state, __action, __error));)
     }
 
     /// For each of `calls`, the position of the later one that ends its effect.
@@ -272,39 +302,25 @@ impl<'a> Steps<'a> {
     }
 
     /// Goes to a failure state. The chain's first `cause` is the one that `fire` returns.
-    fn fail(&mut self, source: StateId, failure: &Failure, cause: &TokenStream) -> TokenStream {
-        let mut routes = TokenStream::new();
+    fn fail(&mut self, source: StateId, trigger: Trigger, failure: &Failure, cause: &TokenStream) -> TokenStream {
+        let (site, state) = (Site { leaf: source, row: None }, self.model.variant(self.graph, source));
+        let (mut routes, target) = (TokenStream::new(), Some(failure.target));
         for route in failure.routes.iter().rev() {
-            let calls = route.calls.iter().map(|call| {
-                let (invocation, name) = (self.invoke(&call.written.name, call, None), &*call.written.name.text);
-                if self.model.table.error.is_none() {
-                    return quote!(#invocation;);
-                }
-                quote! {
-                    if let __machine::Err(__error) = #invocation {
-                        return __machine::Err(__machine::action_failed(self.state, #name, __error));
-                    }
-                }
+            let calls = route.calls.iter().filter_map(|call| {
+                let on_error =
+                    |name: &str| quote!(return __machine::Err(__machine::action_failed(#state, #name, __error)););
+                Some(self.attempt((self.action(call)?, call, site), &quote!(__error), on_error))
             });
-            let from = route.completed;
-            routes.extend(if from == 0 {
-                quote!({ #(#calls)* })
-            } else {
-                quote!(if __completed >= #from { #(#calls)* } else)
-            });
+            let complete =
+                Move { source, trigger, target, within: route.within, row: None }.complete(self.model, self.graph);
+            let (from, block) = (route.completed, quote!({ #(#calls)* #complete }));
+            routes.extend(if from == 0 { block } else { quote!(if __completed >= #from #block else) });
         }
-        let arrive = self.arrive(source, Some(failure.target), failure.auto_event, true);
+        let go_on = self.go_on(source, target, failure.auto_event, true);
         quote! {
             #routes
             if __failure.is_none() { __failure = __machine::Some(#cause); }
-            #arrive
+            #go_on
         }
-    }
-
-    /// Calls `method` with the arguments of `call`.
-    fn invoke(&self, method: &table::Name, call: &Call, row: Option<&table::Row>) -> TokenStream {
-        let (actions, method, wait) = (&self.model.actions_trait, &method.ident, self.wait);
-        let arguments = model::arguments(&call.written, row.filter(|_| call.place == Place::Row));
-        quote!(#actions::#method(&mut self.ctx, #(#arguments),*) #wait)
     }
 }

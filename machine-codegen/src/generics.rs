@@ -3,7 +3,7 @@
 use machine_graph::Table;
 use machine_graph::graph::Action;
 use machine_graph::table::{Fragment, GenericKind, GenericParameter};
-use proc_macro2::TokenStream;
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::quote;
 
 /// The generics of one item.
@@ -20,6 +20,7 @@ pub struct Scopes {
     pub machine: Scope,
     pub event: Scope,
     pub actions: Scope,
+    pub data: Scope,
     /// The event enum's arguments, with `'_` for each lifetime that lasts one call.
     pub event_in_methods: TokenStream,
 }
@@ -31,7 +32,8 @@ impl Scopes {
         let in_trait = |parameter: &GenericParameter| {
             let parameters = actions.iter().flat_map(|action| &action.parameters).map(|field| &field.ty);
             let error = table.error.iter().map(|error| &error.value);
-            !lasts_one_call(table, parameter) && parameters.chain(error).any(|ty| uses(ty, parameter))
+            let io = table.io.iter().filter(|_| !actions.is_empty()).map(|io| &io.value);
+            !lasts_one_call(table, parameter) && parameters.chain(error).chain(io).any(|ty| uses(ty, parameter))
         };
         let per_call =
             table.generics.parameters.iter().filter(|parameter| in_payload(parameter)).map(|parameter| {
@@ -41,6 +43,7 @@ impl Scopes {
             machine: scope(table, |_| true),
             event: scope(table, in_payload),
             actions: scope(table, in_trait),
+            data: scope(table, |parameter| data_types(table).any(|ty| uses(ty, parameter))),
             event_in_methods: angled(per_call),
         }
     }
@@ -68,8 +71,33 @@ pub fn uses(fragment: &Fragment, parameter: &GenericParameter) -> bool {
     fragment.mentions(&format!("{tick}{}", parameter.name))
 }
 
-/// A lifetime that only payloads and parameters use. Tying it to the machine would make every event outlive it.
+/// A lifetime that only payloads, parameters and `io` use. Tying it to the machine would make every event outlive it.
 pub fn lasts_one_call(table: &Table, parameter: &GenericParameter) -> bool {
-    let mut held = table.context.iter().chain(&table.error).map(|ty| &ty.value).chain(&table.generics.predicates);
-    parameter.kind == GenericKind::Lifetime && !held.any(|ty| uses(ty, parameter))
+    let held = table.context.iter().chain(&table.error).map(|ty| &ty.value).chain(&table.generics.predicates);
+    parameter.kind == GenericKind::Lifetime && !held.chain(data_types(table)).any(|ty| uses(ty, parameter))
+}
+
+fn data_types(table: &Table) -> impl Iterator<Item = &Fragment> {
+    table.states.iter().flat_map(|state| &state.data).map(|field| &field.ty)
+}
+
+/// A type as a method of the machine writes it, with `'_` for each lifetime that lasts one call.
+pub fn in_methods(table: &Table, ty: &Fragment) -> TokenStream {
+    let brief = table.generics.parameters.iter().filter(|parameter| lasts_one_call(table, parameter));
+    elide(ty.tokens.clone(), &brief.map(|lifetime| &*lifetime.name.text).collect::<Vec<_>>())
+}
+
+fn elide(tokens: TokenStream, lifetimes: &[&str]) -> TokenStream {
+    let mut after_tick = false;
+    let elide_token = |token: TokenTree| {
+        let is_tick = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\'');
+        match (std::mem::replace(&mut after_tick, is_tick), token) {
+            (true, TokenTree::Ident(name)) if lifetimes.iter().any(|it| name == it) => {
+                Ident::new("_", name.span()).into()
+            }
+            (_, TokenTree::Group(group)) => Group::new(group.delimiter(), elide(group.stream(), lifetimes)).into(),
+            (_, other) => other,
+        }
+    };
+    tokens.into_iter().map(elide_token).collect()
 }

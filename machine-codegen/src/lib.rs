@@ -4,6 +4,7 @@
 //! locals apart from the user's.
 
 mod actions;
+mod calls;
 mod choice;
 mod data;
 mod dispatch;
@@ -11,9 +12,15 @@ mod durable;
 mod enums;
 mod fire;
 mod generics;
+mod guards;
 mod model;
+mod moves;
+mod running;
+mod saved;
+mod state_data;
 pub mod static_graph;
 mod step_limit;
+mod timers;
 mod value;
 
 use machine_graph::table::Kind;
@@ -67,16 +74,22 @@ pub fn expand(input: TokenStream, Host { has_engine, lex }: Host) -> TokenStream
     let actions = (!durable || has_engine).then(|| actions::definition(&model));
     let (enums, enum_methods) = (enums::definitions(&model), enums::implementations(&model));
     let (data, choice) = (data::module(&model, lex), choice::implementation(&model, &assertions));
+    let (state_data, saved) = (state_data::definition(&model), saved::definition(&model));
+    let deprecated = model.deprecates_a_name().then(|| quote!(#[allow(deprecated)]));
     let errors = errors.to_compile_errors();
     quote! {
         #errors
         #enums
+        #state_data
+        #saved
         #actions
         #summary #attributes #page
         #machine
 
-        #[allow(dead_code, irrefutable_let_patterns, unreachable_code, unreachable_patterns, unused_assignments)]
-        #[allow(unused_imports, unused_labels, unused_mut, unused_parens, unused_variables, deprecated)]
+        // A crate may forbid any lint, and an `allow` of it is then an error. So only lints that are not forbidden in
+        // practice are named here. Others pass over tokens that come from a macro.
+        #deprecated
+        #[allow(warnings, irrefutable_let_patterns, unreachable_patterns, unused_parens, unused_variables)]
         #[allow(clippy::ptr_arg, clippy::borrowed_box, clippy::ref_option, clippy::trivially_copy_pass_by_ref)]
         const _: () = {
             use #runtime::__private as __machine;

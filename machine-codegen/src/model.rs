@@ -4,11 +4,11 @@ use machine_graph::graph::{Action, Event, StateId};
 use machine_graph::sort;
 use machine_graph::table::{self, Name};
 use machine_graph::{Graph, Table};
-use proc_macro2::{Ident, Literal, TokenStream, TokenTree};
+use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 
-use crate::generics::Scopes;
-use crate::step_limit;
+use crate::generics::{Scopes, in_methods};
+use crate::{step_limit, timers};
 
 pub struct Model<'a> {
     pub table: &'a Table,
@@ -21,14 +21,19 @@ pub struct Model<'a> {
     pub stored: bool,
     /// Whether the machine has the field `pending`, for the step at which the step limit stopped it.
     pub has_pending: bool,
+    /// Whether a state has data. The machine then holds a `data` enum in place of its `state`.
+    pub has_data: bool,
+    /// The length of a plain machine's field `timers`, which it lacks if this is zero.
+    pub timer_slots: usize,
     pub state: Ident,
+    pub data: Ident,
     pub event: Ident,
     pub actions_trait: Ident,
     pub context: TokenStream,
     /// The variants of the state enum.
     pub leaves: Vec<&'a Name>,
     pub events: &'a [Event],
-    /// The methods of the actions trait.
+    /// The actions that are methods of the trait, and not written in the table.
     pub actions: Vec<&'a Action>,
     pub scopes: Scopes,
     /// Each leaf's index in `leaves`, by symbol.
@@ -58,8 +63,8 @@ impl<'a> Model<'a> {
         }
         let mut seen = vec![false; table.symbols];
         let actions = graphs.iter().rev().flat_map(|graph| &graph.actions);
-        let actions: Vec<_> =
-            actions.filter(|action| !std::mem::replace(&mut seen[action.name.symbol], true)).collect();
+        let actions = actions.filter(|action| !std::mem::replace(&mut seen[action.name.symbol], true));
+        let actions: Vec<_> = actions.filter(|action| action.body().is_none()).collect();
         let name = &table.name.ident;
         Self {
             table,
@@ -70,6 +75,9 @@ impl<'a> Model<'a> {
             has_pending: sound
                 && table.kind != table::Kind::Durable
                 && graphs.last().is_some_and(|graph| step_limit::keeps_pending_step(table, graph)),
+            has_data: table.has_data(),
+            timer_slots: timers::slots(table, graphs),
+            data: format_ident!("{}Data", name),
             state: format_ident!("{}State", name),
             event: format_ident!("{}Event", name),
             actions_trait: format_ident!("{}Actions", name),
@@ -104,6 +112,52 @@ impl<'a> Model<'a> {
         quote!(#event #arguments)
     }
 
+    /// What says where the machine is: the data enum if it has one, and else the state enum.
+    pub fn place_type(&self) -> TokenStream {
+        let (state, data, arguments) = (&self.state, &self.data, &self.scopes.data.arguments);
+        if self.has_data { quote!(#data #arguments) } else { quote!(#state) }
+    }
+
+    /// The state of `self`.
+    pub fn current(&self) -> TokenStream {
+        if self.has_data { quote!(self.state()) } else { quote!(self.state) }
+    }
+
+    /// `io: &mut Type,` for a method of the machine, or nothing.
+    pub fn io_parameter(&self) -> Option<TokenStream> {
+        let ty = in_methods(self.table, &self.table.io.as_ref()?.value);
+        Some(quote!(io: &mut (#ty),))
+    }
+
+    /// `io,` or nothing.
+    pub fn io(&self) -> Option<TokenStream> {
+        self.table.io.as_ref().map(|_| quote!(io,))
+    }
+
+    /// `.await`, or nothing.
+    pub fn wait(&self) -> Option<TokenStream> {
+        (self.table.kind == table::Kind::Async).then(|| quote!(.await))
+    }
+
+    /// The type of `fire`'s error.
+    pub fn error_type(&self) -> TokenStream {
+        let (runtime, state) = (&self.runtime, &self.state);
+        let error = self.table.error.iter().map(|error| &error.value.tokens);
+        quote!(#runtime::FireError<#state #(, #error)*>)
+    }
+
+    /// Whether the table marks something as deprecated, which the generated code must use all the same.
+    pub fn deprecates_a_name(&self) -> bool {
+        let table = self.table;
+        let events = table.events.iter().flatten();
+        let events =
+            events.flat_map(|event| event.fields.iter().map(|field| &field.attributes).chain([&event.attributes]));
+        let states = table.states.iter().map(|state| &state.attributes);
+        let actions = table.actions.iter().map(|action| &action.attributes);
+        let sections = [&table.attributes, &table.event_attributes, &table.state_attributes];
+        events.chain(states).chain(actions).chain(sections).any(|attributes| has_attribute(attributes, "deprecated"))
+    }
+
     /// `impl<..> Order<..>`, to be followed by the machine's `where` clause.
     pub fn impl_machine(&self) -> TokenStream {
         let (name, scope) = (&self.table.name.ident, &self.scopes.machine);
@@ -111,11 +165,11 @@ impl<'a> Model<'a> {
         quote!(impl #parameters #name #arguments)
     }
 
-    /// `OrderEvent::Pay(amount)`, if `row` binds anything.
+    /// `OrderEvent::Pay(amount)`, if `row` binds or tests anything.
     pub fn pattern(&self, row: &table::Row) -> Option<TokenStream> {
         let table::Trigger::Event { name, pattern: Some(pattern) } = &row.trigger else { return None };
         let (event, variant, fields) = (&self.event, &name.ident, &pattern.written.tokens);
-        (!pattern.bindings.is_empty()).then(|| quote!(#event::#variant #fields))
+        (!pattern.bindings.is_empty() || pattern.test.is_some()).then(|| quote!(#event::#variant #fields))
     }
 
     /// The name of the context in guards and timers.
@@ -124,32 +178,28 @@ impl<'a> Model<'a> {
     }
 }
 
-/// A call's arguments. A bare binding is a reference, and is cloned.
-pub fn arguments(call: &table::Call, row: Option<&table::Row>) -> Vec<TokenStream> {
-    let is_binding = |text: &str| {
-        let text = text.strip_prefix("r#").unwrap_or(text);
-        row.is_some_and(|row| row.bindings().iter().any(|binding| *binding.name.text == *text))
-    };
-    let argument = |table::Fragment { tokens, text, location }: &table::Fragment| match is_binding(text) {
-        true => {
-            quote::quote_spanned!(proc_macro2::Span::call_site().located_at(location.first)=> ::core::clone::Clone::clone(#tokens))
-        }
-        false => tokens.clone(),
-    };
-    call.arguments.iter().map(argument).collect()
-}
-
 pub fn number(number: usize) -> Literal {
     Literal::usize_unsuffixed(number)
 }
 
 /// `#[doc = fallback]`, unless `attributes` have a doc comment.
 pub fn doc_unless_given(attributes: &TokenStream, fallback: &str) -> Option<TokenStream> {
-    let is_doc = |token| {
+    (!has_attribute(attributes, "doc")).then(|| quote!(#[doc = #fallback]))
+}
+
+fn has_attribute(attributes: &TokenStream, name: &str) -> bool {
+    let is_it = |token| {
         let TokenTree::Group(attribute) = token else { return false };
-        matches!(attribute.stream().into_iter().next(), Some(TokenTree::Ident(word)) if word == "doc")
+        matches!(attribute.stream().into_iter().next(), Some(TokenTree::Ident(word)) if word == name)
     };
-    (!attributes.clone().into_iter().any(is_doc)).then(|| quote!(#[doc = #fallback]))
+    !attributes.is_empty() && attributes.clone().into_iter().any(is_it)
+}
+
+/// `ident` as if the macro had written it, where lints on names and dead code do not look.
+pub fn unlinted(ident: &Ident) -> Ident {
+    let mut ident = ident.clone();
+    ident.set_span(Span::call_site().located_at(ident.span()));
+    ident
 }
 
 /// The body of a function in a table with a mistake, which never runs.

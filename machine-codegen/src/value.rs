@@ -1,17 +1,45 @@
-//! A plain or async machine as a value: the struct and the signatures of its methods.
+//! A plain or async machine as a value: the struct, and the methods that run no action.
 
+use machine_graph::Graph;
 use machine_graph::graph::Trigger;
-use machine_graph::table::{GenericKind, Kind};
+use machine_graph::table::GenericKind;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use crate::dispatch::Split;
-use crate::fire::{Chain, Steps};
 use crate::generics::angled;
-use crate::model::{Model, stand_in};
+use crate::model::{Model, number};
+use crate::{actions, moves, running, saved, timers};
+
+/// A field that only some machines have.
+pub struct Field {
+    pub doc: &'static str,
+    pub name: TokenStream,
+    pub ty: TokenStream,
+}
+
+/// The fields that say how far the machine has come within its state.
+pub fn progress(model: &Model) -> Vec<Field> {
+    let slots = number(model.timer_slots);
+    let timers = (model.timer_slots > 0).then(|| Field {
+        doc: "The time that each running timer has left, those of the outermost state first.",
+        name: quote!(timers),
+        ty: quote!([::core::option::Option<::core::time::Duration>; #slots]),
+    });
+    let pending = model.has_pending.then(|| Field {
+        doc: "The trigger of the step at which the step limit stopped it.",
+        name: quote!(pending),
+        ty: quote!(::core::option::Option<u16>),
+    });
+    timers.into_iter().chain(pending).collect()
+}
+
+/// The value of the field that uses the generic parameters.
+pub fn marker(model: &Model) -> Option<TokenStream> {
+    (!model.table.generics.parameters.is_empty()).then(|| quote!(marker: ::core::marker::PhantomData))
+}
 
 pub fn definition(model: &Model) -> TokenStream {
-    let Model { table, state, context, .. } = model;
+    let Model { table, context, .. } = model;
     let (visibility, name, bounds) = (&table.visibility, &table.name.ident, &model.scopes.machine.bounds);
     let parameters = angled(table.generics.parameters.iter().map(|parameter| {
         let (bare, default) = (&parameter.bare, &parameter.default);
@@ -26,47 +54,60 @@ pub fn definition(model: &Model) -> TokenStream {
         }
     });
     let marker = (!parameters.is_empty()).then(|| quote!(marker: ::core::marker::PhantomData<fn() -> (#(#marks,)*)>));
-    let pending = model.has_pending.then(|| quote!(pending: ::core::option::Option<u16>,));
-    quote!(#visibility struct #name #parameters #bounds { state: #state, ctx: #context, #pending #marker })
+    let place = model.place_type();
+    // The data is `None` only while a row builds the new from the old.
+    let place = if model.has_data { quote!(data: ::core::option::Option<#place>) } else { quote!(state: #place) };
+    let progress = progress(model).into_iter().map(|Field { name, ty, .. }| quote!(#name: #ty,));
+    quote!(#visibility struct #name #parameters #bounds { #place, ctx: #context, #(#progress)* #marker })
+}
+
+/// The argument of `restore` for a machine in its initial state.
+pub fn initial(model: &Model, graph: &Graph) -> TokenStream {
+    if model.has_data {
+        moves::construct(model, &graph.states[graph.initial], &model.table.initial_values, &TokenStream::new())
+    } else {
+        model.variant(graph, graph.initial)
+    }
 }
 
 pub fn implementation(model: &Model) -> TokenStream {
-    let Model { table, state, context, .. } = model;
+    let Model { table, context, .. } = model;
     let (header, bounds) = (model.impl_machine(), &model.scopes.machine.bounds);
-    let marker = (!table.generics.parameters.is_empty()).then(|| quote!(marker: ::core::marker::PhantomData));
     let must_start = model
         .graphs
         .last()
         .is_some_and(|graph| !graph.start.is_empty() || graph.group(graph.initial, Trigger::Arrival).is_some());
     // A mistake may hide which of the two the table has.
     let (has_new, has_start) = (!must_start || table.incomplete, must_start || table.incomplete);
+    let delays = timers::delay_functions(model);
     let new = has_new.then(|| {
-        let initial = model.body(|graph| model.variant(graph, graph.initial));
+        let initial = model.body(|graph| initial(model, graph));
+        let constness = (delays.is_empty() && table.initial_values.is_empty()).then(|| quote!(const));
         quote! {
             /// A machine in its initial state.
             #[must_use]
-            pub const fn new(ctx: #context) -> Self {
+            pub #constness fn new(ctx: #context) -> Self {
                 Self::restore(#initial, ctx)
             }
         }
     });
-    let running = running(model, has_start);
-    let pending = model.has_pending.then(|| quote!(pending: __machine::None,));
+    let (restore, state) = (restore(model, delays.is_empty()), state(model));
+    let next_timeout = (model.timer_slots > 0).then(|| {
+        quote! {
+            /// How long it is until a timer falls due, if one is running.
+            #[must_use]
+            pub fn next_timeout(&self) -> ::core::option::Option<::core::time::Duration> {
+                __machine::next_timeout(&self.timers)
+            }
+        }
+    });
+    let (saved, inline, running) =
+        (saved::methods(model), actions::inline_functions(model), running::methods(model, has_start));
     quote! {
         #header #bounds {
             #new
-
-            /// A machine in `state`, such as one that was saved. Nothing runs.
-            #[must_use]
-            pub const fn restore(state: #state, ctx: #context) -> Self {
-                Self { state, ctx, #pending #marker }
-            }
-
-            /// The state that it is in.
-            #[must_use]
-            pub const fn state(&self) -> #state {
-                self.state
-            }
+            #restore
+            #state
 
             /// The context.
             #[must_use]
@@ -84,98 +125,62 @@ pub fn implementation(model: &Model) -> TokenStream {
             pub fn into_ctx(self) -> #context {
                 self.ctx
             }
+
+            #next_timeout
+            #saved
+            #inline
+            #(#delays)*
         }
 
-        #running
+        #header #bounds { #running }
     }
 }
 
-/// The methods that run actions.
-fn running(model: &Model, has_start: bool) -> TokenStream {
-    let Model { table, state, context, actions_trait, runtime, .. } = model;
-    let (header, bounds, event) = (model.impl_machine(), &model.scopes.machine.bounds, model.event_type());
-    // The binder puts off the check until a method is called, so `next` and the diagrams need no `impl`.
-    let arguments = &model.scopes.actions.arguments;
-    let has_actions = (model.sound && !model.actions.is_empty())
-        .then(|| quote!(where for<'__any> #context: #actions_trait #arguments));
-    let error = table.error.iter().map(|error| &error.value.tokens);
-    let error = quote!(#runtime::FireError<#state #(, #error)*>);
-    let result = quote!(::core::result::Result<#state, #error>);
-    let (function, wait) =
-        if table.kind == Kind::Async { (quote!(async fn), quote!(.await)) } else { (quote!(fn), quote!()) };
-
-    let mut steps = model.graphs.last().filter(|_| model.sound).map(|graph| Steps::new(model, graph, &error, &wait));
-    let Split { body: fire, helpers } = steps.as_mut().map_or(Split::whole(stand_in()), Steps::fire);
-    // A split `fire` would get a copy of `__chain` in each part.
-    let inline = (table.kind == Kind::Plain && helpers.is_empty()).then(|| quote!(#[inline(always)]));
-    let helpers = helpers
-        .iter()
-        .map(|(name, body)| quote!(#function #name(&mut self, event: #event) -> #result #has_actions { #body }));
-    let mut body = |build: fn(&mut Steps) -> TokenStream| steps.as_mut().map_or(stand_in(), build);
-    let start = has_start.then(|| {
-        let (arrive, initial) = (body(|steps| steps.start()), model.body(|graph| model.variant(graph, graph.initial)));
-        let (doc, output, finish) = match table.error {
-            Some(_) => (
-                "\n# Errors\n\nAs for `fire`. The machine is then dropped, with its context.",
-                quote!(::core::result::Result<Self, #error>),
-                quote!(__result.map(|_| __started)),
-            ),
-            None if table.step_limit.is_some() => (
-                "\n# Errors\n\nIf it does not rest within the step limit. It is then dropped, with its context.",
-                quote!(::core::result::Result<Self, #error>),
-                quote!(__machine::within_step_limit(__result).map(|()| __started)),
-            ),
-            None => ("", quote!(Self), quote!(__started)),
-        };
-        quote! {
-            /// A machine that has arrived in its initial state: its entries and automatic steps have run.
-            #[doc = #doc]
-            pub #function start(ctx: #context) -> #output #has_actions {
-                let mut __started = Self::restore(#initial, ctx);
-                let __result = __started.__start() #wait;
-                #finish
-            }
-
-            #function __start(&mut self) -> #result #has_actions { #arrive }
-        }
+fn restore(model: &Model, is_const: bool) -> TokenStream {
+    let (place, context, marker) = (model.place_type(), &model.context, marker(model));
+    let (field, state) = if model.has_data {
+        (quote!(data: __machine::Some(state)), quote!(state.state()))
+    } else {
+        (quote!(state), quote!(state))
+    };
+    let timers = (model.timer_slots > 0).then(|| {
+        let slots = number(model.timer_slots);
+        let fresh = model.graphs.last().filter(|_| model.sound).map(|graph| timers::fresh(model, graph, &state));
+        let timers = fresh.unwrap_or(quote!([__machine::None; #slots]));
+        quote!(timers: #timers,)
     });
-    let has_arrivals =
-        model.graphs.iter().flat_map(|graph| &graph.groups).any(|group| group.trigger == Trigger::Arrival);
-    let resume = has_arrivals.then(|| {
-        let resume = body(|steps| steps.resume());
-        let catch_up = model.has_pending.then(|| quote!(if self.pending.is_some() { return self.__catch_up() #wait; }));
-        quote! {
-            /// Tries the current state's triggerless rows again, after a chain stopped there. In a state that has none,
-            /// it does nothing.
-            ///
-            /// # Errors
-            ///
-            /// As for `fire`.
-            pub #function resume(&mut self) -> #result #has_actions { #catch_up #resume }
-        }
-    });
-    let chain = steps.and_then(Steps::chain).map(|Chain { run, catch_up }| {
-        let catch_up = catch_up.map(|body| quote!(#[cold] #function __catch_up(&mut self) -> #result #has_actions { #body }));
-        quote! {
-            #inline #function __chain(&mut self, mut __step: u32, mut __failure: __machine::Option<#error>) -> #result #has_actions { #run }
-            #catch_up
-        }
-    });
-    let catch_up = model.has_pending.then(|| quote!(if self.pending.is_some() { self.__catch_up() #wait?; }));
+    let pending = model.has_pending.then(|| quote!(pending: __machine::None,));
+    let constness = is_const.then(|| quote!(const));
     quote! {
-        #header #bounds {
-            /// Takes the row for `event` and the automatic steps that follow, and gives the state where they ended.
-            ///
-            /// # Errors
-            ///
-            /// If a step is refused or an action fails. The error tells the state that the machine is then in.
-            #[inline]
-            pub #function fire(&mut self, event: #event) -> #result #has_actions { #catch_up #fire }
-
-            #(#helpers)*
-            #start
-            #resume
-            #chain
+        /// A machine in `state`, as if it had just come there. No action runs.
+        #[must_use]
+        pub #constness fn restore(state: #place, ctx: #context) -> Self {
+            Self { #timers #field, ctx, #pending #marker }
         }
+    }
+}
+
+fn state(model: &Model) -> TokenStream {
+    let (state, place) = (&model.state, model.place_type());
+    let body = if model.has_data { quote!(self.data().state()) } else { quote!(self.state) };
+    let data = model.has_data.then(|| {
+        quote! {
+            /// The state that it is in, with its data.
+            #[must_use]
+            #[inline]
+            pub const fn data(&self) -> &#place {
+                match &self.data { __machine::Some(data) => data, __machine::None => __machine::data_lost() }
+            }
+        }
+    });
+    quote! {
+        /// The state that it is in.
+        #[must_use]
+        #[inline]
+        pub const fn state(&self) -> #state {
+            #body
+        }
+
+        #data
     }
 }

@@ -50,3 +50,18 @@ fn a_durable_table() {
          transitions { Held + Drop => Gone { action: free } Held + after(1h) => Gone }"
     ));
 }
+
+#[test]
+fn state_data_and_timers() {
+    insta::assert_snapshot!(expanded(
+        "machine Link { io: Port, initial: Off, terminal: [] }
+         events { Opened(Socket), Send(Frame) }
+         states { Online(socket: Socket) }
+         actions { write(socket: &mut Socket, frame: Frame) }
+         transitions {
+             Off + Opened(socket) => Online(socket),
+             Online + Send(frame) => _ { action: write(&mut socket, move frame) }
+             Online + after(5s) => Off,
+         }"
+    ));
+}

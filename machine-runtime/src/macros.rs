@@ -28,12 +28,14 @@
 /// ```text
 /// ATTRS VIS [durable | async] machine NAME {
 ///     context: TYPE, initial: STATE, terminal: [STATE, ..], error: TYPE, name: "..", versions: 1..=2,
-///     strict: true, step_limit: 1000
+///     strict: true, step_limit: 1000, io: TYPE, observer: method, saved: [TRAIT, ..], send: true
 /// }
 /// events      { Name, Name(TYPE, ..), Name { field: TYPE, .. } }
-/// states      { Name { label: "..", external: true, timeout: 2d, entry: ACTIONS, exit: ACTIONS,
+/// states      { Name(data: TYPE, ..),
+///               Name { label: "..", external: true, timeout: 2d, entry: ACTIONS, exit: ACTIONS,
 ///                      defer: [EVENT, ..], initial: CHILD, states { .. } } }
-/// actions     { name(param: TYPE, ..) { undo: name, timeout: 5s, retries: 3, backoff: exponential(100ms) } }
+/// actions     { name(param: TYPE, ..) { undo: name, timeout: 5s, retries: 3, backoff: exponential(100ms) },
+///               name(param: TYPE, ..) => EXPRESSION }
 /// transitions { FROM [+ TRIGGER] => TO [{ OPTIONS }] }
 /// rules       { never_twice(action), needs(action, action), clean(State) }
 /// ```
@@ -41,9 +43,9 @@
 /// | Part | Forms |
 /// |---|---|
 /// | FROM | `A`, `A \| B`, `_`, `_ except A \| B` |
-/// | TRIGGER | `Event`, `Event(x, _)`, `Event { x, .. }`, `after(15min)`, `at(ctx.renews_at)`, or none to fire on arrival |
-/// | TO | `B`, or `_` to stay |
-/// | OPTIONS | `guard`, `priority`, `action`, `fail_state`, `error_state`, `timeout_state`, `auto_event`, `fail_auto_event`, `id`, `versions` |
+/// | TRIGGER | `Event`, `Event(x, _)`, `Event { x, .. }`, `Event(1..=3)`, `A \| B`, `_`, `after(15min)`, `at(ctx.renews_at)`, or none to fire on arrival |
+/// | TO | `B`, `B(value, ..)`, `_` to stay, or `super` to pass the event on |
+/// | OPTIONS | `guard`, `priority`, `action`, `fail_state`, `error_state`, `timeout_state`, `auto_event`, `fail_auto_event`, `reenter`, `id`, `versions` |
 ///
 /// # What it generates
 ///

@@ -59,7 +59,7 @@ struct Job {
 }
 
 state_machine! {
-    machine Flush { context: Job, initial: Idle, terminal: [Cancelled], step_limit: 5 }
+    machine Flush { context: Job, initial: Idle, terminal: [Cancelled], step_limit: 5, saved: [] }
     actions { lock { undo: unlock } }
     transitions {
         Idle + Go => Sending { action: lock }
@@ -90,6 +90,8 @@ fn with_rules_no_event_is_taken_until_the_chain_has_rested() {
     let mut flush = Flush::new(Job { left: 9, is_locked: false });
     let error = flush.fire(FlushEvent::Go).unwrap_err();
     assert_eq!(error.to_string(), "5 automatic steps did not come to rest (the machine is in `Sent`)");
+    let (saved, job) = flush.into_saved();
+    let mut flush = Flush::from_saved(saved, job);
     assert!(matches!(flush.resume(), Err(FireError::StepLimit { state: FlushState::Sending, .. })));
     assert!(matches!(flush.fire(FlushEvent::Cancel), Err(FireError::StepLimit { state: FlushState::Sent, .. })));
     assert_eq!(flush.fire(FlushEvent::Cancel), Ok(FlushState::Cancelled));

@@ -44,3 +44,23 @@ state_machine! {
         A + after(30d) => B,
     }
 }
+
+#[deprecated]
+fn is_old(data: &Data) -> bool {
+    data.ratio > 0.0
+}
+
+state_machine! {
+    pub machine Aging { context: Data, initial: A, terminal: [B] }
+    transitions { A + Go => B { guard: is_old(ctx) } }
+}
+
+/// Only the user's own uses of a deprecated name are reported.
+#[deny(deprecated)]
+pub mod retiring {
+    machine_runtime::state_machine! {
+        pub machine Retiring { initial: A, terminal: [B] }
+        events { Go, #[deprecated] Run }
+        transitions { A + Go | Run => B }
+    }
+}

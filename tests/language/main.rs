@@ -4,6 +4,7 @@ mod automatic;
 mod declarations;
 mod durable;
 mod failures;
+pub mod forbidden_lints;
 mod generics;
 mod graphs;
 mod guards;
@@ -12,7 +13,12 @@ pub mod lints;
 mod many_actions;
 mod many_rows;
 mod nesting;
+mod outputs;
+mod passing_on;
+mod patterns;
 mod rows;
+mod state_data;
+mod timers;
 mod waiting;
 
 /// A context that notes the actions run on it, and fails those that it is told to.

@@ -102,3 +102,51 @@ fn undos_and_failure_states_are_awaited_too() {
     assert_eq!(ends, [MoveState::Here, MoveState::Stuck].map(|state| Poll::Ready(Err(state))));
     assert_eq!(log.take(), "pack travel unpack pack travel call");
 }
+
+#[tokio::test]
+async fn a_generic_machine_can_be_spawned() {
+    state_machine! {
+        async machine Pump<T> { context: Vec<T>, initial: Ready, terminal: [] }
+        events { Push(T) }
+        actions { keep(item: T) }
+        transitions { Ready + Push(item) => Ready { action: keep(move item) } }
+    }
+    impl<T> PumpActions<T> for Vec<T> {
+        async fn keep(&mut self, item: T) {
+            self.push(item);
+        }
+    }
+    fn spawn<T: Send + 'static>(item: T) -> tokio::task::JoinHandle<bool> {
+        tokio::spawn(async { Pump::new(Vec::new()).fire(PumpEvent::Push(item)).await.is_ok() })
+    }
+    assert!(spawn("item").await.unwrap());
+}
+
+#[tokio::test]
+async fn with_send_it_can_be_spawned_for_any_context_that_has_its_actions() {
+    state_machine! {
+        async machine Relay<'line, C> { context: C, io: Vec<String>, initial: Idle, terminal: [], error: (), send: true }
+        events { Line(&'line str) }
+        actions { pass(line: &'line str) }
+        transitions {
+            Idle + Line(line) => Busy { action: pass(line) }
+            Busy + after(1s) => Idle { action: pass("idle") }
+        }
+    }
+    impl RelayActions for u8 {
+        async fn pass(&mut self, io: &mut Vec<String>, line: &str) -> Result<(), ()> {
+            tokio::task::yield_now().await;
+            io.push(format!("{self} {line}"));
+            Ok(())
+        }
+    }
+    fn spawn<C: RelayActions + Send + 'static>(context: C) -> tokio::task::JoinHandle<Vec<String>> {
+        tokio::spawn(async {
+            let (mut relay, mut io) = (Relay::new(context), Vec::new());
+            relay.fire(RelayEvent::Line(&String::from("hello")), &mut io).await.unwrap();
+            relay.elapse(std::time::Duration::from_secs(1), &mut io).await.unwrap();
+            io
+        })
+    }
+    assert_eq!(spawn(7).await.unwrap(), ["7 hello", "7 idle"]);
+}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::words::list;
 use crate::error::nearest;
-use crate::table::Name;
+use crate::table::{Name, Table};
 use crate::{Error, Errors, Tag};
 
 /// Past this many findings, they get no suggestion: each costs a pass over all names.
@@ -66,6 +66,15 @@ impl Findings {
             candidates.filter(|other| other.text.trim_end_matches(char::is_numeric) != stem).collect();
         let near = nearest(&name.text, candidates.iter().map(|candidate| &*candidate.text))?;
         candidates.into_iter().find(|candidate| *candidate.text == *near)
+    }
+
+    /// A warning is there so that an old table still compiles, which no row with new syntax is part of.
+    pub fn deny_warnings_on_new_rows(&mut self, table: &Table) {
+        for (&(_, subject), &index) in &self.known {
+            if matches!(subject, Subject::Row(row, _) if table.rows[row].has_new_syntax()) {
+                self.found[index].0.is_warning = false;
+            }
+        }
     }
 
     pub fn report(self, errors: &mut Errors) {

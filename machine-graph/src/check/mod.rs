@@ -39,6 +39,7 @@ pub(crate) fn check(table: &Table, graphs: &[Graph], errors: &mut Errors) -> Vec
     // What a table lacks through an earlier mistake might be just what the other proofs would miss.
     let assertions =
         if table.incomplete || table.terminal.is_none() { Vec::new() } else { prove(table, graphs, &mut findings) };
+    findings.deny_warnings_on_new_rows(table);
     findings.report(errors);
     assertions
 }

@@ -15,7 +15,8 @@ pub(super) fn states_and_actions(table: &Table, graphs: &[Graph], findings: &mut
 
 pub(super) fn events(table: &Table, findings: &mut Findings) {
     let Some(events) = &table.events else { return };
-    let mut used = vec![false; table.symbols];
+    let takes_any = table.rows.iter().any(|row| matches!(row.trigger, Trigger::AnyEvent));
+    let mut used = vec![takes_any; table.symbols];
     for row in &table.rows {
         if let Trigger::Event { name, .. } = &row.trigger {
             used[name.symbol] = true;

@@ -30,13 +30,14 @@ pub fn rustdoc(table: &Table, graphs: &[Graph]) -> String {
 }
 
 fn rows(table: &Table) -> String {
-    let cells: Vec<[String; 6]> = table.rows.iter().map(|row| cells(row)).collect();
+    let passes = table.passes.iter().map(|pass| cells(pass, "<em>passed on</em>"));
+    let cells: Vec<[String; 6]> = table.rows.iter().map(|row| cells(row, "<em>stays</em>")).chain(passes).collect();
     let used: Vec<usize> =
         (0..HEADINGS.len()).filter(|&column| cells.iter().any(|row| !row[column].is_empty())).collect();
     let mut html = "<table><thead><tr>".to_owned();
     html.extend(used.iter().map(|&column| format!("<th>{}</th>", HEADINGS[column])));
     html += "</tr></thead>";
-    for (row, cells) in table.rows.iter().zip(&cells) {
+    for (row, cells) in table.rows.iter().chain(&table.passes).zip(&cells) {
         html += "<tbody><tr>";
         html.extend(used.iter().map(|&column| format!("<td>{}</td>", cells[column])));
         if !row.doc.trim().is_empty() {
@@ -47,7 +48,7 @@ fn rows(table: &Table) -> String {
     html + "</table>"
 }
 
-fn cells(row: &Row) -> [String; 6] {
+fn cells(row: &Row, without_target: &str) -> [String; 6] {
     let names = |names: &[Name]| names.iter().map(|name| escape(&name.text)).collect::<Vec<_>>().join(", ");
     let from = match &row.source {
         Source::States(states) => names(states),
@@ -59,10 +60,11 @@ fn cells(row: &Row) -> [String; 6] {
         Trigger::Event { name, pattern: Some(pattern) } => {
             format!("{} {}", escape(&name.text), code(&pattern.written.text))
         }
+        Trigger::AnyEvent => "<em>any other</em>".to_owned(),
         Trigger::Timer(timer) => code(&timer.text),
         Trigger::Arrival => "<em>arrival</em>".to_owned(),
     };
-    let to = row.target.as_ref().map_or("<em>stays</em>".to_owned(), |target| escape(&target.text));
+    let to = row.target.as_ref().map_or(without_target.to_owned(), |target| escape(&target.text));
     let conditions = row.conditions().iter().map(|condition| code(&condition.text));
     let priority = row.priority.as_ref().map(|priority| format!("<em>priority {}</em>", priority.value));
     let guard = conditions.chain(row.is_else().then(|| code("else"))).chain(priority);
@@ -78,6 +80,7 @@ fn options(row: &Row) -> impl Iterator<Item = String> {
         (first, last) => format!("{first} to {last}"),
     });
     let options = [
+        ("reenter", row.reenter.map(|_| String::new())),
         ("then", name(&row.auto_event)),
         ("on failure", name(&row.fail_state)),
         ("on error", name(&row.error_state)),

@@ -39,6 +39,12 @@ impl State {
         self.declaration.as_ref().is_none_or(|declaration| !declaration.is_parent)
     }
 
+    /// The data that exists in it, that of its parents first.
+    #[must_use]
+    pub fn data(&self) -> &[table::Field] {
+        self.declaration.as_ref().map_or(&[], |declaration| &declaration.data)
+    }
+
     /// Its `label`.
     #[must_use]
     pub fn label(&self) -> Option<&str> {
@@ -73,6 +79,14 @@ pub struct Action {
     pub parameters: Vec<table::Field>,
 }
 
+impl Action {
+    /// Its body, if that is written in the table. Such an action cannot fail.
+    #[must_use]
+    pub fn body(&self) -> Option<&table::Fragment> {
+        self.declaration.as_ref()?.body.as_ref()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Timer {
     /// The trigger of its first row.
@@ -83,7 +97,7 @@ pub struct Timer {
 
 #[derive(Clone, Debug)]
 pub struct Row {
-    /// The row as written, with its guard, priority and id.
+    /// The row as written, with its guard, priority and id. After a `super`, its rank is that in the joined group.
     pub written: Rc<table::Row>,
     /// How the written row came to cover this leaf.
     pub origin: Origin,

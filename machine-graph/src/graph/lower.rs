@@ -1,12 +1,14 @@
 //! From a table to the graph of each version.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::actions::Actions;
-use super::{Event, EventId, Failure, Graph, Group, Kind, Origin, Row, StateId, Timer, Trigger, details, rule};
+use super::{Call, Callee, Event, EventId, Failure, Graph, Group, Kind, Origin, Row, StateId, Timer, TimerId, Trigger};
+use super::{details, fallback, rule};
 use crate::sort;
 use crate::table::{self, Deadline, Name, Source, Table, in_version};
-use crate::{Error, Errors, Tag, limits};
+use crate::{Error, Errors, Tag, limits, print};
 
 /// The table is past [`limits::FLAT_SIZE`].
 pub(super) struct TooLarge;
@@ -24,21 +26,36 @@ pub(super) struct Lowering<'a> {
     pub actions: Actions<'a>,
     /// Whether a mistake cost the graph an edge.
     pub lost: bool,
+    pub uses: &'a mut Uses,
+    /// By the state that starts the timer, and its [`timer_key`].
+    timer_ids: HashMap<(StateId, String), TimerId>,
     budget: &'a mut usize,
+}
+
+/// What has had an effect in some version, by the row's index.
+pub(super) struct Uses {
+    pub passes: Vec<bool>,
+    reentries: Vec<bool>,
 }
 
 /// A written row, in the state that it is written for.
 #[derive(Clone, Copy)]
-struct Claim<'a> {
-    trigger: Trigger,
-    written: &'a Rc<table::Row>,
-    origin: Origin,
+pub(super) struct Claim<'a> {
+    pub trigger: Trigger,
+    pub written: &'a Rc<table::Row>,
+    pub origin: Origin,
+    /// In a group that `super` has joined, rows with a lower depth are tried first.
+    pub depth: usize,
 }
 
 pub(crate) fn lower(table: &mut Table, errors: &mut Errors) -> Vec<Graph> {
     let (events, event_ids) = events(table);
     let mut budget = limits::FLAT_SIZE;
     let (mut graphs, mut lost) = (Vec::new(), false);
+    // An unknown event has been reported, which is enough to say of its row.
+    let is_unknown = |row: &Rc<table::Row>| matches!(&row.trigger, table::Trigger::Event { name, .. } if event_ids[name.symbol] == EventId::MAX);
+    let mut uses =
+        Uses { passes: table.passes.iter().map(is_unknown).collect(), reentries: vec![false; table.rows.len()] };
     for version in table.versions.clone() {
         let graph = Graph { events: events.clone(), ..Graph::empty(version, kind(table)) };
         let mut lowering = Lowering {
@@ -50,6 +67,8 @@ pub(crate) fn lower(table: &mut Table, errors: &mut Errors) -> Vec<Graph> {
             actions: Actions::new(table, version, errors),
             errors,
             lost: false,
+            uses: &mut uses,
+            timer_ids: HashMap::new(),
             budget: &mut budget,
         };
         if lowering.run().is_err() {
@@ -65,7 +84,25 @@ pub(crate) fn lower(table: &mut Table, errors: &mut Errors) -> Vec<Graph> {
         }
     }
     table.incomplete |= lost;
+    if !table.incomplete {
+        uses.report_needless(table, errors);
+    }
     graphs
+}
+
+impl Uses {
+    fn report_needless(&self, table: &Table, errors: &mut Errors) {
+        for pass in table.passes.iter().filter(|pass| !self.passes[pass.index]) {
+            let error = Error::new(Tag::DeadRow, pass.location, "this row never passes anything on")
+                .help("a parent or the wildcard needs a row for the trigger, and this state's other rows need guards");
+            errors.push(error);
+        }
+        for location in table.rows.iter().filter(|row| !self.reentries[row.index]).filter_map(|row| row.reenter) {
+            let error = Error::new(Tag::DeadRow, location, "`reenter` has no effect on this row");
+            errors
+                .push(error.help("it is for a row between a parent and a state in it: remove it, or name the parent"));
+        }
+    }
 }
 
 fn kind(table: &Table) -> Kind {
@@ -111,14 +148,15 @@ impl<'a> Lowering<'a> {
 
         let mut claims = vec![Vec::new(); self.graph.states.len()];
         let mut wildcards = Vec::new();
-        for written in self.written.clone() {
+        let is_any_event = |row: &table::Row| matches!(row.trigger, table::Trigger::AnyEvent);
+        let has_fallbacks = !self.table.passes.is_empty() || self.written.iter().any(|row| is_any_event(row));
+        for written in self.written.clone().into_iter().filter(|row| !is_any_event(row)) {
             match &written.source {
                 Source::States(names) => {
                     for name in names {
                         let state = self.state(name);
-                        let trigger = self.trigger(written, state, &claims[state]);
-                        self.spend(if matches!(trigger, Trigger::Timer(_)) { claims[state].len() } else { 0 })?;
-                        claims[state].push(Claim { trigger, written, origin: Origin::Named });
+                        let trigger = self.trigger(written, state);
+                        claims[state].push(Claim { trigger, written, origin: Origin::Named, depth: 0 });
                     }
                 }
                 Source::Wildcard { except, .. } => wildcards.push((written, except)),
@@ -131,10 +169,14 @@ impl<'a> Lowering<'a> {
                 if !self.graph.states[leaf].terminal {
                     self.cover(leaf, &wildcards, &mut claims)?;
                 }
+                if has_fallbacks {
+                    self.fall_back(leaf, &mut claims)?;
+                }
                 self.add_groups(leaf, claims)?;
             }
             self.graph.states[leaf].groups = first_group..self.graph.groups.len();
         }
+        self.check_data();
         Ok(())
     }
 
@@ -143,13 +185,14 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    /// The trigger of `written` in `state`, where a timer may be one that `claims` already have.
-    fn trigger(&mut self, written: &table::Row, state: StateId, claims: &[Claim]) -> Trigger {
+    /// The trigger of `written` in `state`, where a timer may be one that another row has already.
+    fn trigger(&mut self, written: &table::Row, state: StateId) -> Trigger {
         match &written.trigger {
             table::Trigger::Arrival => Trigger::Arrival,
+            table::Trigger::AnyEvent => unreachable!("`fall_back` places the rows that have no one trigger"),
             table::Trigger::Event { name, .. } => Trigger::Event(self.event_ids[name.symbol]),
-            table::Trigger::Timer(timer) => match claims.iter().find(|claim| same_timer(claim.written, timer)) {
-                Some(claim) => claim.trigger,
+            table::Trigger::Timer(timer) => match self.timer_ids.get(&(state, timer_key(timer))) {
+                Some(&id) => Trigger::Timer(id),
                 None => Trigger::Timer(self.add_timer(state, timer, written)),
             },
         }
@@ -158,6 +201,7 @@ impl<'a> Lowering<'a> {
     fn add_timer(&mut self, state: StateId, timer: &Rc<table::Timer>, row: &table::Row) -> usize {
         let id = self.graph.timers.len();
         self.graph.states[state].timers.push(id);
+        self.timer_ids.insert((state, timer_key(timer)), id);
         self.graph.timers.push(Timer {
             state,
             follows_context: matches!(timer.deadline, Deadline::At(_)),
@@ -194,19 +238,18 @@ impl<'a> Lowering<'a> {
     ) -> Result<(), TooLarge> {
         let named = claims.len();
         for &(written, except) in wildcards {
-            let is_left_out =
-                |name: &Name| self.graph.ancestry(leaf).any(|state| self.state_ids[name.symbol] == Some(state));
-            let mut skip = except.iter().any(is_left_out);
+            let mut skip = self.is_left_out(leaf, except);
             self.spend(1 + except.len() / 16)?;
             if let table::Trigger::Timer(timer) = &written.trigger {
-                self.spend(claims.len())?;
-                skip |= claims[..named].iter().any(|claim| same_timer(claim.written, timer));
+                let mut same =
+                    self.graph.ancestry(leaf).filter_map(|state| self.timer_ids.get(&(state, timer_key(timer))));
+                skip |= same.any(|&id| has(&claims[..named], Trigger::Timer(id)));
             }
             if !skip
-                && let trigger = self.trigger(written, leaf, &claims[named..])
+                && let trigger = self.trigger(written, leaf)
                 && !has(&claims[..named], trigger)
             {
-                claims.push(Claim { trigger, written, origin: Origin::Wildcard });
+                claims.push(Claim { trigger, written, origin: Origin::Wildcard, depth: 0 });
             }
         }
         if claims.len() > named {
@@ -215,17 +258,24 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
+    pub(super) fn is_left_out(&self, leaf: StateId, except: &[Name]) -> bool {
+        except.iter().any(|name| self.graph.ancestry(leaf).any(|state| self.state_ids[name.symbol] == Some(state)))
+    }
+
     fn add_groups(&mut self, source: StateId, mut claims: Vec<Claim<'a>>) -> Result<(), TooLarge> {
         for group in claims.chunk_by_mut(|a, b| a.trigger == b.trigger) {
             if group.len() > 1 {
-                sort::by_cached_key(group, |Claim { written, .. }| {
+                sort::by_cached_key(group, |Claim { written, depth, .. }| {
                     let texts: Vec<_> = written.conditions().iter().map(|condition| &*condition.text).collect();
-                    (written.is_else(), written.priority.as_ref().map_or(u32::MAX, |priority| priority.value), texts)
+                    let priority = written.priority.as_ref().map_or(u32::MAX, |priority| priority.value);
+                    (*depth, written.is_else(), priority, texts)
                 });
             }
             let first_row = self.graph.rows.len();
-            for claim in &*group {
-                let row = self.row(source, claim)?;
+            let is_joined = group[0].depth != group[group.len() - 1].depth;
+            let ranked = if is_joined { fallback::ranked(group) } else { Vec::new() };
+            for (index, claim) in group.iter().enumerate() {
+                let row = self.row(source, &Claim { written: ranked.get(index).unwrap_or(claim.written), ..*claim })?;
                 self.graph.rows.push(row);
             }
             let rows = first_row..self.graph.rows.len();
@@ -235,7 +285,7 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn row(&mut self, source: StateId, &Claim { trigger, written, origin }: &Claim) -> Result<Row, TooLarge> {
+    fn row(&mut self, source: StateId, &Claim { trigger, written, origin, .. }: &Claim) -> Result<Row, TooLarge> {
         let mut row = Row {
             details: details::Row { written: written.clone(), origin },
             source,
@@ -251,13 +301,14 @@ impl<'a> Lowering<'a> {
         if let Some(name) = &written.target {
             let target = self.enter(name);
             (row.target, row.within) = (Some(target), self.within(&row, name, target));
+            if let Some(within) = written.reenter.and_then(|_| self.outside_both(&row, name)) {
+                row.within = within;
+                self.uses.reentries[written.index] = true;
+            }
         }
         row.calls = self.calls(&row);
         self.spend(1 + row.calls.len())?;
-        if !row.calls.is_empty()
-            && self.table.actions_can_fail()
-            && row.calls.iter().any(|call| call.callee != super::Callee::Settle)
-        {
+        if !row.calls.is_empty() && self.table.actions_can_fail() && row.calls.iter().any(|call| self.can_fail(call)) {
             if let Some(state) = written.error_state.as_ref().or(written.fail_state.as_ref()) {
                 row.on_error = Some(self.failure(&row, &state.value, row.calls.len())?);
             }
@@ -266,6 +317,14 @@ impl<'a> Lowering<'a> {
             }
         }
         Ok(row)
+    }
+
+    fn can_fail(&self, call: &Call) -> bool {
+        match call.callee {
+            Callee::Action(action) => self.graph.actions[action].body().is_none(),
+            Callee::Rollback => true,
+            Callee::Settle => false,
+        }
     }
 
     fn on_reject(&mut self, rows: std::ops::Range<usize>) -> Result<Option<Failure>, TooLarge> {
@@ -283,10 +342,6 @@ fn has(sorted: &[Claim], trigger: Trigger) -> bool {
 }
 
 /// `after(60s)` and `after(1min)` are one timer.
-fn same_timer(row: &table::Row, timer: &table::Timer) -> bool {
-    let table::Trigger::Timer(other) = &row.trigger else { return false };
-    match (&timer.deadline, &other.deadline) {
-        (Deadline::Fixed(a), Deadline::Fixed(b)) => a == b,
-        _ => timer.text == other.text,
-    }
+fn timer_key(timer: &table::Timer) -> String {
+    if let Deadline::Fixed(delay) = timer.deadline { print::duration(delay) } else { timer.text.clone() }
 }

@@ -1,7 +1,9 @@
 //! One version of a table as the stepper's flat graph, in which each part also points back to what was written.
 
 mod actions;
+mod data;
 mod details;
+mod fallback;
 mod lower;
 mod routes;
 mod rules;

@@ -16,6 +16,14 @@ impl Lowering<'_> {
         self.graph.ancestry(self.graph.states[row.source].parent?).find(|&parent| self.contains(parent, target))
     }
 
+    /// What `within` is for a row that says `reenter`, if it is between a state and one that holds it.
+    pub(super) fn outside_both(&self, row: &Row, name: &Name) -> Option<Option<StateId>> {
+        let written_for = if let Origin::Parent(parent) = row.origin { parent } else { row.source };
+        let named = self.state(name);
+        let outer = [(written_for, named), (named, written_for)].into_iter().find(|&(a, b)| self.contains(a, b))?.0;
+        Some(self.graph.states[outer].parent)
+    }
+
     fn contains(&self, outer: StateId, state: StateId) -> bool {
         self.graph.ancestry(state).any(|ancestor| ancestor == outer)
     }

@@ -6,7 +6,7 @@ use proc_macro2::{Delimiter, Group, TokenTree};
 
 use super::cursor::{Cursor, Parsed};
 use super::parser::{Key, Parser, skip_item};
-use super::{Action, Event, Field, Fragment, Rule, RuleKind, State, fragment, values};
+use super::{Action, Event, Field, Fragment, Kind, Rule, RuleKind, State, fragment, values};
 use crate::{Error, Tag, limits};
 
 const STATE_KEYS: [&str; 9] =
@@ -31,7 +31,7 @@ impl Parser<'_> {
 
     fn fields(&mut self, group: &Group, named: bool) -> Vec<Field> {
         let fields = self.separated(group, |parser, input| {
-            parser.attributes(input);
+            let attributes = parser.attributes(input);
             let mut name = None;
             if named {
                 name = Some(parser.name(input, "a name")?);
@@ -41,7 +41,7 @@ impl Parser<'_> {
             } else if input.is_key() {
                 return Err(input.expected("a type", "named fields go in braces: `Pay { amount: u32 }`"));
             }
-            Ok(Field { name, ty: fragment::ty(input)? })
+            Ok(Field { attributes, name, ty: fragment::ty(input)? })
         });
         self.without_repeats(fields, |field| field.name.as_ref())
     }
@@ -64,6 +64,7 @@ impl Parser<'_> {
                 name: parser.name(input, "a state")?,
                 parent: parent.map(|parent| parent.name.clone()),
                 is_parent: false,
+                data: parent.map(|parent| parent.data.clone()).unwrap_or_default(),
                 label: None,
                 external: false,
                 timeout: None,
@@ -73,6 +74,7 @@ impl Parser<'_> {
                 initial: None,
                 versions: None,
             };
+            parser.state_data(input, &mut state);
             let mut children = None;
             if let Some(block) = input.eat_group(Delimiter::Brace) {
                 parser.options(&block, "state option", &STATE_KEYS, |parser, key, input| {
@@ -91,10 +93,31 @@ impl Parser<'_> {
             states.push(Rc::new(state));
             states.append(&mut nested);
             match input.peek_group(Delimiter::Parenthesis) {
-                Some(_) => Err(input.expected("`,` or `{`", "a state carries no data: keep that in the context")),
+                Some(_) if parser.kind == Kind::Durable => {
+                    Err(input.expected("`,` or `{`", "a durable state carries no data: keep that in the context"))
+                }
+                Some(_) => {
+                    Err(input.expected("`,`", "put the data just after the name: `Online(socket: Socket) { .. }`"))
+                }
                 None => Ok(()),
             }
         });
+    }
+
+    /// Reads the `(name: Type, ..)` that may follow a state's name. It is the state's label, unless that is given.
+    fn state_data(&mut self, input: &mut Cursor, state: &mut State) {
+        let Some(group) = input.peek_group(Delimiter::Parenthesis).filter(|_| self.kind != Kind::Durable).cloned()
+        else {
+            return;
+        };
+        input.position += 1;
+        let own = self.fields(&group, true);
+        state.label = Some(format!("{}{}", state.name, payload(&group, &own, true).text));
+        for name in own.iter().flat_map(|field| &field.name).filter(|name| &*name.text == "ctx") {
+            self.lose(Error::new(Tag::Misuse, name, "`ctx` names the context").help("give the data another name"));
+        }
+        state.data.extend(own);
+        state.data = self.without_repeats(std::mem::take(&mut state.data), |field| field.name.as_ref());
     }
 
     fn state_option(
@@ -130,6 +153,7 @@ impl Parser<'_> {
                 attributes: parser.attributes(input),
                 name: parser.action_name(input)?,
                 parameters: Vec::new(),
+                body: None,
                 undo: None,
                 timeout: None,
                 retries: None,
@@ -144,9 +168,23 @@ impl Parser<'_> {
                     parser.action_option(key, input, &mut action)
                 });
             }
+            if input.eat_pair('=', '>') {
+                let body = parser.action_body(input)?;
+                parser.needs_plain("=>", body.location, "remove the body, and implement the action for the service");
+                action.body = Some(body).filter(|_| parser.kind != Kind::Durable);
+            }
             actions.push(Rc::new(action));
             Ok(())
         });
+    }
+
+    /// As in a `match`, a block ends the body even with no comma after it.
+    fn action_body(&mut self, input: &mut Cursor) -> Parsed<Fragment> {
+        const HELP: &str = "write the action's body, such as `ctx.count += 1`";
+        match input.eat_group(Delimiter::Brace) {
+            Some(block) => self.expression(&mut Cursor::new([block.clone().into()], block.span_close()), HELP),
+            None => self.expression(input, HELP),
+        }
     }
 
     fn action_name(&mut self, input: &mut Cursor) -> Parsed<super::Name> {
@@ -204,7 +242,7 @@ impl Parser<'_> {
 /// The payload as written if it is `sound`, or else made of the fields that could be read.
 fn payload(group: &Group, fields: &[Field], sound: bool) -> Fragment {
     let (mut tokens, mut texts) = (proc_macro2::TokenStream::new(), Vec::new());
-    for Field { name, ty } in fields {
+    for Field { name, ty, .. } in fields {
         let label = name.iter().map(|name| &name.ident);
         let ty_tokens = &ty.tokens;
         tokens.extend(quote::quote!(#(#label:)* #ty_tokens,));

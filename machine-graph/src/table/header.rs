@@ -9,7 +9,20 @@ use super::{GenericKind, GenericParameter, Generics, Kind, Table, fragment, valu
 use crate::{Error, Tag, limits};
 
 const HELP: &str = "a table starts with its header: `machine Door { initial: Closed, terminal: [Removed] }`";
-const KEYS: [&str; 8] = ["context", "initial", "terminal", "error", "name", "versions", "strict", "step_limit"];
+const KEYS: [&str; 12] = [
+    "context",
+    "initial",
+    "terminal",
+    "error",
+    "name",
+    "versions",
+    "strict",
+    "step_limit",
+    "io",
+    "observer",
+    "send",
+    "saved",
+];
 
 impl Parser<'_> {
     pub(super) fn header(&mut self, input: &mut Cursor) -> Parsed<Table> {
@@ -45,7 +58,12 @@ impl Parser<'_> {
             generics,
             context: None,
             error: None,
+            io: None,
+            observer: None,
+            send: false,
+            saved: None,
             initial: None,
+            initial_values: Vec::new(),
             terminal: None,
             versions: 1..=1,
             strict: false,
@@ -56,6 +74,7 @@ impl Parser<'_> {
             states: Vec::new(),
             actions: Vec::new(),
             rows: Vec::new(),
+            passes: Vec::new(),
             rules: Vec::new(),
             symbols: 0,
             ctx: Span::call_site(),
@@ -99,7 +118,30 @@ impl Parser<'_> {
     fn header_option(&mut self, key: Key, input: &mut Cursor, table: &mut Table) -> Parsed<()> {
         match key.word {
             "context" => table.context = key.set(fragment::ty(input)?, input),
-            "initial" => table.initial = key.set(self.name(input, "a state")?, input),
+            "initial" => {
+                table.initial = key.set(self.name(input, "a state")?, input);
+                table.initial_values = self.data_values(input);
+            }
+            "io" => {
+                self.needs_plain(key.word, key.span, "remove it: the actions' service holds what they share");
+                table.io = key.set(fragment::ty(input)?, input).filter(|_| self.kind != Kind::Durable);
+            }
+            "observer" => {
+                self.needs_plain(key.word, key.span, "remove it, and give the engine's builder a `listener`");
+                table.observer = Some(self.name(input, "a method")?).filter(|_| self.kind != Kind::Durable);
+            }
+            "saved" => {
+                self.needs_plain(key.word, key.span, "remove it: the engine saves each instance");
+                table.saved = Some(self.list(input, |_, input| fragment::ty(input))?);
+            }
+            "send" => {
+                table.send = values::boolean(input)?;
+                if self.kind != Kind::Async {
+                    let error = Error::new(Tag::Misuse, key.span, "`send` is only for an async machine");
+                    self.errors
+                        .push(error.help("remove it: a plain action has no future, and a durable one's is `Send`"));
+                }
+            }
             "terminal" => table.terminal = key.set(self.list(input, |p, input| p.name(input, "a state"))?, input),
             "name" => table.stored_name = values::key(input)?,
             "strict" => table.strict = values::boolean(input)?,

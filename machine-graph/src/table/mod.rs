@@ -1,11 +1,15 @@
 //! A table as it was written. Every item keeps its tokens, so that an error can underline what was typed.
 
+mod argument;
 mod cursor;
 mod declarations;
 mod fragment;
 mod header;
 mod parser;
+mod pattern;
 mod rows;
+mod scope;
+mod trigger;
 mod validate;
 mod values;
 
@@ -18,7 +22,9 @@ use proc_macro2::{Ident, Span, TokenStream};
 
 use crate::Location;
 
+pub use argument::Passing;
 pub(crate) use parser::parse;
+pub use pattern::{Binding, Pattern};
 
 /// One `state_machine!` call.
 #[derive(Clone, Debug)]
@@ -37,8 +43,18 @@ pub struct Table {
     pub context: Option<Setting<Fragment>>,
     /// The `error` type.
     pub error: Option<Setting<Fragment>>,
+    /// The `io` type, which each call lends to its actions.
+    pub io: Option<Setting<Fragment>>,
+    /// `observer`: the method that is told of each transition.
+    pub observer: Option<Name>,
+    /// `send`: whether the futures of its actions are `Send`.
+    pub send: bool,
+    /// `saved`: the traits that the machine's saved form derives, if it has one.
+    pub saved: Option<Vec<Fragment>>,
     /// The `initial` state. Missing only from an incomplete table.
     pub initial: Option<Setting<Name>>,
+    /// The data that the initial state starts with.
+    pub initial_values: Vec<Fragment>,
     /// The `terminal` states. `terminal: []` is `Some` of an empty list.
     pub terminal: Option<Setting<Vec<Name>>>,
     /// What the store calls the machine: `name`, or else the identifier.
@@ -59,8 +75,10 @@ pub struct Table {
     pub states: Vec<Rc<State>>,
     /// The `actions` section.
     pub actions: Vec<Rc<Action>>,
-    /// The `transitions` section.
+    /// The `transitions` section, with a row for each alternative of a trigger, and without those that lead to `super`.
     pub rows: Vec<Rc<Row>>,
+    /// The rows that lead to `super`. They become no row of a graph: they choose which others its groups have.
+    pub passes: Vec<Rc<Row>>,
     /// The `rules` section.
     pub rules: Vec<Rule>,
     /// How many different names it has.
@@ -76,6 +94,12 @@ impl Table {
     #[must_use]
     pub fn actions_can_fail(&self) -> bool {
         self.kind == Kind::Durable || self.error.is_some()
+    }
+
+    /// Whether any state has data.
+    #[must_use]
+    pub fn has_data(&self) -> bool {
+        self.states.iter().any(|state| !state.data.is_empty())
     }
 
     /// The states that `terminal` lists.
@@ -223,9 +247,11 @@ pub struct Event {
     pub fields: Vec<Field>,
 }
 
-/// A field of a payload, or a parameter of an action.
+/// A field of a payload or of a state's data, or a parameter of an action.
 #[derive(Clone, Debug)]
 pub struct Field {
+    /// Its attributes and doc comments.
+    pub attributes: TokenStream,
     /// `None` in a tuple payload.
     pub name: Option<Name>,
     /// Its type.
@@ -243,6 +269,8 @@ pub struct State {
     pub parent: Option<Name>,
     /// Whether it has `states` of its own.
     pub is_parent: bool,
+    /// The data that exists in it: that of its parents, outermost first, and then its own.
+    pub data: Vec<Field>,
     /// `label`
     pub label: Option<String>,
     /// `external`
@@ -270,6 +298,8 @@ pub struct Action {
     pub name: Name,
     /// Its parameters, all named.
     pub parameters: Vec<Field>,
+    /// The expression after `=>`, if it is written in the table.
+    pub body: Option<Fragment>,
     /// `undo`
     pub undo: Option<Name>,
     /// `timeout`
@@ -296,6 +326,8 @@ pub enum Backoff {
 pub struct Row {
     /// Its place in [`Table::rows`].
     pub index: usize,
+    /// The index of the first row that was written together with it, as in `A + Stop | Abort => B`.
+    pub first_alternative: usize,
     /// Its doc comment, with lines joined by `\n`.
     pub doc: String,
     /// Its other attributes, which apply to its guard.
@@ -308,7 +340,13 @@ pub struct Row {
     pub trigger: Trigger,
     /// What stands after `=>`; `None` for `_`.
     pub target: Option<Name>,
-    /// `guard`
+    /// The expressions after the target, which give the data of the states that it enters.
+    pub values: Vec<Fragment>,
+    /// The names that its guard may read: those of the trigger's pattern, and then the data of its source.
+    pub scope: Vec<Binding>,
+    /// Where it says `reenter: true`.
+    pub reenter: Option<Location>,
+    /// `guard`. If the trigger's pattern can fail to match, that test is its first condition.
     pub guard: Option<Setting<Guard>>,
     /// `priority`
     pub priority: Option<Setting<u32>>,
@@ -346,13 +384,43 @@ impl Row {
         matches!(self.guard, Some(Setting { value: Guard::Else, .. }))
     }
 
-    /// The names that the trigger binds.
+    /// The names that its guard may read, each a reference.
     #[must_use]
     pub fn bindings(&self) -> &[Binding] {
-        match &self.trigger {
-            Trigger::Event { pattern: Some(pattern), .. } => &pattern.bindings,
-            _ => &[],
-        }
+        &self.scope
+    }
+
+    /// What follows the name of its event.
+    #[must_use]
+    pub fn pattern(&self) -> Option<&Pattern> {
+        if let Trigger::Event { pattern, .. } = &self.trigger { pattern.as_ref() } else { None }
+    }
+
+    /// The names that the trigger gives to the payload or its parts.
+    pub fn payload_names(&self) -> impl Iterator<Item = &Name> {
+        self.pattern().into_iter().flat_map(|pattern| &pattern.bindings).map(|binding| &binding.name)
+    }
+
+    /// The data of its source that it names.
+    pub fn data_names(&self) -> impl Iterator<Item = &Name> {
+        let in_pattern = self.pattern().map_or(0, |pattern| pattern.bindings.len() + pattern.subjects.len());
+        self.scope[in_pattern..].iter().map(|binding| &binding.name)
+    }
+
+    /// Whether its trigger or target is written in a way that release 0.1 refused.
+    #[must_use]
+    pub fn has_new_syntax(&self) -> bool {
+        matches!(self.trigger, Trigger::AnyEvent)
+            || self.pattern().is_some_and(|pattern| pattern.test.is_some())
+            || self.index != self.first_alternative
+            || self.reenter.is_some()
+            || !self.values.is_empty()
+            || self.data_names().next().is_some()
+    }
+
+    /// The arguments of its actions, in order.
+    pub fn arguments(&self) -> impl Iterator<Item = &Fragment> {
+        self.actions.iter().flat_map(|call| &call.arguments)
     }
 
     /// The failure states that it names.
@@ -385,34 +453,12 @@ pub enum Trigger {
         /// What follows the name.
         pattern: Option<Pattern>,
     },
+    /// `+ _`
+    AnyEvent,
     /// `+ after(..)` or `+ at(..)`
     Timer(Rc<Timer>),
     /// No trigger.
     Arrival,
-}
-
-/// The bindings of a payload.
-#[derive(Clone, Debug)]
-pub struct Pattern {
-    /// The pattern with its brackets.
-    pub written: Fragment,
-    /// The names that it binds, each to a reference.
-    pub bindings: Vec<Binding>,
-    /// How many fields it lists, `_` included.
-    pub listed: usize,
-    /// Whether it ends with `..`.
-    pub open: bool,
-    /// Whether it fits the event's payload. If not, that has been reported.
-    pub fits: bool,
-}
-
-/// A name for a field of the payload.
-#[derive(Clone, Debug)]
-pub struct Binding {
-    /// The name in guards and arguments.
-    pub name: Name,
-    /// The field's name, or its position as text. Two rows may bind one field under different names.
-    pub field: Rc<str>,
 }
 
 /// A timer as a row's trigger.

@@ -102,7 +102,7 @@ impl Parser<'_> {
                 return Ok(());
             }
             "actions" => self.actions(&body, &mut table.actions),
-            "transitions" => self.rows(&body, &mut table.rows),
+            "transitions" => self.rows(&body, table),
             _ => self.rules(&body, &mut table.rules),
         }
         if let (_, others) = split_doc(attributes)
@@ -282,7 +282,7 @@ impl Parser<'_> {
                     .into());
             }
             seen.push(key.word);
-            if !matches!(key.word, "guard" | "context" | "error") {
+            if !matches!(key.word, "guard" | "context" | "error" | "io") {
                 input.open_invisible();
             }
             value(parser, key, input)

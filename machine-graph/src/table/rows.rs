@@ -7,13 +7,11 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 use super::cursor::{Cursor, Parsed};
 use super::parser::{Key, Parser, split_doc};
-use super::{Binding, Call, Deadline, Fragment, Guard, Name, Pattern, Row, Source, Timer, Trigger, fragment, values};
-use crate::{Error, Tag, print};
+use super::{Call, Fragment, Guard, Name, Row, Setting, Source, Table, Trigger, values};
+use crate::{Error, Tag};
 
 const HELP: &str = "a row reads `From + Event => To { guard: .., action: .. }`";
-const PATTERN_HELP: &str =
-    "bind fields by name, as in `Pay(amount, _)` or `Pay { amount, .. }`, and test them in a `guard`";
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "guard",
     "priority",
     "action",
@@ -22,16 +20,18 @@ const KEYS: [&str; 10] = [
     "timeout_state",
     "auto_event",
     "fail_auto_event",
+    "reenter",
     "id",
     "versions",
 ];
+const PASS_KEYS: [&str; 2] = ["guard", "versions"];
 
 impl Parser<'_> {
-    pub(super) fn rows(&mut self, section: &Group, rows: &mut Vec<Rc<Row>>) {
-        self.items(section, skip_row, |parser, input| parser.row(input, rows.len()).map(|row| rows.push(Rc::new(row))));
+    pub(super) fn rows(&mut self, section: &Group, table: &mut Table) {
+        self.items(section, skip_row, |parser, input| parser.row(input, table));
     }
 
-    fn row(&mut self, input: &mut Cursor, index: usize) -> Parsed<Row> {
+    fn row(&mut self, input: &mut Cursor, table: &mut Table) -> Parsed<()> {
         let (doc, attributes) = if input.is_punct(0, '#') {
             split_doc(self.attributes(input))
         } else {
@@ -39,17 +39,24 @@ impl Parser<'_> {
         };
         let first = input.span();
         let source = self.source(input)?;
-        let trigger = if input.eat_punct('+') { self.trigger(input)? } else { Trigger::Arrival };
+        let mut triggers = self.triggers(input)?;
         self.arrow(input)?;
-        let target = if input.eat_word("_") { None } else { Some(self.name(input, "a state or `_`")?) };
+        let is_pass = input.eat_word("super");
+        let target = if is_pass || input.eat_word("_") { None } else { Some(self.name(input, "a state or `_`")?) };
+        let values = if target.is_some() { self.data_values(input) } else { Vec::new() };
+        let rows = if is_pass { &mut table.passes } else { &mut table.rows };
         let mut row = Row {
-            index,
+            index: rows.len(),
+            first_alternative: rows.len(),
             doc,
             attributes,
             location: input.location_from(first),
             source,
-            trigger,
+            trigger: Trigger::Arrival,
             target,
+            values,
+            scope: Vec::new(),
+            reenter: None,
             guard: None,
             priority: None,
             actions: Vec::new(),
@@ -62,9 +69,37 @@ impl Parser<'_> {
             versions: None,
         };
         if let Some(block) = input.eat_group(Delimiter::Brace) {
-            self.options(&block, "row option", &KEYS, |parser, key, input| parser.row_option(key, input, &mut row));
+            let (what, keys) = if is_pass { ("option of `super`", &PASS_KEYS[..]) } else { ("row option", &KEYS[..]) };
+            self.options(&block, what, keys, |parser, key, input| parser.row_option(key, input, &mut row));
         }
-        Ok(row)
+        let last = triggers.pop();
+        let mut alternatives: Vec<_> = triggers.into_iter().map(|trigger| (row.clone(), trigger)).collect();
+        alternatives.extend(last.map(|trigger| (row, trigger)));
+        for (row, trigger) in alternatives {
+            let row = with_pattern(Row { index: rows.len(), trigger, ..row })?;
+            if is_pass {
+                check_pass(&row)?;
+            }
+            rows.push(Rc::new(row));
+        }
+        Ok(())
+    }
+
+    /// Reads the `(a, b)` that may follow a state which is entered.
+    pub(super) fn data_values(&mut self, input: &mut Cursor) -> Vec<Fragment> {
+        let values = self.expressions(input);
+        for value in values.iter().filter(|value| reads_ctx(value.tokens.clone())) {
+            let error = Error::new(Tag::Misuse, value.location, "a state's data cannot be built from `ctx`");
+            self.errors.push(error.help("the state's guards and actions have the context already: read it there"));
+        }
+        values
+    }
+
+    fn expressions(&mut self, input: &mut Cursor) -> Vec<Fragment> {
+        match input.eat_group(Delimiter::Parenthesis) {
+            Some(group) => self.separated(&group, |parser, input| parser.expression(input, "remove the extra comma")),
+            None => Vec::new(),
+        }
     }
 
     fn arrow(&mut self, input: &mut Cursor) -> Parsed<()> {
@@ -77,9 +112,9 @@ impl Parser<'_> {
             return Ok(());
         }
         let help = if input.is_punct(0, '|') {
-            "write a row for each event"
+            "`_` stands alone: write another row for the events that you name"
         } else if input.is_punct(0, ',') {
-            "join several states with `|`, as in `A | B + Event => To`, and write a row for each event"
+            "join several states with `|`, and events too, as in `A | B + Stop | Abort => To`"
         } else if input.is_word("if") || input.peek_group(Delimiter::Bracket).is_some() {
             "put the condition after the target, as in `=> To { guard: ctx.ready }`"
         } else {
@@ -125,89 +160,6 @@ impl Parser<'_> {
         items
     }
 
-    fn trigger(&mut self, input: &mut Cursor) -> Parsed<Trigger> {
-        let name = self.name(input, "an event")?;
-        let Some(group) = input.eat_group(Delimiter::Parenthesis).or_else(|| input.eat_group(Delimiter::Brace)) else {
-            return Ok(Trigger::Event { name, pattern: None });
-        };
-        if group.delimiter() == Delimiter::Parenthesis && matches!(&*name.text, "after" | "at") {
-            return Ok(Trigger::Timer(Rc::new(self.timer(&name, &group)?)));
-        }
-        Ok(Trigger::Event { name, pattern: Some(self.pattern(&group)?) })
-    }
-
-    fn timer(&mut self, keyword: &Name, group: &Group) -> Parsed<Timer> {
-        const HELP: &str = "write `after(15min)`, `after(ctx.window)` or `at(ctx.renews_at)`";
-        let location = crate::Location::from(keyword).to(group.span());
-        self.needs_durable(&format!("{keyword}(..)"), location);
-        let input = &mut Cursor::inside(group);
-        // A number starts an expression only if an operator follows, as in `2 * ctx.window`.
-        let is_literal = matches!(
-            (input.peek(), input.peek_at(1)),
-            (Some(TokenTree::Literal(_)), None | Some(TokenTree::Ident(_) | TokenTree::Literal(_)))
-        );
-        let (inner, deadline) = match (&*keyword.text, is_literal) {
-            ("after", true) => {
-                let duration = values::duration(input)?;
-                (print::expression(&input.stream_since(0)), Deadline::Fixed(duration))
-            }
-            ("after", false) => self.expression(input, HELP).map(|wait| (wait.text.clone(), Deadline::After(wait)))?,
-            (_, true) => return Err(input.expected("a time", HELP)),
-            (_, false) => self.expression(input, HELP).map(|time| (time.text.clone(), Deadline::At(time)))?,
-        };
-        if !input.is_empty() {
-            return Err(input.expected("`)`", HELP));
-        }
-        Ok(Timer { text: format!("{keyword}({inner})"), location, deadline })
-    }
-
-    fn pattern(&mut self, group: &Group) -> Parsed<Pattern> {
-        let input = &mut Cursor::inside(group);
-        let (mut bindings, mut listed, mut open) = (Vec::new(), 0, false);
-        while !input.is_empty() && !open {
-            open = input.eat_pair('.', '.');
-            if !open {
-                let named = group.delimiter() == Delimiter::Brace;
-                let field = if named && input.is_key() { Some(self.name(input, "a field")?) } else { None };
-                input.position += usize::from(field.is_some());
-                if !input.eat_word("_") {
-                    let name = self.binding(input)?;
-                    let field =
-                        if named { field.as_ref().unwrap_or(&name).text.clone() } else { listed.to_string().into() };
-                    bindings.push(Binding { name, field });
-                }
-                listed += 1;
-            }
-            if !input.eat_punct(',') {
-                break;
-            }
-        }
-        if !input.is_empty() {
-            return Err(input.expected("the end of the pattern", PATTERN_HELP));
-        }
-        let tokens = TokenTree::from(group.clone()).into();
-        fragment::check_depth(group.stream(), 0)?;
-        let written = Fragment { text: print::expression(&tokens), tokens, location: group.span().into() };
-        let count = bindings.len();
-        let bindings = self.without_repeats(bindings, |binding| Some(&binding.name));
-        Ok(Pattern { written, fits: bindings.len() == count, bindings, listed, open })
-    }
-
-    fn binding(&mut self, input: &mut Cursor) -> Parsed<Name> {
-        let name = self.name(input, "a name").ok().ok_or_else(|| input.expected("a name or `_`", PATTERN_HELP))?;
-        // rustc would read such a name as a constant or variant to match, which the proofs cannot see.
-        if name.text.starts_with(char::is_uppercase) {
-            let error = Error::new(Tag::Syntax, &name, format!("a trigger cannot match on `{name}`"));
-            return Err(error.help(PATTERN_HELP).into());
-        }
-        if &*name.text == "ctx" {
-            return Err(Error::new(Tag::Misuse, &name, "`ctx` names the context")
-                .help("give the binding another name")
-                .into());
-        }
-        Ok(name)
-    }
-
     fn row_option(&mut self, key: Key, input: &mut Cursor, row: &mut Row) -> Parsed<()> {
         if key.word == "timeout_state" {
             self.needs_durable(key.word, key.span);
@@ -221,6 +173,7 @@ impl Parser<'_> {
             "timeout_state" => row.timeout_state = key.set(self.name(input, "a state")?, input),
             "auto_event" => row.auto_event = key.set(self.name(input, "an event")?, input),
             "fail_auto_event" => row.fail_auto_event = key.set(self.name(input, "an event")?, input),
+            "reenter" => row.reenter = values::boolean(input)?.then(|| input.location_from(key.span)),
             "id" => row.id = key.set(values::key(input)?, input),
             _ => row.versions = self.item_versions(key, input)?,
         }
@@ -254,10 +207,7 @@ impl Parser<'_> {
         if matches!(&*name.text, "rollback" | "settle") {
             self.needs_durable(&name.text, &name);
         }
-        let arguments = match input.eat_group(Delimiter::Parenthesis) {
-            Some(group) => self.separated(&group, |parser, input| parser.expression(input, "remove the extra comma")),
-            None => Vec::new(),
-        };
+        let arguments = self.expressions(input);
         for argument in arguments.iter().filter(|argument| reads_ctx(argument.tokens.clone())) {
             let error = Error::new(Tag::Misuse, argument.location, "an argument cannot read `ctx`");
             self.errors.push(error.help(format!("`{name}` is given the context: read it there")));
@@ -265,6 +215,38 @@ impl Parser<'_> {
         self.calls += 1;
         Ok(Rc::new(Call { index: self.calls - 1, name, arguments }))
     }
+}
+
+/// Gives `row` the names of its trigger's pattern, and puts the pattern's test first in its guard.
+fn with_pattern(mut row: Row) -> Parsed<Row> {
+    let Trigger::Event { pattern: Some(pattern), .. } = &row.trigger else { return Ok(row) };
+    row.scope = pattern.bindings.iter().chain(&pattern.subjects).cloned().collect();
+    let Some(test) = pattern.test.clone() else { return Ok(row) };
+    let guard = row.guard.get_or_insert(Setting { location: test.location, value: Guard::All(Vec::new()) });
+    let Guard::All(conditions) = &mut guard.value else {
+        let error = Error::new(Tag::Misuse, guard.location, "a row with a pattern that can fail cannot be `else`");
+        return Err(error.help("the pattern is its guard: remove `else`, or match every payload").into());
+    };
+    conditions.insert(0, test);
+    Ok(row)
+}
+
+fn check_pass(row: &Row) -> Parsed<()> {
+    let (location, message, help) = match (&row.source, &row.trigger, row.conditions()) {
+        (Source::Wildcard { span, .. }, ..) => {
+            ((*span).into(), "a wildcard has nothing to pass an event on to", "name the states that pass it on")
+        }
+        (_, Trigger::Timer(timer), _) => {
+            (timer.location, "a timer cannot be passed on", "write the timer's row for the parent")
+        }
+        (.., [condition, ..]) => (
+            condition.location,
+            "`super` takes no pattern, and no guard but `else`",
+            "guard the rows that keep the event, and write `guard: else` here",
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::new(Tag::Misuse, location, message).help(help).into())
 }
 
 fn reads_ctx(tokens: TokenStream) -> bool {

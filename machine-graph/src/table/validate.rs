@@ -6,7 +6,7 @@ use std::rc::Rc;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 use super::cursor::Cursor;
-use super::{Event, Kind, Name, Pattern, Row, Source, Table, Trigger, Versions};
+use super::{Event, Kind, Name, Pattern, Row, Source, Table, Trigger, Versions, scope};
 use crate::error::nearest;
 use crate::{Error, Errors, Tag};
 
@@ -23,9 +23,12 @@ pub(super) fn validate(table: &mut Table, errors: &mut Errors) {
     lost |= drop_repeats(&mut table.actions, symbols, "action", |action| (&action.name, &action.versions), errors);
     resolve_events(table, errors);
     lost |= check_states(table, errors);
+    lost |= scope::resolve(table, errors);
     check_ids(table, errors);
+    check_observer(table, errors);
     if table.kind == Kind::Durable {
         check_wire_format(table, errors);
+        check_stored_parameters(table, errors);
     }
     table.incomplete |= lost;
 }
@@ -135,6 +138,11 @@ fn resolve_events(table: &mut Table, errors: &mut Errors) {
                 .for_each(|event| known.resolve(&mut event.value, errors));
         }
     }
+    for pass in &mut table.passes {
+        if let Trigger::Event { name, .. } = &mut Rc::make_mut(pass).trigger {
+            known.resolve(name, errors);
+        }
+    }
     for state in table.states.iter_mut().filter(|state| !state.defer.is_empty()) {
         Rc::make_mut(state).defer.iter_mut().for_each(|event| known.resolve(event, errors));
     }
@@ -151,12 +159,10 @@ fn misfit(name: &Name, pattern: &Pattern, event: Option<&Event>) -> Option<Error
     let field_names = || fields.iter().filter_map(|field| Some(&*field.name.as_ref()?.text));
     if named
         && same_brackets
-        && let Some(unknown) =
-            pattern.bindings.iter().find(|binding| field_names().all(|field| *field != *binding.field))
+        && let Some(unknown) = pattern.fields.iter().find(|listed| field_names().all(|field| *field != *listed.text))
     {
-        let error =
-            Error::new(Tag::UnknownName, &unknown.name, format!("event `{name}` has no field `{}`", unknown.field));
-        let near = nearest(&unknown.field, field_names());
+        let error = Error::new(Tag::UnknownName, unknown, format!("event `{name}` has no field `{unknown}`"));
+        let near = nearest(&unknown.text, field_names());
         return Some(error.help(
             near.map_or(format!("its payload is `{}`", payload.text), |near| format!("did you mean `{near}`?")),
         ));
@@ -201,7 +207,7 @@ fn check_states(table: &Table, errors: &mut Errors) -> bool {
 fn check_ids(table: &Table, errors: &mut Errors) {
     let mut rows: HashMap<&str, Vec<&Row>> = HashMap::new();
     for row in &table.rows {
-        let Some(id) = &row.id else { continue };
+        let Some(id) = row.id.as_ref().filter(|_| row.index == row.first_alternative) else { continue };
         let earlier = rows.entry(&id.value).or_default();
         match earlier.iter().find(|first| overlap(&first.versions, &row.versions)) {
             Some(first) => {
@@ -210,6 +216,28 @@ fn check_ids(table: &Table, errors: &mut Errors) {
             }
             None => earlier.push(row),
         }
+    }
+}
+
+fn check_observer(table: &Table, errors: &mut Errors) {
+    let Some(observer) = &table.observer else { return };
+    let of_states = table.states.iter().flat_map(|state| state.entry.iter().chain(&state.exit));
+    let called = table.rows.iter().flat_map(|row| &row.actions).chain(of_states).map(|call| &call.name);
+    if let Some(action) = called.chain(table.actions.iter().flat_map(|action| &action.undo)).find(|it| *it == observer)
+    {
+        let error = Error::new(Tag::Misuse, action, format!("`{action}` is the observer, so it cannot be an action"));
+        errors.push(error.help("give one of them another name"));
+    }
+}
+
+/// A durable action is given its arguments from the store, perhaps by another process, so they can borrow from nothing.
+fn check_stored_parameters(table: &Table, errors: &mut Errors) {
+    let types = table.actions.iter().flat_map(|action| &action.parameters).map(|parameter| &parameter.ty);
+    for ty in types.filter(|ty| ty.text.starts_with('&')) {
+        let error = Error::new(Tag::Misuse, ty.location, "a durable action's parameter cannot be a reference");
+        let help =
+            "its arguments are stored: take an owned type such as `String`, and pass a literal as `\"text\".into()`";
+        errors.push(error.help(help));
     }
 }
 

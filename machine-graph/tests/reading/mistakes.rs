@@ -19,7 +19,8 @@ fn mistakes_in_a_row() {
         ("A + E => B B + E => Z", "comma is missing"),
         ("A + E => B; B + E => Z", "separated by commas"),
         ("A + E => Z { guard: x > 1 action: a }", "comma is missing"),
-        ("A + E | F => Z { action: a } A + G => Z", "a row for each event"),
+        ("A + _ | F => Z { action: a } A + G => Z", "`_` stands alone"),
+        ("A + E | E => Z", "listed twice"),
         ("A + E { x } if x => Z { action: a } A + G => Z", "after the target"),
         ("A + E { x } [x] / a => Z", "after the target"),
         ("A, B + E => Z", "join several states with `|`"),
@@ -32,8 +33,18 @@ fn mistakes_in_a_row() {
         ("A + after(1.5h) => Z", "one integer and one unit"),
         ("A + after(15 min) => Z", "one integer and one unit"),
         ("A + after(99999999999999999999999d) => Z", "hundred years"),
-        ("A + E(0) => Z", "test them in a `guard`"),
-        ("A + E(None) => Z", "cannot match on `None`"),
+        ("A + E(0) => Z", "no payload"),
+        ("A + E(ref x) => Z", "write the name alone"),
+        ("A + E(x if y) => Z", "in the row's `guard`"),
+        ("A + E { 0 } => Z", "expected a field"),
+        ("A + E(None) => Z { guard: else }", "cannot be `else`"),
+        ("A + E => Z { reenter: true }", "has no effect"),
+        ("A + E => Z, A + E => super", "never passes anything on"),
+        ("A + E => Z, _ + E => super", "nothing to pass"),
+        ("A + E => Z, A + after(1s) => super", "timer cannot be passed on"),
+        ("A + E => super { guard: x }", "no guard but `else`"),
+        ("A + E => Z, A + F => super", "no row has the event `F`"),
+        ("A + E => Z(1)", "`Z` has no data"),
         ("A + E(x) => Z", "no payload"),
         ("A + E => Z { action: a, action: b }", "`action: [a, b]`"),
         ("A + E => Z { action: a(1) }", "takes 0 arguments, but is given 1"),
@@ -65,6 +76,7 @@ fn mistakes_in_declarations() {
         ("actions { a { undo: a } }", "is an undo"),
         ("actions { b(n: u8) { undo: u } c(n: u16) { undo: u } }", "cannot take both"),
         ("actions { rollback }", "built in"),
+        ("actions { a => () }", "not for a durable machine"),
         ("actions { a { backoff: linear(1s) } }", "`exponential` or `fixed`"),
         ("actions { a { timeout: 0s } }", "zero"),
         ("states { B { states { C } } }", "has no `initial`"),
@@ -79,6 +91,50 @@ fn mistakes_in_declarations() {
 }
 
 #[test]
+fn mistakes_with_data_and_moves() {
+    let cases = [
+        ("A + E => On", "entering `On` needs `port`"),
+        ("A + E => Up(1)", "needs `port`, `tries`"),
+        ("A + E => On(ctx.port)", "cannot be built from `ctx`"),
+        ("Down + E => On(1)", "add `reenter: true`"),
+        ("A + E => Z { guard: x, fail_state: On }", "a failure has no value for `port`"),
+        ("On + E => Z { action: [a, a], error_state: Down }", "a failure has no value for `port`"),
+        ("A + E => Up(1, 2) { error_state: Z }", "an exit on `port` before it is built"),
+        ("A | On + E => Z { guard: *port > 0 }", "`port` does not exist in `A`"),
+        ("_ + E => Z { action: take(port) }", "every state that `_` covers"),
+        ("On + E => Z { action: take(move port) }", "only a binding of the row's trigger"),
+        ("A + E(n) => Z { action: hold(move n) }", "`hold` has an undo"),
+        ("A + E(n) => Z { action: [hold(n), take(move n)] }", "undo would need `n`"),
+        ("A + E(n) => Z { action: [take(move n), take(n)] }", "used after it is moved"),
+        ("A + E(n) => On(n) { action: take(move n) }", "used after it is moved"),
+    ];
+    let table = |states: &str, rows: &str| {
+        format!(
+            "machine M {{ initial: A, terminal: [Z], error: () }} events {{ E(u8) }} states {{ {states} }}
+             actions {{ take(n: u8), hold(n: u8) {{ undo: free }} }} transitions {{ {rows} }}"
+        )
+    };
+    let on = "On(port: u8) { initial: Down, entry: a, exit: take(port), states { Down, Up(tries: u8) { entry: a } } }";
+    assert_one_error(&cases, |rows| table(on, rows));
+    let cases = [
+        ("On(port: u8) { entry: take(port) }", "an entry cannot see `port`"),
+        ("On(port: u8), A { exit: take(port) }", "`port` does not exist in `A`"),
+        ("On(port: u8) { initial: Up, states { Up(port: u8) } }", "listed twice"),
+        ("On(port: u8), A(tries: u8)", "entering `A` needs `tries`"),
+    ];
+    assert_one_error(&cases, |states| table(states, "A + E => On(1)"));
+}
+
+#[test]
+fn a_thousand_timers_are_within_the_limits() {
+    let rows: String =
+        (1..=1000).map(|seconds| format!("A + after({seconds}s) => Z, _ + after({seconds}min) => Z,")).collect();
+    let (_, graphs, errors) = read(&durable(&format!("transitions {{ {rows} }}")));
+    // Sixteen of the wildcard's minutes are among `A`'s own seconds.
+    assert_eq!((errors.len(), graphs[0].timers.len()), (0, 2000 - 16));
+}
+
+#[test]
 fn mistakes_in_the_header() {
     let cases = [
         ("", "expected `machine`"),
@@ -86,6 +142,9 @@ fn mistakes_in_the_header() {
         ("machine M { initial: A }", "no `terminal`"),
         ("durable machine M<T> { initial: A, terminal: [Z] }", "cannot be generic"),
         ("durable machine M { initial: A, terminal: [Z], error: E }", "no `error` type"),
+        ("durable machine M { initial: A, terminal: [Z], io: Port }", "not for a durable machine"),
+        ("machine M { initial: A, terminal: [Z], send: true }", "only for an async machine"),
+        ("machine M { initial: A, terminal: [Z], step_limit: 0 }", "would allow no step"),
         ("durable async machine M { initial: A, terminal: [Z] }", "async already"),
         ("durable machine M { initial: A, terminal: [Z], name: \"\" }", "1 to 255 bytes"),
         ("durable machine M { initial: A, terminal: [Z], versions: 1.. }", "at most 100 versions"),
@@ -96,7 +155,7 @@ fn mistakes_in_the_header() {
 #[test]
 fn what_takes_an_engine_says_so() {
     let cases = [
-        "transitions { A + after(1s) => Z }",
+        "transitions { A + at(ctx.due) => Z }",
         "transitions { A + E => Z { action: rollback } }",
         "transitions { A + E => Z { versions: 2.. } }",
         "transitions { A + E => Z { timeout_state: Z } }",

@@ -60,7 +60,7 @@ pub enum Deadline {
 /// What `at(..)` accepts.
 #[diagnostic::on_unimplemented(
     message = "`at(..)` needs a time, and `{Self}` is not one",
-    note = "give it a `SystemTime`, or an `Option<SystemTime>` for a timer that may be off; convert others with `.into()`"
+    note = "give it a `SystemTime`, or an `Option<SystemTime>` for a timer that may be off; convert others with `SystemTime::from(..)`"
 )]
 pub trait DeadlineTime {
     /// The time as a deadline.

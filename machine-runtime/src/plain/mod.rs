@@ -4,6 +4,7 @@ mod error;
 mod rejection;
 #[doc(hidden)]
 pub mod support;
+mod timers;
 
 pub use error::{FireError, ParseStateError};
 pub use rejection::{Permission, Permit, Reason, Rejection};

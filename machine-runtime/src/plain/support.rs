@@ -3,6 +3,7 @@
 pub use core::option::Option::{self, None, Some};
 pub use core::result::Result::{self, Err, Ok};
 
+pub use super::timers::{Elapsing, next_timeout};
 use super::{FireError, ParseStateError, Permission, Permit, Rejection};
 
 /// A machine's texts, to which small numbers refer.
@@ -84,6 +85,16 @@ pub const fn targets<S: Copy, const STATES: usize, const EVENTS: usize>(
 #[inline]
 pub fn other_event() -> ! {
     unreachable!("a row runs only for its own event")
+}
+
+#[inline]
+pub fn other_state() -> ! {
+    unreachable!("a row runs only in its own state")
+}
+
+#[cold]
+pub const fn data_lost() -> ! {
+    panic!("this machine lost its state's data when a row panicked while building it")
 }
 
 #[inline]

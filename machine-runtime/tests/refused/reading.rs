@@ -13,7 +13,7 @@ state_machine! {
 state_machine! {
     machine Misuse { initial: Cart, terminal: [Done] }
     transitions {
-        Cart + after(15min) => Done,
+        Cart + at(ctx.expires_at) => Done,
         #[cfg(test)]
         Cart + Skip => Done,
     }

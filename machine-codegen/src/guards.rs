@@ -1,0 +1,103 @@
+//! A function for each guard, so that rustc checks it once. It gives the first condition that does not hold.
+
+use machine_graph::Assertion;
+use machine_graph::table::{self, Name};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+
+use crate::model::{Model, number};
+use crate::state_data;
+
+pub fn name(row: &table::Row) -> Ident {
+    format_ident!("__guard_{}", row.index)
+}
+
+/// `data: &OrderData`, if the states have any.
+pub fn data_parameter(model: &Model) -> Option<TokenStream> {
+    let data = model.place_type();
+    model.has_data.then(|| quote!(data: &#data))
+}
+
+pub fn functions(model: &Model, assertions: &[Assertion]) -> TokenStream {
+    let (ctx, context, event, data) = (model.ctx(), &model.context, model.event_type(), data_parameter(model));
+    let mut assumed = vec![Vec::new(); model.table.rows.len()];
+    assertions.iter().for_each(|assertion| assumed[assertion.row.index].push(&assertion.tokens));
+    let mut leaves = vec![Vec::new(); model.table.rows.len()];
+    for graph in model.graphs.iter().filter(|_| model.has_data) {
+        graph.rows.iter().for_each(|row| leaves[row.written.index].push(&graph.states[row.source].name));
+    }
+    let (mut functions, mut first_condition) = (TokenStream::new(), 0);
+    for row in model.table.rows.iter().filter(|row| row.guard.is_some()) {
+        let body = conditions(model, row, first_condition);
+        first_condition += row.conditions().len();
+        let (assumed, leaves) = (confirm(model, row, &assumed[row.index]), &leaves[row.index]);
+        let misfit = row.pattern().is_some_and(|pattern| !pattern.fits);
+        // A row that covers no state has been reported, and has no data to read.
+        if misfit || body.is_empty() && assumed.is_none() || model.has_data && leaves.is_empty() {
+            continue;
+        }
+        let (name, attributes, bind) = (name(row), &row.attributes, bind_data(model, row, leaves));
+        functions.extend(quote! {
+            #attributes
+            #[inline]
+            fn #name(event: __machine::Option<&#event>, #ctx: &#context, #data) -> __machine::Option<__machine::Miss> {
+                #bind
+                #assumed
+                #body
+                __machine::None
+            }
+        });
+    }
+    functions
+}
+
+fn bind_data(model: &Model, row: &table::Row, leaves: &[&Name]) -> Option<TokenStream> {
+    let is_read = |name: &&Name| row.conditions().iter().any(|condition| condition.mentions(&name.text));
+    let names = Some(row.data_names().filter(is_read).collect::<Vec<_>>()).filter(|names| !names.is_empty())?;
+    let patterns = leaves.iter().map(|leaf| state_data::pattern(model, leaf, &names));
+    Some(quote!(let (#(#patterns)|*) = data else { __machine::other_state() };))
+}
+
+/// Has rustc check what the proofs `assumed`.
+fn confirm(model: &Model, row: &table::Row, assumed: &[&TokenStream]) -> Option<TokenStream> {
+    let assumed = Some(assumed).filter(|assumed| !assumed.is_empty())?;
+    let pattern = match &row.trigger {
+        table::Trigger::Event { name, pattern: Some(pattern) } if model.pattern(row).is_some() => {
+            let (event, variant, fields) = (&model.event, &name.ident, &pattern.with_subjects);
+            quote!(#event::#variant #fields)
+        }
+        _ => quote!(_),
+    };
+    Some(quote!(if false { if let __machine::Some(#pattern) = event { #({ #assumed })* } }))
+}
+
+/// Tests the row's conditions, which are numbered from `first`.
+fn conditions(model: &Model, row: &table::Row, first: usize) -> TokenStream {
+    let (mut unbound, mut body) = (model.pattern(row), TokenStream::new());
+    let needs_payload = quote!(return __machine::Some(__machine::Miss::NEEDS_PAYLOAD));
+    let mut conditions = row.conditions().iter().zip((first..).map(number));
+    if row.pattern().is_some_and(|pattern| pattern.test.is_some())
+        && let (Some(pattern), Some((_, index))) = (unbound.take(), conditions.next())
+    {
+        body.extend(quote! {
+            let __machine::Some(event) = event else { #needs_payload };
+            let #pattern = event else { return __machine::Some(__machine::Miss(#index)) };
+        });
+    }
+    for (condition, index) in conditions {
+        // Conditions before the first that reads the payload can refuse the event in `permitted`.
+        if row.payload_names().any(|name| condition.mentions(&name.text))
+            && let Some(pattern) = unbound.take()
+        {
+            body.extend(quote!(let __machine::Some(#pattern) = event else { #needs_payload };));
+        }
+        let tokens = &condition.tokens;
+        let ty = quote_spanned!(Span::call_site().located_at(condition.location.first)=> bool);
+        // Without the closure, a `?` or `return` in the condition would leave this function as if all held.
+        body.extend(quote! {
+            let __holds = || -> #ty { #tokens };
+            if !__holds() { return __machine::Some(__machine::Miss(#index)); }
+        });
+    }
+    body
+}
