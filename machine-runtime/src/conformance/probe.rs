@@ -55,7 +55,7 @@ impl StoreProbe<'_> {
 
     pub(super) fn letter(&self, id: &str, key: &str) -> Letter {
         let (body, receipt) = (format!("event {key}").into(), format!("sent {key}").into());
-        Letter { instance: self.key(id), key: key.into(), body, receipt, deferred_in: None }
+        Letter { instance: self.key(id), key: key.into(), body, receipt, ..Letter::default() }
     }
 
     pub(super) fn definition(&self, version: u32, revision: u64) -> StoredDefinition {

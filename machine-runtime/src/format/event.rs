@@ -58,6 +58,7 @@ impl IncomingEvent {
     pub fn letter(&self, instance: InstanceKey, key: String) -> (Letter, Claim) {
         let claim = Claim::new(key.clone(), Some(self));
         let receipt = claim.receipt(Stage::Queued).body;
-        (Letter { instance, key, body: super::encode(self), receipt, deferred_in: self.deferred_in.clone() }, claim)
+        let (body, deferred_in) = (super::encode(self), self.deferred_in.clone());
+        (Letter { instance, key, body, receipt, deferred_in, incarnation: None }, claim)
     }
 }

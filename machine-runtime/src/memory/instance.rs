@@ -2,13 +2,17 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::{Bound, Range};
 
 use super::agenda::Slot;
-use crate::store::{Enqueued, Filter, Letter, Loaded, Mail, Order, Page, Receipt, Record, Stamp, Timestamp, Write};
+use crate::store::{
+    Enqueued, Filter, Letter, Loaded, Mail, NOTICE_PREFIX, Order, Page, Receipt, Record, Stamp, Timestamp, Write,
+};
 
 /// All that the store keeps of one instance.
 #[derive(Default)]
 pub(super) struct Instance {
     pub(super) record: Record,
     pub(super) inbox: VecDeque<Mail>,
+    /// These two leave out notices.
+    inbox_len: u32,
     deferred_len: u32,
     takes_mail: bool,
     journal: Vec<Page>,
@@ -23,10 +27,16 @@ impl Instance {
             receipt: key.and_then(|key| self.receipts.get(key)).cloned(),
             mail: mail.cloned(),
             mail_receipt: mail.and_then(|mail| self.receipts.get(&mail.key)).cloned(),
-            inbox_len: self.inbox_len(),
+            inbox_len: self.inbox_len,
             deferred_len: self.deferred_len,
             now,
         }
+    }
+
+    /// Whether the key is new and nothing is due, if the write asks for that.
+    pub(super) fn passes(&self, write: &Write, now: Timestamp) -> bool {
+        let is_due = || self.next_mail().is_some() || self.record.wake_at.is_some_and(|wake| wake <= now);
+        write.new_key.as_ref().is_none_or(|key| !self.receipts.contains_key(key)) && !(write.no_mail && is_due())
     }
 
     /// Applies all of the write but its letters.
@@ -49,7 +59,8 @@ impl Instance {
         self.receipts.extend(write.receipts.iter().map(|receipt| (receipt.key.clone(), receipt.body.clone())));
 
         if let Some(mail) = self.place_of(write.consume.as_deref()).and_then(|place| self.inbox.remove(place)) {
-            self.deferred_len -= u32::from(mail.deferred);
+            self.inbox_len -= weight(&mail.key);
+            self.deferred_len -= u32::from(mail.deferred) * weight(&mail.key);
         }
         self.mark(write.defer.as_deref(), true);
         self.mark(write.recall_one.as_deref(), false);
@@ -61,8 +72,10 @@ impl Instance {
 
     fn mark(&mut self, key: Option<&str>, deferred: bool) {
         if let Some(place) = self.place_of(key) {
-            let was_deferred = std::mem::replace(&mut self.inbox[place].deferred, deferred);
-            self.deferred_len = self.deferred_len + u32::from(deferred) - u32::from(was_deferred);
+            let mail = &mut self.inbox[place];
+            self.deferred_len -= u32::from(mail.deferred) * weight(&mail.key);
+            self.deferred_len += u32::from(deferred) * weight(&mail.key);
+            mail.deferred = deferred;
         }
     }
 
@@ -70,10 +83,11 @@ impl Instance {
         if let Some(receipt) = self.receipts.get(&letter.key) {
             return Enqueued::Duplicate(receipt.clone());
         }
-        if !letter.fits(capacity, &self.record.listing.state, self.inbox_len(), self.deferred_len) {
+        if !letter.fits(capacity, &self.record.listing.state, self.inbox_len, self.deferred_len) {
             return Enqueued::Full;
         }
         self.receipts.insert(letter.key.clone(), letter.receipt.clone());
+        self.inbox_len += weight(&letter.key);
         self.inbox.push_back(Mail {
             key: letter.key.clone(),
             body: letter.body.clone(),
@@ -118,10 +132,10 @@ impl Instance {
         }
     }
 
-    pub(super) fn matches(&self, filter: &Filter) -> bool {
+    /// Leaves out the state and the tags.
+    pub(super) fn matches_columns(&self, filter: &Filter) -> bool {
         let Record { listing, created_at, updated_at, .. } = &self.record;
-        filter.state.as_ref().is_none_or(|state| *state == listing.state)
-            && filter.status.is_none_or(|status| status == listing.status)
+        filter.status.is_none_or(|status| status == listing.status)
             && filter.version.is_none_or(|version| version == listing.version)
             && filter.created_before.is_none_or(|time| *created_at < time)
             && filter.updated_before.is_none_or(|time| *updated_at < time)
@@ -136,10 +150,6 @@ impl Instance {
         self.next_mail().filter(|_| self.takes_mail).map(|mail| (self.record.listing.version, mail.sent_at))
     }
 
-    fn inbox_len(&self) -> u32 {
-        u32::try_from(self.inbox.len()).unwrap_or(u32::MAX)
-    }
-
     fn next_mail(&self) -> Option<&Mail> {
         self.inbox.iter().find(|mail| !mail.deferred)
     }
@@ -148,4 +158,9 @@ impl Instance {
         let key = key?;
         self.inbox.iter().position(|mail| mail.key == key)
     }
+}
+
+/// What a letter adds to the counts of its inbox.
+fn weight(key: &str) -> u32 {
+    (!key.starts_with(NOTICE_PREFIX)).into()
 }

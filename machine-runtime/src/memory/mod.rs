@@ -3,20 +3,27 @@
 mod agenda;
 mod clock;
 mod data;
+mod extras;
+mod feed;
 mod instance;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Bound, Range};
+use std::slice;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 pub use clock::Clock;
 use data::{Data, Population};
+use extras::{Locked, at_once};
+use instance::Instance;
 
+use crate::store::extras::Held;
 use crate::store::{
-    Abilities, Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Receipt,
-    Record, Stamp, Store, StoreError, StoredDefinition, Timestamp, Traffic, Verdict, Write, async_trait,
+    self, Abilities, Cell, Count, Cursor, Due, Enqueued, Expired, Filter, InstanceKey, Lag, Letter, Listed, Loaded,
+    Mail, Order, Outbox, Page, Purge, Read, Receipt, Record, Routed, Settle, Stamp, Store, StoreError,
+    StoredDefinition, Swept, Tag, Timestamp, Traffic, Verdict, Write, async_trait,
 };
 use crate::sync::locked;
 
@@ -68,7 +75,7 @@ impl fmt::Debug for MemoryStore {
 #[async_trait]
 impl Store for MemoryStore {
     fn abilities(&self) -> Abilities {
-        Abilities::DEFERRED_MAIL.and(Abilities::FORGET_RECEIPTS)
+        Abilities::ALL
     }
 
     async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
@@ -82,7 +89,14 @@ impl Store for MemoryStore {
 
     async fn commit(&self, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
         let (mut data, now) = self.data_and_time();
-        Ok(writes.iter().map(|write| data.commit(write, now)).collect())
+        let commit = |write: &Write| {
+            if !write.has_extras() {
+                return data.commit(write, now);
+            }
+            let verdicts = at_once(store::extras::commit(&mut Locked { data: &mut data, now }, slice::from_ref(write)));
+            verdicts.map_or_else(Verdict::Rejected, |mut verdicts| verdicts.remove(0))
+        };
+        Ok(writes.iter().map(commit).collect())
     }
 
     async fn renew(&self, leases: &[(InstanceKey, u64)], lifetime: Duration) -> Result<Vec<bool>, StoreError> {
@@ -106,8 +120,7 @@ impl Store for MemoryStore {
 
     async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
         let (mut data, now) = self.data_and_time();
-        let enqueued = data.update(&letter.instance, |instance| instance.enqueue(letter, capacity, now));
-        Ok(enqueued.unwrap_or(Enqueued::NoInstance))
+        Ok(data.enqueue(letter, capacity, now))
     }
 
     async fn inbox(&self, instance: &InstanceKey, limit: usize) -> Result<Vec<Mail>, StoreError> {
@@ -124,7 +137,13 @@ impl Store for MemoryStore {
     ) -> Result<Vec<Listed>, StoreError> {
         let ids = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
         Ok(self.survey(machine, |population| {
-            let matching = population.instances.range::<str, _>(ids).filter(|(_, instance)| instance.matches(filter));
+            let candidates: Box<dyn Iterator<Item = (&str, &Instance)>> = match filter.tags.first() {
+                Some(Tag { name, value, .. }) => {
+                    Box::new(population.tagged(name, Some(value), after).map(|(tag, instance)| (&*tag.id, instance)))
+                }
+                None => Box::new(population.instances.range::<str, _>(ids).map(|(id, instance)| (&**id, &**instance))),
+            };
+            let matching = candidates.filter(|(id, instance)| population.matches(id, instance, filter));
             let lines = matching.take(limit).map(|(id, instance)| {
                 let Record { stamp, ref listing, created_at, updated_at, .. } = instance.record;
                 Listed { id: id.to_string(), stamp, listing: listing.clone(), created_at, updated_at }
@@ -211,5 +230,104 @@ impl Store for MemoryStore {
 
     async fn purge(&self, instance: &InstanceKey, expected: Stamp) -> Result<bool, StoreError> {
         Ok(locked(&self.data).purge(instance, expected))
+    }
+
+    async fn early_mail(&self, machine: &str, limit: usize) -> Result<Vec<(Tag, Mail)>, StoreError> {
+        let data = locked(&self.data);
+        let waiting = data.values.by_expiry(machine, Timestamp::MAX).filter(|held| !held.is_delivered);
+        Ok(waiting.take(limit).cloned().map(Held::into_early_mail).collect())
+    }
+
+    async fn purge_with(&self, purge: &Purge) -> Result<bool, StoreError> {
+        let (mut data, now) = self.data_and_time();
+        at_once(store::extras::purge(&mut Locked { data: &mut data, now }, purge))
+    }
+
+    async fn tag_counts(
+        &self,
+        machine: &str,
+        name: &str,
+        value: Option<&str>,
+    ) -> Result<Vec<(String, Count)>, StoreError> {
+        Ok(self.survey(machine, |population| {
+            let mut counts = BTreeMap::new();
+            for (tag, instance) in population.tagged(name, value, None) {
+                let listing = &instance.record.listing;
+                *counts.entry((&tag.value, listing.version, &listing.state, listing.status)).or_default() += 1;
+            }
+            let counts = counts.into_iter();
+            counts
+                .map(|((value, version, state, status), n)| (value.clone(), Count::new(version, state, status, n)))
+                .collect()
+        }))
+    }
+
+    async fn enqueue_by(
+        &self,
+        tag: &Tag,
+        letter: &Letter,
+        capacity: u32,
+        lifetime: Duration,
+    ) -> Result<Routed, StoreError> {
+        let (mut data, now) = self.data_and_time();
+        at_once(store::extras::enqueue_by(&mut Locked { data: &mut data, now }, tag, letter, capacity, lifetime))
+    }
+
+    async fn expire_mail(&self, machine: &str, limit: usize) -> Result<Expired, StoreError> {
+        let (mut data, now) = self.data_and_time();
+        at_once(store::extras::expire_mail(&mut Locked { data: &mut data, now }, machine, limit))
+    }
+
+    async fn sweep(&self, machine: &str, after: Option<&Cursor>, limit: usize) -> Result<Swept, StoreError> {
+        let (mut data, now) = self.data_and_time();
+        at_once(store::extras::sweep(&mut Locked { data: &mut data, now }, machine, after, limit))
+    }
+
+    async fn take_changes(
+        &self,
+        machine: &str,
+        feed: &str,
+        token: u64,
+        lease: Duration,
+        instances: usize,
+        each: usize,
+    ) -> Result<Vec<Outbox>, StoreError> {
+        let (mut data, now) = self.data_and_time();
+        let feed = data.feed(machine, feed);
+        Ok(feed.map(|feed| feed.take(token, now, now.after(lease), (instances, each))).unwrap_or_default())
+    }
+
+    async fn settle_changes(
+        &self,
+        machine: &str,
+        feed: &str,
+        token: u64,
+        settled: &[Settle],
+    ) -> Result<Vec<bool>, StoreError> {
+        let (mut data, now) = self.data_and_time();
+        let mut feed = data.feed(machine, feed);
+        Ok(settled.iter().map(|settle| feed.as_mut().is_some_and(|feed| feed.settle(token, settle, now))).collect())
+    }
+
+    async fn feed_lag(&self, machine: &str, feed: &str) -> Result<Lag, StoreError> {
+        let (mut data, now) = self.data_and_time();
+        Ok(data.feed(machine, feed).map_or(Lag { now, ..Lag::default() }, |feed| feed.lag(now)))
+    }
+
+    async fn cell(&self, machine: &str, name: &str) -> Result<Cell, StoreError> {
+        let (data, now) = self.data_and_time();
+        let stored = data.machines.get(machine).and_then(|population| population.cells.get(name));
+        let (revision, body) = stored.cloned().unwrap_or_default();
+        Ok(Cell { revision, body, now })
+    }
+
+    async fn swap_cell(&self, machine: &str, name: &str, revision: u64, body: &[u8]) -> Result<bool, StoreError> {
+        let mut data = locked(&self.data);
+        let cell = data.population(&machine.into()).cells.entry(name.into()).or_default();
+        let is_current = cell.0 == revision;
+        if is_current {
+            *cell = (revision + 1, body.to_vec());
+        }
+        Ok(is_current)
     }
 }

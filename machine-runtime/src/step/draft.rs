@@ -241,6 +241,7 @@ impl Draft {
             recall: self.changes.recall,
             recall_one: self.changes.recall_one.take().filter(|_| !self.changes.recall),
             letters: take(&mut self.changes.letters),
+            ..Write::default()
         }
     }
 

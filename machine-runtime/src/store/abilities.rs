@@ -30,8 +30,41 @@ impl Abilities {
     /// [`forget_receipts`](super::Store::forget_receipts). Without this, only a purge deletes receipts.
     pub const FORGET_RECEIPTS: Self = Self(1 << 1);
 
-    const NAMES: [(Self, &str); 2] =
-        [(Self::DEFERRED_MAIL, "DEFERRED_MAIL"), (Self::FORGET_RECEIPTS, "FORGET_RECEIPTS")];
+    /// The store honours [`Write::new_key`](super::Write::new_key) and [`Write::no_mail`](super::Write::no_mail).
+    /// Without this, an engine loads an instance before each event.
+    pub const CHECKED_WRITES: Self = Self(1 << 2);
+
+    /// The store keeps [tags](super::Tag), lists and counts by them, and takes mail for a unique one. Indexes, regions
+    /// and children need this.
+    pub const TAGS: Self = Self(1 << 3);
+
+    /// The store keeps [changes](super::Change) in outboxes, and leases those to the consumers of a feed.
+    pub const FEEDS: Self = Self(1 << 4);
+
+    /// The store keeps [cells](super::Cell), which limits of rate and concurrency need.
+    pub const CELLS: Self = Self(1 << 5);
+
+    /// The store honours [`Write::spawns`](super::Write::spawns), [`Write::broadcasts`](super::Write::broadcasts),
+    /// [`Letter::incarnation`](super::Letter::incarnation) and [`NOTICE_PREFIX`](super::NOTICE_PREFIX). It has
+    /// [`TAGS`](Self::TAGS) too.
+    pub const CHILDREN: Self = Self(1 << 6);
+
+    /// Those that may need more tables, and so a call to [`prepare`](super::Store::prepare).
+    pub const PREPARED: Self = Self::TAGS.and(Self::FEEDS).and(Self::CELLS).and(Self::CHILDREN);
+
+    /// All that this release knows. A later release may add to it, so a store of your own should name each that it has.
+    #[doc(hidden)]
+    pub const ALL: Self = Self((1 << Self::NAMES.len()) - 1);
+
+    const NAMES: [(Self, &str); 7] = [
+        (Self::DEFERRED_MAIL, "DEFERRED_MAIL"),
+        (Self::FORGET_RECEIPTS, "FORGET_RECEIPTS"),
+        (Self::CHECKED_WRITES, "CHECKED_WRITES"),
+        (Self::TAGS, "TAGS"),
+        (Self::FEEDS, "FEEDS"),
+        (Self::CELLS, "CELLS"),
+        (Self::CHILDREN, "CHILDREN"),
+    ];
 
     /// These and the `others`.
     #[must_use]
@@ -57,12 +90,14 @@ impl Abilities {
     ///
     /// One of the kind `Configuration`, which names those that it lacks.
     pub fn require(self, needed: Self) -> Result<(), StoreError> {
-        if self.has(needed) {
-            return Ok(());
-        }
-        let lacking = needed.without(self);
-        let message = format!("the store lacks {lacking:?}; if it wraps another, it must forward `Store::abilities`");
-        Err(StoreError::new(StoreErrorKind::Configuration, message))
+        if self.has(needed) { Ok(()) } else { Err(needed.without(self).lacking()) }
+    }
+
+    pub(super) fn lacking(self) -> StoreError {
+        let message = format!(
+            "the store lacks {self:?}; if it wraps another, it must forward `Store::abilities` and every other method"
+        );
+        StoreError::new(StoreErrorKind::Configuration, message)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Abilities, Listing, Stamp, Status, StoreError, StoreErrorKind, Timestamp};
+use super::{Abilities, Listing, Stamp, Status, StoreError, StoreErrorKind, Tag, Timestamp};
 
 /// The instances that need an engine.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub struct Due {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Filter {
-    /// In this state.
+    /// In this state, or with its [tag](Tag::leaf).
     pub state: Option<String>,
     /// With this status.
     pub status: Option<Status>,
@@ -36,6 +36,10 @@ pub struct Filter {
     pub created_before: Option<Timestamp>,
     /// Last changed strictly before this time.
     pub updated_before: Option<Timestamp>,
+    /// With each of these tags. It is empty unless the store has [`Abilities::TAGS`].
+    pub tags: Vec<Tag>,
+    /// What was wrong with a value given to [`index`](Self::index).
+    pub(crate) mistake: Option<String>,
 }
 
 impl Filter {
@@ -67,6 +71,35 @@ impl Filter {
     #[must_use]
     pub fn updated_before(self, time: SystemTime) -> Self {
         Self { updated_before: Some(time.into()), ..self }
+    }
+
+    /// Only instances whose index `name` has this value, which is a string or an integer.
+    ///
+    /// The first index of a filter finds the instances, and the rest narrows them. So name the most selective first.
+    #[must_use]
+    pub fn index(self, name: &str, value: impl Serialize) -> Self {
+        let mistake = match Tag::values(&value).as_deref() {
+            Ok([value]) => return self.tag(Tag::new(name, value)),
+            Ok(values) => format!("it takes one value, and was given {}", values.len()),
+            Err(reason) => reason.clone(),
+        };
+        Self { mistake: Some(format!("cannot list by the index `{name}`: {mistake}")), ..self }
+    }
+
+    /// Only instances with this tag.
+    #[must_use]
+    pub fn tag(mut self, tag: Tag) -> Self {
+        self.tags.push(tag);
+        self
+    }
+
+    /// Checks the values that were given to [`index`](Self::index).
+    ///
+    /// # Errors
+    ///
+    /// One of the kind `Rejected`, which says what was wrong.
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.mistake.as_deref().map_or(Ok(()), |mistake| Err(StoreError::new(StoreErrorKind::Rejected, mistake)))
     }
 }
 

@@ -1,6 +1,12 @@
 //! Events on their way to an instance.
 
-use super::{InstanceKey, Timestamp};
+use super::{InstanceKey, Tag, Timestamp};
+
+/// Starts the key of a child's notice to its parent. It sorts after every key that does not start so.
+///
+/// With [`Abilities::CHILDREN`](super::Abilities::CHILDREN), such a letter is left out of every count of its inbox. So
+/// it takes no room from other letters, and a load costs the same however many wait.
+pub const NOTICE_PREFIX: &str = "\u{10ffff}\u{10ffff}";
 
 /// An event to put in an inbox.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +22,8 @@ pub struct Letter {
     pub receipt: Vec<u8>,
     /// The states that defer this event, or `None` if the sender does not know. It is not stored.
     pub deferred_in: Option<Vec<String>>,
+    /// In [`Write::letters`](super::Write::letters), the letter is left out unless its instance has this incarnation.
+    pub incarnation: Option<u64>,
 }
 
 impl Letter {
@@ -29,6 +37,24 @@ impl Letter {
         let may_release = self.deferred_in.as_ref().is_some_and(|states| states.iter().all(|other| other != state));
         let uncounted = if may_release { deferred.min(capacity) } else { 0 };
         waiting.saturating_sub(uncounted) < capacity
+    }
+}
+
+/// One letter for each instance that has a tag.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Broadcast {
+    /// The tag.
+    pub tag: Tag,
+    /// The letter. Its `instance` names the machine, and the id is ignored.
+    pub letter: Letter,
+}
+
+impl Broadcast {
+    /// A copy of `letter` for each instance with `tag`.
+    #[must_use]
+    pub fn new(tag: Tag, letter: Letter) -> Self {
+        Self { tag, letter }
     }
 }
 

@@ -10,14 +10,22 @@
 
 mod abilities;
 mod catalog;
+mod cell;
 mod error;
+#[doc(hidden)]
+pub mod extras;
+mod feeds;
 mod forward;
 mod mail;
 mod record;
+mod tags;
 mod time;
+#[doc(hidden)]
+pub mod transaction;
 mod write;
 
 use std::ops::Range;
+use std::sync::Weak;
 use std::time::Duration;
 
 pub use async_trait::async_trait;
@@ -25,11 +33,14 @@ use futures_util::future::join_all;
 
 pub use abilities::Abilities;
 pub use catalog::{Count, Due, Filter, Listed, Order, StoredDefinition, Traffic, VersionStatus};
+pub use cell::Cell;
 pub use error::{StoreError, StoreErrorKind};
-pub use mail::{Enqueued, Letter, Mail};
+pub use feeds::{Change, Lag, Outbox, Settle};
+pub use mail::{Broadcast, Enqueued, Letter, Mail, NOTICE_PREFIX};
 pub use record::{InstanceKey, Listing, Loaded, Page, Read, Record, Stamp, Status};
+pub use tags::{Cursor, Expired, Routed, Swept, Tag};
 pub use time::Timestamp;
-pub use write::{Receipt, Verdict, Wake, Write};
+pub use write::{Purge, Receipt, Taken, Verdict, Wake, Write};
 
 /// The most bytes in a machine's or state's name, an id or a key.
 pub const MAX_NAME_BYTES: usize = 255;
@@ -162,4 +173,118 @@ pub trait Store: Send + Sync + 'static {
 
     /// If the record has this stamp, atomically deletes it with its journal, receipts and mail. Says whether it did.
     async fn purge(&self, instance: &InstanceKey, expected: Stamp) -> Result<bool, StoreError>;
+
+    /// Has `wake` called soon after mail for the machine arrives from another process, for as long as `wake` lives. It
+    /// may be called too often or not at all, since an engine also polls.
+    fn on_mail(&self, machine: &str, wake: Weak<dyn Fn() + Send + Sync>) {
+        let _ = (machine, wake);
+    }
+
+    /// Makes sure that the tables for these abilities exist. It is called before any of [`Abilities::PREPARED`] is used.
+    async fn prepare(&self, needed: Abilities) -> Result<(), StoreError> {
+        self.abilities().require(needed)
+    }
+
+    /// As [`purge`](Self::purge), and atomically deletes the tags and adds the changes. It is part of
+    /// [`Abilities::TAGS`] and of [`Abilities::FEEDS`].
+    async fn purge_with(&self, purge: &Purge) -> Result<bool, StoreError> {
+        let _ = purge;
+        Err(Abilities::TAGS.lacking())
+    }
+
+    /// How many instances have each value of the tag `name`, or only this `value`, by version, state and status, in any
+    /// order. It is part of [`Abilities::TAGS`].
+    async fn tag_counts(
+        &self,
+        machine: &str,
+        name: &str,
+        value: Option<&str>,
+    ) -> Result<Vec<(String, Count)>, StoreError> {
+        let _ = (machine, name, value);
+        Err(Abilities::TAGS.lacking())
+    }
+
+    /// Enqueues the letter for whichever instance of its machine has the unique tag. If none has, the letter waits for
+    /// the write that takes the tag, unless `capacity` letters wait already.
+    ///
+    /// Either way the value keeps the key until it [expires](Self::expire_mail) after `lifetime`, and until then
+    /// another letter with that key is a duplicate. It is part of [`Abilities::TAGS`].
+    async fn enqueue_by(
+        &self,
+        tag: &Tag,
+        letter: &Letter,
+        capacity: u32,
+        lifetime: Duration,
+    ) -> Result<Routed, StoreError> {
+        let _ = (tag, letter, capacity, lifetime);
+        Err(Abilities::TAGS.lacking())
+    }
+
+    /// Up to `limit` of the letters that wait for a value, those that expire first. It is part of [`Abilities::TAGS`].
+    async fn early_mail(&self, machine: &str, limit: usize) -> Result<Vec<(Tag, Mail)>, StoreError> {
+        let _ = (machine, limit);
+        Err(Abilities::TAGS.lacking())
+    }
+
+    /// Deletes up to `limit` of the letters and keys of [`enqueue_by`](Self::enqueue_by) whose lifetime has passed. A
+    /// letter is either delivered or given to one caller of this. It is part of [`Abilities::TAGS`].
+    async fn expire_mail(&self, machine: &str, limit: usize) -> Result<Expired, StoreError> {
+        let _ = (machine, limit);
+        Err(Abilities::TAGS.lacking())
+    }
+
+    /// Looks at the first `limit` tags `after` a place, and deletes the orphans that [`purge`](Self::purge) has left. It
+    /// is part of [`Abilities::TAGS`].
+    async fn sweep(&self, machine: &str, after: Option<&Cursor>, limit: usize) -> Result<Swept, StoreError> {
+        let _ = (machine, after, limit);
+        Err(Abilities::TAGS.lacking())
+    }
+
+    /// Leases up to `instances` outboxes that are neither leased nor paused, those that have waited longest first, and
+    /// gives up to `each` changes of each. It is part of [`Abilities::FEEDS`].
+    async fn take_changes(
+        &self,
+        machine: &str,
+        feed: &str,
+        token: u64,
+        lease: Duration,
+        instances: usize,
+        each: usize,
+    ) -> Result<Vec<Outbox>, StoreError> {
+        let _ = (machine, feed, token, lease, instances, each);
+        Err(Abilities::FEEDS.lacking())
+    }
+
+    /// For each outbox that was last taken with `token`, deletes the changes that were handled and pauses the rest. An
+    /// outbox that this empties is gone, with its lease. Says for each, in order, whether it did. The list names no id
+    /// twice. It is part of [`Abilities::FEEDS`].
+    async fn settle_changes(
+        &self,
+        machine: &str,
+        feed: &str,
+        token: u64,
+        settled: &[Settle],
+    ) -> Result<Vec<bool>, StoreError> {
+        let _ = (machine, feed, token, settled);
+        Err(Abilities::FEEDS.lacking())
+    }
+
+    /// What waits in all of a feed's outboxes. It is part of [`Abilities::FEEDS`].
+    async fn feed_lag(&self, machine: &str, feed: &str) -> Result<Lag, StoreError> {
+        let _ = (machine, feed);
+        Err(Abilities::FEEDS.lacking())
+    }
+
+    /// The cell `name`, as last written. It is part of [`Abilities::CELLS`].
+    async fn cell(&self, machine: &str, name: &str) -> Result<Cell, StoreError> {
+        let _ = (machine, name);
+        Err(Abilities::CELLS.lacking())
+    }
+
+    /// Writes the cell if it still has this `revision`, and says whether it did. After an error it may have. It is part
+    /// of [`Abilities::CELLS`].
+    async fn swap_cell(&self, machine: &str, name: &str, revision: u64, body: &[u8]) -> Result<bool, StoreError> {
+        let _ = (machine, name, revision, body);
+        Err(Abilities::CELLS.lacking())
+    }
 }

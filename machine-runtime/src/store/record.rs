@@ -162,7 +162,7 @@ pub struct Loaded {
     pub mail: Option<Mail>,
     /// The body of the receipt for that letter's key.
     pub mail_receipt: Option<Vec<u8>>,
-    /// How many letters wait, deferred ones included.
+    /// How many letters wait, deferred ones included and [notices](super::NOTICE_PREFIX) left out.
     pub inbox_len: u32,
     /// How many of those are deferred, or 0 without [`Abilities::DEFERRED_MAIL`](super::Abilities::DEFERRED_MAIL).
     pub deferred_len: u32,

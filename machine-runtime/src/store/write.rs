@@ -1,13 +1,16 @@
 //! One atomic change to one instance.
 
+use std::fmt;
 use std::time::Duration;
 
-use super::{InstanceKey, Letter, Listing, Stamp, StoreError, Timestamp};
+use super::{Broadcast, Change, InstanceKey, Letter, Listing, Stamp, StoreError, Tag, Timestamp};
 
 /// A compare-and-swap of one record, with all that changes together with it.
 ///
 /// The store takes one reading of its clock for a write. That is the record's `updated_at`, the time of the journal
 /// page and of the letters, the base of [`Wake::after`], and the time in [`Verdict::Applied`].
+///
+/// The fields from `new_key` on are set only for a store that has their [ability](super::Abilities).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Write {
@@ -43,9 +46,36 @@ pub struct Write {
     /// Letters to enqueue in this order, whatever their inboxes hold. One whose instance does not exist, or whose key
     /// has a receipt, is left out.
     pub letters: Vec<Letter>,
+    /// The write is stale if this key has a receipt.
+    pub new_key: Option<String>,
+    /// Whether the write is stale if a letter waits that is not deferred, or the stored wake time has come.
+    pub no_mail: bool,
+    /// Tags that the instance loses, as it was given them.
+    pub untag: Vec<Tag>,
+    /// Tags that it then gains, with no name and value twice. The letters that wait on a unique one go to its inbox,
+    /// ahead of `letters`.
+    pub tag: Vec<Tag>,
+    /// Changes to add to the instance's outboxes, in this order.
+    pub changes: Vec<Change>,
+    /// The first writes of other instances, which are applied if and only if this is. They have no letters, spawns or
+    /// broadcasts of their own, and their time may be a little later.
+    pub spawns: Vec<Write>,
+    /// Letters for other instances, the spawns included, which go after `letters`.
+    pub broadcasts: Vec<Broadcast>,
 }
 
 impl Write {
+    /// Whether it has tags, changes, spawns, broadcasts, or a letter for one incarnation.
+    #[must_use]
+    pub fn has_extras(&self) -> bool {
+        !(self.untag.is_empty()
+            && self.tag.is_empty()
+            && self.changes.is_empty()
+            && self.spawns.is_empty()
+            && self.broadcasts.is_empty()
+            && self.letters.iter().all(|letter| letter.incarnation.is_none()))
+    }
+
     /// The stamp that the record must have, or `None` if there must be no record.
     #[must_use]
     pub fn expected(&self) -> Option<Stamp> {
@@ -102,4 +132,48 @@ pub enum Verdict {
     /// It may have been applied, or may yet be. The engine sends it again, and if it is then stale, looks for its
     /// token in the journal.
     Unknown(StoreError),
+    /// The record has the expected stamp, but another instance has what the write wants. Nothing changed.
+    Taken(Taken),
+}
+
+/// What another instance has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Taken {
+    /// A unique value.
+    Value {
+        /// The value.
+        tag: Tag,
+        /// The id of the instance that has it.
+        owner: String,
+    },
+    /// The id of a spawn.
+    Id(InstanceKey),
+}
+
+impl fmt::Display for Taken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Value { tag: Tag { name, value, .. }, owner } => {
+                write!(f, "the value {value:?} of the unique index `{name}` belongs to the instance {owner:?}")
+            }
+            Self::Id(InstanceKey { machine, id }) => write!(f, "there is already a {machine} with the id {id:?}"),
+        }
+    }
+}
+
+impl std::error::Error for Taken {}
+
+/// The deletion of an instance that has tags or feeds.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Purge {
+    /// The instance.
+    pub instance: InstanceKey,
+    /// The stamp that its record must have.
+    pub expected: Stamp,
+    /// All of its tags.
+    pub untag: Vec<Tag>,
+    /// Changes to add to its outboxes, which outlive it.
+    pub changes: Vec<Change>,
 }

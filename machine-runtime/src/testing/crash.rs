@@ -4,8 +4,8 @@
 //! gives a chain up when the store says that a write is stale, so that is what this store says at the crash.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -85,6 +85,10 @@ macro_rules! crashing_store {
                 self.inner.abilities()
             }
 
+            fn on_mail(&self, machine: &str, wake: Weak<dyn Fn() + Send + Sync>) {
+                self.inner.on_mail(machine, wake);
+            }
+
             async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
                 self.inner.enqueue_all(letters).await
             }
@@ -126,6 +130,18 @@ crashing_store! {
     spent_receipts(instance: &InstanceKey, after: &str, before: &str, limit: usize) -> Vec<Receipt>;
     forget_receipts(instance: &InstanceKey, incarnation: u64, keys: &[String]) -> ();
     purge(instance: &InstanceKey, expected: Stamp) -> bool;
+    prepare(needed: Abilities) -> ();
+    early_mail(machine: &str, limit: usize) -> Vec<(Tag, Mail)>;
+    purge_with(purge: &Purge) -> bool;
+    tag_counts(machine: &str, name: &str, value: Option<&str>) -> Vec<(String, Count)>;
+    enqueue_by(tag: &Tag, letter: &Letter, capacity: u32, lifetime: Duration) -> Routed;
+    expire_mail(machine: &str, limit: usize) -> Expired;
+    sweep(machine: &str, after: Option<&Cursor>, limit: usize) -> Swept;
+    take_changes(machine: &str, feed: &str, token: u64, lease: Duration, instances: usize, each: usize) -> Vec<Outbox>;
+    settle_changes(machine: &str, feed: &str, token: u64, settled: &[Settle]) -> Vec<bool>;
+    feed_lag(machine: &str, feed: &str) -> Lag;
+    cell(machine: &str, name: &str) -> Cell;
+    swap_cell(machine: &str, name: &str, revision: u64, body: &[u8]) -> bool;
 }
 
 /// Does as a client should whose server has died: repeats the call with the same key.

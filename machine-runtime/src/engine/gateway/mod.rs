@@ -127,6 +127,9 @@ impl Gateway {
                 Ok(Verdict::Rejected(error)) if !in_doubt => return Err(CommitError::Rejected(error)),
                 Err(error) if !in_doubt && urgency == Urgency::Optional => return Err(CommitError::Failed(error)),
                 Ok(Verdict::Rejected(error)) | Err(error) => error,
+                Ok(Verdict::Taken(taken)) => {
+                    return Err(CommitError::Rejected(StoreError::new(StoreErrorKind::Rejected, taken)));
+                }
                 Ok(Verdict::Unknown(error)) => {
                     in_doubt = true;
                     error

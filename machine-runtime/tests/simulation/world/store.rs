@@ -173,10 +173,9 @@ fn open(letter: &store::Letter) -> Letter {
 }
 
 #[async_trait]
-#[deny(clippy::missing_trait_methods)]
 impl Store for FaultyStore {
     fn abilities(&self) -> Abilities {
-        self.inner.abilities()
+        self.inner.abilities().without(Abilities::PREPARED)
     }
 
     async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
