@@ -84,7 +84,7 @@ pub fn inline_name(action: &Action) -> Ident {
 /// A function for each action whose body is written in the table.
 pub fn inline_functions(model: &Model) -> TokenStream {
     let (table, ctx, context) = (model.table, model.ctx(), &model.context);
-    let functions = model.graphs.iter().flat_map(|graph| &graph.actions).filter_map(|action| {
+    let functions = model.inline_actions.iter().filter_map(|action| {
         let (body, declaration, name) = (action.body()?, action.declaration.as_ref()?, inline_name(action));
         let io = table.io.as_ref().map(|ty| {
             let io = body.variable("io").unwrap_or_else(|| Ident::new("io", Span::call_site()));

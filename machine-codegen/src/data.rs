@@ -4,10 +4,11 @@
 use std::convert::identity;
 use std::time::Duration;
 
-use machine_graph::table::{Backoff, RuleKind};
+use machine_graph::table::{Backoff, Child, Index, Rate, RuleKind, Value};
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use crate::constants;
 use crate::model::Model;
 use crate::static_graph::{self, ActionParts, Builder, GraphParts, RowParts, StateParts, Trigger};
 
@@ -31,8 +32,9 @@ pub fn module(model: &Model, lex: fn(&str) -> Option<TokenStream>) -> TokenStrea
         "pub const NAMES: &Names = {names}; pub struct Lazy; impl Lazy {{ pub const GRAPH: &'static Graph = &{graph}; }}"
     );
     let items = lex(&items).expect("names are identifiers, and all other text is escaped");
-    let runtime = &model.runtime;
+    let (runtime, constants) = (&model.runtime, constants::definitions(model));
     quote! {
+        #constants
         mod __data {
             use #runtime::__private::{Names, build::*};
             #items
@@ -62,8 +64,18 @@ fn option<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String {
     value.map_or("None".into(), |value| format!("Some({})", write(value)))
 }
 
-fn duration(duration: Duration) -> String {
-    format!("millis({})", duration.as_millis())
+fn duration(duration: Value<Duration>) -> String {
+    match duration {
+        Value::Literal(duration) => format!("millis({})", duration.as_millis()),
+        Value::Constant(index) => format!("Lazy::{}", constants::name(index)),
+    }
+}
+
+fn count(count: Value<u32>) -> String {
+    match count {
+        Value::Literal(count) => count.to_string(),
+        Value::Constant(index) => format!("Lazy::{}", constants::name(index)),
+    }
 }
 
 fn slice(items: &[String]) -> String {
@@ -85,12 +97,12 @@ impl Builder for Source {
     type Route = String;
 
     fn graph(graph: GraphParts<Self>) -> String {
-        let rules = list(graph.rules, |rule| match rule {
+        let rules = list(&graph.rules, |rule| match rule {
             RuleKind::NeverTwice(action) => format!("Rule::NeverTwice(\"{action}\")"),
             RuleKind::Needs(action, earlier) => format!("Rule::Needs(\"{action}\", \"{earlier}\")"),
             RuleKind::Clean(state) => format!("Rule::Clean(\"{state}\")"),
         });
-        format!(
+        let plain = format!(
             "of_table(Kind::{:?}, {rules}, graph(({}, {}, {}), ({}, {}), {}, {}, {}, {}, {}))",
             graph.kind,
             text(graph.name),
@@ -103,7 +115,17 @@ impl Builder for Source {
             slice(&graph.actions),
             slice(&graph.timers),
             slice(&graph.rows),
-        )
+        );
+        if let GraphParts { reply: None, indexes: [], children: [], .. } = graph {
+            return plain;
+        }
+        let indexes = list(graph.indexes, |Index { name, unique, value }| {
+            format!("index(\"{name}\", {unique}, {:?})", value.text)
+        });
+        let children = list(graph.children, |Child { name, cancel, detach }| {
+            format!("child(\"{name}\", {}, {detach})", option(cancel.as_ref(), |event| word(&event.text)))
+        });
+        format!("in_application({}, {indexes}, {children}, {plain})", option(graph.reply, text))
     }
 
     fn state(state: StateParts) -> String {
@@ -120,13 +142,26 @@ impl Builder for Source {
         format!("event(\"{name}\", {payload:?})")
     }
 
-    fn action(ActionParts { name, undo, is_undo, timeout, retries, backoff }: ActionParts) -> String {
-        let backoff = option(backoff, |backoff| match backoff {
+    fn action(action: ActionParts) -> String {
+        let ActionParts { name, is_undo, inline, transactional, concurrency, rate, .. } = action;
+        let backoff = option(action.backoff, |backoff| match backoff {
             Backoff::Fixed(pause) => format!("Backoff::Fixed({})", duration(pause)),
-            Backoff::Exponential(pause) => format!("Backoff::Exponential({})", duration(pause)),
+            Backoff::Exponential(pause, _) => format!("Backoff::Exponential({})", duration(pause)),
         });
-        let (undo, timeout) = (option(undo, word), option(timeout, duration));
-        format!("action(\"{name}\", {undo}, {is_undo}, {timeout}, {retries:?}, {backoff})")
+        let (undo, timeout) = (option(action.undo, word), option(action.timeout, duration));
+        let retries = option(action.retries, count);
+        let plain = format!("action(\"{name}\", {undo}, {is_undo}, {timeout}, {retries}, {backoff})");
+        let cap = action.backoff.and_then(Backoff::cap);
+        if let (false, false, None, None, None, []) = (inline, transactional, cap, concurrency, rate, &*action.spawns) {
+            return plain;
+        }
+        format!(
+            "special_action(({inline}, {transactional}), ({}, {}, {}), {}, {plain})",
+            option(cap, duration),
+            option(concurrency, count),
+            option(rate, |Rate { count: attempts, per }| format!("rate({}, {})", count(attempts), duration(per))),
+            list(action.spawns, word),
+        )
     }
 
     fn timer(state: &str, text: &str, follows_context: bool, code: usize) -> String {

@@ -3,11 +3,11 @@
 use machine_graph::graph::Action;
 use machine_graph::table::{self, Deadline};
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 
-use crate::actions::{parameter_names, parameter_types, signature};
+use crate::actions::{inline_functions, parameter_names, parameter_types, signature};
 use crate::model::{Model, number};
-use crate::{calls, guards};
+use crate::{application, calls, guards};
 
 pub fn marker(model: &Model) -> TokenStream {
     let (visibility, name) = (&model.table.visibility, &model.table.name.ident);
@@ -32,9 +32,12 @@ pub fn implementation(model: &Model) -> TokenStream {
     // A mistaken parameter has been reported, and serde would report it again.
     let actions = if model.sound { &model.actions[..] } else { &[] };
     let erased = actions.iter().map(|action| erased(model, action));
-    let checks = actions.iter().map(|action| check_arguments(action));
+    let inline_actions = model.inline_actions.iter().filter(|_| model.sound);
+    let checks = actions.iter().chain(inline_actions).map(|action| check_arguments(action));
     let (guard, arguments) = (model.body(|_| guard(model)), model.body(|_| arguments(model)));
     let deadlines = table.rows.iter().filter_map(|row| deadline(model, row));
+    let (inline, optional) = (inline_functions(model), application::methods(model));
+    let traits = application::implementations(model);
     quote! {
         impl<__A: #actions_trait + ?::core::marker::Sized> #actions_trait for ::std::sync::Arc<__A> { #(#forwarded)* }
 
@@ -46,7 +49,11 @@ pub fn implementation(model: &Model) -> TokenStream {
             ) -> #runtime::Builder<Self> {
                 __machine::builder::<Self, _>(store, actions, &[#(#erased),*])
             }
+
+            #inline
         }
+
+        #traits
 
         impl #runtime::Machine for #name {
             type State = #state;
@@ -79,6 +86,8 @@ pub fn implementation(model: &Model) -> TokenStream {
             fn deadline(__code: u32, #ctx: &#context) -> __machine::Deadline {
                 match __code { #(#deadlines)* _ => __machine::Deadline::Never }
             }
+
+            #optional
         }
     }
 }
@@ -86,14 +95,11 @@ pub fn implementation(model: &Model) -> TokenStream {
 /// One small boxing function for each action: one async `match` over hundreds would overflow the stack.
 fn erased(model: &Model, action: &Action) -> TokenStream {
     let (actions_trait, method, name) = (&model.actions_trait, &action.name.ident, &*action.name.text);
-    let values: Vec<_> = (0..action.parameters.len()).map(|index| format_ident!("value{index}")).collect();
-    let types = parameter_types(action);
-    let decode =
-        (!values.is_empty()).then(|| quote!(let (#(#values,)*): (#(#types,)*) = __machine::parameters(__json)?;));
+    let (decode, values) = application::decode_arguments(action);
     quote! {
         (#name, |__actions, __step, __json| {
             #decode
-            __machine::Ok(::std::boxed::Box::pin(#actions_trait::#method(__actions, __step, #(#values),*)))
+            __machine::Ok(::std::boxed::Box::pin(#actions_trait::#method(__actions, __step, #values)))
         })
     }
 }
@@ -119,7 +125,7 @@ fn guard(model: &Model) -> TokenStream {
 
 fn arguments(model: &Model) -> TokenStream {
     let mut actions = vec![None; model.table.symbols];
-    model.actions.iter().for_each(|action| actions[action.name.symbol] = Some(*action));
+    model.actions.iter().chain(&model.inline_actions).for_each(|action| actions[action.name.symbol] = Some(*action));
     let of_rows = model.table.rows.iter().flat_map(|row| row.actions.iter().map(move |call| (call, Some(&**row))));
     let of_states =
         model.table.states.iter().flat_map(|state| state.entry.iter().chain(&state.exit)).map(|call| (call, None));

@@ -4,8 +4,10 @@
 //! locals apart from the user's.
 
 mod actions;
+mod application;
 mod calls;
 mod choice;
+mod constants;
 mod data;
 mod dispatch;
 mod durable;

@@ -35,6 +35,8 @@ pub struct Model<'a> {
     pub events: &'a [Event],
     /// The actions that are methods of the trait, and not written in the table.
     pub actions: Vec<&'a Action>,
+    /// The others.
+    pub inline_actions: Vec<&'a Action>,
     pub scopes: Scopes,
     /// Each leaf's index in `leaves`, by symbol.
     positions: Vec<usize>,
@@ -64,7 +66,7 @@ impl<'a> Model<'a> {
         let mut seen = vec![false; table.symbols];
         let actions = graphs.iter().rev().flat_map(|graph| &graph.actions);
         let actions = actions.filter(|action| !std::mem::replace(&mut seen[action.name.symbol], true));
-        let actions: Vec<_> = actions.filter(|action| action.body().is_none()).collect();
+        let (actions, inline_actions): (Vec<_>, Vec<_>) = actions.partition(|action| action.body().is_none());
         let name = &table.name.ident;
         Self {
             table,
@@ -86,6 +88,7 @@ impl<'a> Model<'a> {
             events: graphs.last().map_or(&[], |graph| &graph.events),
             scopes: Scopes::new(table, &actions),
             actions,
+            inline_actions,
             positions,
         }
     }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use machine_graph::graph::{self, Graph, StateId};
-use machine_graph::table::{self, Backoff, Deadline, RuleKind, Table};
+use machine_graph::table::{self, Backoff, Child, Deadline, Index, Rate, RuleKind, Table, Value};
 
 /// The constructors of `machine_runtime::graph::build`, which this crate cannot call: the runtime depends on it.
 #[allow(missing_docs, reason = "the types of `machine_runtime::graph` document each part")]
@@ -45,6 +45,9 @@ pub struct GraphParts<'a, B: Builder + ?Sized> {
     pub timers: Vec<B::Timer>,
     pub rows: Vec<B::Row>,
     pub rules: Vec<&'a RuleKind>,
+    pub reply: Option<&'a str>,
+    pub indexes: &'a [Index],
+    pub children: &'a [Child],
 }
 
 /// The fields of a `State`.
@@ -55,7 +58,7 @@ pub struct StateParts<'a> {
     pub parent: Option<&'a str>,
     pub terminal: bool,
     pub external: bool,
-    pub timeout: Option<Duration>,
+    pub timeout: Option<Value<Duration>>,
     pub defer: Vec<&'a str>,
 }
 
@@ -65,9 +68,14 @@ pub struct ActionParts<'a> {
     pub name: &'a str,
     pub undo: Option<&'a str>,
     pub is_undo: bool,
-    pub timeout: Option<Duration>,
-    pub retries: Option<u32>,
+    pub timeout: Option<Value<Duration>>,
+    pub retries: Option<Value<u32>>,
     pub backoff: Option<Backoff>,
+    pub inline: bool,
+    pub transactional: bool,
+    pub concurrency: Option<Value<u32>>,
+    pub rate: Option<Rate>,
+    pub spawns: Vec<&'a str>,
 }
 
 /// The fields of a `Row`.
@@ -142,6 +150,9 @@ impl Version<'_> {
             timers: graph.timers.iter().map(|timer| self.timer::<B>(timer)).collect(),
             rows: rows.map(|(group, row)| self.row::<B>(group, row)).collect(),
             rules: table.rules.iter().map(|rule| &rule.kind).collect(),
+            reply: table.reply.as_ref().map(|reply| &*reply.text),
+            indexes: &table.indexes,
+            children: &table.children,
         })
     }
 
@@ -175,6 +186,11 @@ impl Version<'_> {
             timeout: declaration.and_then(|action| Some(action.timeout.as_ref()?.value)),
             retries: declaration.and_then(|action| Some(action.retries.as_ref()?.value)),
             backoff: declaration.and_then(|action| Some(action.backoff.as_ref()?.value)),
+            inline: action.body().is_some(),
+            transactional: action.is_transactional,
+            concurrency: declaration.and_then(|action| Some(action.concurrency.as_ref()?.value)),
+            rate: declaration.and_then(|action| Some(action.rate.as_ref()?.value)),
+            spawns: declaration.iter().flat_map(|action| &action.spawns).map(|child| &*child.text).collect(),
         }
     }
 

@@ -58,6 +58,7 @@ pub mod __private;
 pub use plain::{FireError, ParseStateError, Permission, Permit, Reason, Rejection};
 #[cfg(feature = "engine")]
 pub use {
+    api::machine::{Notice, Replies, Spawns},
     api::{ActionError, ActionResult, Error, Listener, Machine, Step, StepKey, Transition},
     api::{Activity, Instance, Outcome, PendingTimer, Sent, Snapshot, Summary},
     engine::{Builder, Create, Engine, Fire, MigrateAll, Migrated, Operation, Post, StartError, admin, lock},

@@ -11,7 +11,7 @@ pub use crate::plain::support::*;
 pub use crate::proof::{constants, disjoint, total, variants};
 #[cfg(feature = "engine")]
 pub use {
-    crate::api::machine::{Deadline, DeadlineTime},
+    crate::api::machine::{AnyNotice, Deadline, DeadlineTime, index_value, notice},
     crate::engine::builder::builder,
     crate::engine::program::{ActionFn, ActionFuture},
     crate::format::json::{arguments, parameters},

@@ -1,5 +1,6 @@
 //! What `state_machine!` generates, used as a user would.
 
+mod application;
 mod automatic;
 mod declarations;
 mod durable;

@@ -57,10 +57,23 @@ impl Builder for Leaked {
             parts.timers.leak(),
             parts.rows.leak(),
         );
-        build::of_table(kind, rules.collect::<Vec<_>>().leak(), graph)
+        let indexes = parts
+            .indexes
+            .iter()
+            .map(|index| build::index(text(&index.name.text), index.unique, text(&index.value.text)));
+        let children = parts.children.iter().map(|child| {
+            build::child(text(&child.name.text), child.cancel.as_ref().map(|event| text(&event.text)), child.detach)
+        });
+        build::in_application(
+            parts.reply.map(text),
+            indexes.collect::<Vec<_>>().leak(),
+            children.collect::<Vec<_>>().leak(),
+            build::of_table(kind, rules.collect::<Vec<_>>().leak(), graph),
+        )
     }
 
     fn state(StateParts { name, label, parent, terminal, external, timeout, defer }: StateParts) -> graph::State {
+        let timeout = timeout.map(|timeout| timeout.or_stand_in());
         build::state(text(name), label.map(text), parent.map(text), terminal, external, timeout, texts(defer))
     }
 
@@ -68,12 +81,22 @@ impl Builder for Leaked {
         build::event(text(name), text(payload))
     }
 
-    fn action(ActionParts { name, undo, is_undo, timeout, retries, backoff }: ActionParts) -> graph::Action {
-        let backoff = backoff.map(|backoff| match backoff {
-            Backoff::Fixed(pause) => graph::Backoff::Fixed(pause),
-            Backoff::Exponential(pause) => graph::Backoff::Exponential(pause),
+    fn action(parts: ActionParts) -> graph::Action {
+        let backoff = parts.backoff.map(|backoff| match backoff {
+            Backoff::Fixed(pause) => graph::Backoff::Fixed(pause.or_stand_in()),
+            Backoff::Exponential(pause, _) => graph::Backoff::Exponential(pause.or_stand_in()),
         });
-        build::action(text(name), undo.map(text), is_undo, timeout, retries, backoff)
+        let [timeout, cap] =
+            [parts.timeout, parts.backoff.and_then(Backoff::cap)].map(|time| time.map(|time| time.or_stand_in()));
+        let [retries, concurrency] =
+            [parts.retries, parts.concurrency].map(|count| count.map(|count| count.or_stand_in()));
+        let rate = parts.rate.map(|rate| build::rate(rate.count.or_stand_in(), rate.per.or_stand_in()));
+        build::special_action(
+            (parts.inline, parts.transactional),
+            (cap, concurrency, rate),
+            texts(parts.spawns),
+            build::action(text(parts.name), parts.undo.map(text), parts.is_undo, timeout, retries, backoff),
+        )
     }
 
     fn timer(state: &str, written: &str, follows_context: bool, code: usize) -> graph::Timer {

@@ -17,6 +17,8 @@ struct Entry<'a> {
     /// The declaration that gives its parameters. An action is one method, so they are the same in all versions.
     signature: Option<&'a table::Action>,
     is_undo: bool,
+    /// Whether it undoes a transactional action.
+    undoes_transaction: bool,
     id: Option<ActionId>,
 }
 
@@ -37,7 +39,10 @@ impl<'a> Actions<'a> {
             }
             if in_version(&action.versions, version) {
                 actions.0[action.name.symbol].declaration = Some(action);
-                action.undo.iter().for_each(|undo| actions.0[undo.symbol].is_undo = true);
+                if let Some(undo) = &action.undo {
+                    actions.0[undo.symbol].is_undo = true;
+                    actions.0[undo.symbol].undoes_transaction |= action.is_transactional();
+                }
             }
         }
         for action in table.actions.iter().filter(|action| in_version(&action.versions, version)) {
@@ -96,11 +101,13 @@ impl Lowering<'_> {
             undo: None,
             is_undo: entry.is_undo,
             has_timeout: entry.declaration.is_some_and(|action| action.timeout.is_some()),
-            retries: entry.declaration.and_then(|action| Some(action.retries.as_ref()?.value)),
+            retries: entry.declaration.and_then(|action| Some(action.retries.as_ref()?.value.or_stand_in())),
             details: details::Action {
                 name: entry.declaration.map_or(name, |declaration| &declaration.name).clone(),
                 declaration: entry.declaration.cloned(),
                 parameters: entry.signature.map(|action| action.parameters.clone()).unwrap_or_default(),
+                is_transactional: entry.undoes_transaction
+                    || entry.declaration.is_some_and(|action| action.is_transactional()),
             },
         });
         if let Some(undo) = entry.declaration.and_then(|action| action.undo.as_ref()).filter(|_| !entry.is_undo) {

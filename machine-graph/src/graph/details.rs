@@ -77,6 +77,8 @@ pub struct Action {
     pub declaration: Option<Rc<table::Action>>,
     /// Its parameters. An undo has those of its action.
     pub parameters: Vec<table::Field>,
+    /// Whether it is declared so, or undoes an action that is.
+    pub is_transactional: bool,
 }
 
 impl Action {

@@ -53,7 +53,7 @@ impl Lowering<'_> {
                 parent: None,
                 terminal: false,
                 external: declaration.is_some_and(|state| state.external),
-                timeout: declaration.and_then(|state| Some(state.timeout.as_ref()?.value)),
+                timeout: declaration.and_then(|state| Some(state.timeout.as_ref()?.value.or_stand_in())),
                 defer: deferred.map(|event| self.event_ids[event.symbol]).collect(),
                 timers: Vec::new(),
                 groups: 0..0,

@@ -1,4 +1,4 @@
-//! The sections `events`, `states`, `actions` and `rules`.
+//! The sections `events`, `states` and `rules`.
 
 use std::rc::Rc;
 
@@ -6,12 +6,11 @@ use proc_macro2::{Delimiter, Group, TokenTree};
 
 use super::cursor::{Cursor, Parsed};
 use super::parser::{Key, Parser, skip_item};
-use super::{Action, Event, Field, Fragment, Kind, Rule, RuleKind, State, fragment, values};
+use super::{Event, Field, Fragment, Kind, Rule, RuleKind, State, fragment, values};
 use crate::{Error, Tag, limits};
 
 const STATE_KEYS: [&str; 9] =
     ["label", "external", "timeout", "entry", "exit", "defer", "initial", "states", "versions"];
-const ACTION_KEYS: [&str; 5] = ["undo", "timeout", "retries", "backoff", "versions"];
 
 impl Parser<'_> {
     pub(super) fn events(&mut self, section: &Group, events: &mut Vec<Rc<Event>>) {
@@ -29,7 +28,7 @@ impl Parser<'_> {
         });
     }
 
-    fn fields(&mut self, group: &Group, named: bool) -> Vec<Field> {
+    pub(super) fn fields(&mut self, group: &Group, named: bool) -> Vec<Field> {
         let fields = self.separated(group, |parser, input| {
             let attributes = parser.attributes(input);
             let mut name = None;
@@ -133,7 +132,7 @@ impl Parser<'_> {
         match key.word {
             "label" => state.label = Some(values::string(input)?),
             "external" => state.external = values::boolean(input)?,
-            "timeout" => state.timeout = key.set(values::timeout(input)?, input),
+            "timeout" => state.timeout = key.set(self.timeout(input)?, input),
             "entry" => state.entry = self.list(input, Self::call)?,
             "exit" => state.exit = self.list(input, Self::call)?,
             "defer" => state.defer = self.list(input, |parser, input| parser.name(input, "an event"))?,
@@ -143,75 +142,6 @@ impl Parser<'_> {
                 let missing = |input: &Cursor| input.expected("`{`", "write `states { Child, .. }`");
                 *children = Some(input.eat_group(Delimiter::Brace).ok_or_else(|| missing(input))?);
             }
-        }
-        Ok(())
-    }
-
-    pub(super) fn actions(&mut self, section: &Group, actions: &mut Vec<Rc<Action>>) {
-        self.items(section, skip_item, |parser, input| {
-            let mut action = Action {
-                attributes: parser.attributes(input),
-                name: parser.action_name(input)?,
-                parameters: Vec::new(),
-                body: None,
-                undo: None,
-                timeout: None,
-                retries: None,
-                backoff: None,
-                versions: None,
-            };
-            if let Some(group) = input.eat_group(Delimiter::Parenthesis) {
-                action.parameters = parser.fields(&group, true);
-            }
-            if let Some(block) = input.eat_group(Delimiter::Brace) {
-                parser.options(&block, "action option", &ACTION_KEYS, |parser, key, input| {
-                    parser.action_option(key, input, &mut action)
-                });
-            }
-            if input.eat_pair('=', '>') {
-                let body = parser.action_body(input)?;
-                parser.needs_plain("=>", body.location, "remove the body, and implement the action for the service");
-                action.body = Some(body).filter(|_| parser.kind != Kind::Durable);
-            }
-            actions.push(Rc::new(action));
-            Ok(())
-        });
-    }
-
-    /// As in a `match`, a block ends the body even with no comma after it.
-    fn action_body(&mut self, input: &mut Cursor) -> Parsed<Fragment> {
-        const HELP: &str = "write the action's body, such as `ctx.count += 1`";
-        match input.eat_group(Delimiter::Brace) {
-            Some(block) => self.expression(&mut Cursor::new([block.clone().into()], block.span_close()), HELP),
-            None => self.expression(input, HELP),
-        }
-    }
-
-    fn action_name(&mut self, input: &mut Cursor) -> Parsed<super::Name> {
-        let name = self.name(input, "an action")?;
-        if matches!(&*name.text, "rollback" | "settle") {
-            let error =
-                Error::new(Tag::Misuse, &name, format!("`{name}` is built in, so an action cannot have that name"));
-            return Err(error.help("give yours another name").into());
-        }
-        Ok(name)
-    }
-
-    fn action_option(&mut self, key: Key, input: &mut Cursor, action: &mut Action) -> Parsed<()> {
-        if matches!(key.word, "timeout" | "retries" | "backoff") {
-            self.needs_durable(key.word, key.span);
-        }
-        match key.word {
-            "undo" => {
-                action.undo = Some(self.action_name(input)?);
-                if input.peek_group(Delimiter::Parenthesis).is_some() {
-                    return Err(input.expected("`,`", "name the undo alone: it has the parameters of its action"));
-                }
-            }
-            "timeout" => action.timeout = key.set(values::timeout(input)?, input),
-            "retries" => action.retries = key.set(values::number(input)?, input),
-            "backoff" => action.backoff = key.set(values::backoff(input)?, input),
-            _ => action.versions = self.item_versions(key, input)?,
         }
         Ok(())
     }

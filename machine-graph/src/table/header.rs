@@ -9,7 +9,7 @@ use super::{GenericKind, GenericParameter, Generics, Kind, Table, fragment, valu
 use crate::{Error, Tag, limits};
 
 const HELP: &str = "a table starts with its header: `machine Door { initial: Closed, terminal: [Removed] }`";
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "context",
     "initial",
     "terminal",
@@ -22,6 +22,7 @@ const KEYS: [&str; 12] = [
     "observer",
     "send",
     "saved",
+    "reply",
 ];
 
 impl Parser<'_> {
@@ -58,6 +59,7 @@ impl Parser<'_> {
             generics,
             context: None,
             error: None,
+            reply: None,
             io: None,
             observer: None,
             send: false,
@@ -76,6 +78,9 @@ impl Parser<'_> {
             rows: Vec::new(),
             passes: Vec::new(),
             rules: Vec::new(),
+            indexes: Vec::new(),
+            children: Vec::new(),
+            constants: Vec::new(),
             symbols: 0,
             ctx: Span::call_site(),
             incomplete: false,
@@ -121,6 +126,10 @@ impl Parser<'_> {
             "initial" => {
                 table.initial = key.set(self.name(input, "a state")?, input);
                 table.initial_values = self.data_values(input);
+            }
+            "reply" => {
+                self.needs_durable(key.word, key.span);
+                table.reply = Some(fragment::ty(input)?);
             }
             "io" => {
                 self.needs_plain(key.word, key.span, "remove it: the actions' service holds what they share");

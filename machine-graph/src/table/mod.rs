@@ -1,5 +1,7 @@
 //! A table as it was written. Every item keeps its tokens, so that an error can underline what was typed.
 
+mod actions;
+mod application;
 mod argument;
 mod cursor;
 mod declarations;
@@ -22,9 +24,12 @@ use proc_macro2::{Ident, Span, TokenStream};
 
 use crate::Location;
 
+pub use actions::{Action, Backoff, Rate};
+pub use application::{Child, Index};
 pub use argument::Passing;
 pub(crate) use parser::parse;
 pub use pattern::{Binding, Pattern};
+pub use values::{Constant, Quantity, Value};
 
 /// One `state_machine!` call.
 #[derive(Clone, Debug)]
@@ -43,6 +48,8 @@ pub struct Table {
     pub context: Option<Setting<Fragment>>,
     /// The `error` type.
     pub error: Option<Setting<Fragment>>,
+    /// The `reply` type.
+    pub reply: Option<Fragment>,
     /// The `io` type, which each call lends to its actions.
     pub io: Option<Setting<Fragment>>,
     /// `observer`: the method that is told of each transition.
@@ -81,6 +88,12 @@ pub struct Table {
     pub passes: Vec<Rc<Row>>,
     /// The `rules` section.
     pub rules: Vec<Rule>,
+    /// The `indexes` section.
+    pub indexes: Vec<Index>,
+    /// The `children` section.
+    pub children: Vec<Child>,
+    /// The constants that stand in its options.
+    pub constants: Vec<Constant>,
     /// How many different names it has.
     pub symbols: usize,
     /// The span to which every `ctx` in an expression resolves.
@@ -276,7 +289,7 @@ pub struct State {
     /// `external`
     pub external: bool,
     /// `timeout`
-    pub timeout: Option<Setting<Duration>>,
+    pub timeout: Option<Setting<Value<Duration>>>,
     /// `entry`
     pub entry: Vec<Rc<Call>>,
     /// `exit`
@@ -287,38 +300,6 @@ pub struct State {
     pub initial: Option<Name>,
     /// `versions`, narrowed to those of its parent.
     pub versions: Versions,
-}
-
-/// An item of `actions`. An action may have several, for versions that do not overlap.
-#[derive(Clone, Debug)]
-pub struct Action {
-    /// Its attributes and doc comments.
-    pub attributes: TokenStream,
-    /// Its name.
-    pub name: Name,
-    /// Its parameters, all named.
-    pub parameters: Vec<Field>,
-    /// The expression after `=>`, if it is written in the table.
-    pub body: Option<Fragment>,
-    /// `undo`
-    pub undo: Option<Name>,
-    /// `timeout`
-    pub timeout: Option<Setting<Duration>>,
-    /// `retries`
-    pub retries: Option<Setting<u32>>,
-    /// `backoff`
-    pub backoff: Option<Setting<Backoff>>,
-    /// `versions`
-    pub versions: Versions,
-}
-
-/// The pause between an action's attempts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Backoff {
-    /// `fixed(1s)`
-    Fixed(Duration),
-    /// `exponential(100ms)`
-    Exponential(Duration),
 }
 
 /// An item of `transitions`.

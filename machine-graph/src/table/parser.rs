@@ -7,11 +7,11 @@ use std::rc::Rc;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 
 use super::cursor::{Cursor, Parsed};
-use super::{Kind, Name, Setting, Table, Versions, fragment, validate, values};
+use super::{Child, Constant, Kind, Name, Setting, Table, Versions, fragment, validate, values};
 use crate::error::nearest;
 use crate::{Error, Errors, Location, Tag, limits};
 
-const SECTIONS: [&str; 5] = ["events", "states", "actions", "transitions", "rules"];
+const SECTIONS: [&str; 7] = ["events", "states", "actions", "transitions", "rules", "indexes", "children"];
 
 pub(super) struct Parser<'a> {
     pub errors: &'a mut Errors,
@@ -20,6 +20,8 @@ pub(super) struct Parser<'a> {
     pub ctx: Option<Span>,
     pub calls: usize,
     pub incomplete: bool,
+    pub constants: Vec<Constant>,
+    pub children: Vec<Child>,
     symbols: HashMap<Rc<str>, usize>,
 }
 
@@ -40,15 +42,25 @@ impl Key {
 /// Reads a table, going on after each mistake. `None` if there is no machine to speak of.
 pub(crate) fn parse(tokens: TokenStream, errors: &mut Errors) -> Option<Table> {
     let mut input = Cursor::new(tokens, Span::call_site());
-    let symbols = HashMap::new();
-    let mut parser =
-        Parser { errors, kind: Kind::Plain, versions: 1..=1, ctx: None, calls: 0, incomplete: false, symbols };
+    let mut parser = Parser {
+        errors,
+        kind: Kind::Plain,
+        versions: 1..=1,
+        ctx: None,
+        calls: 0,
+        incomplete: false,
+        constants: Vec::new(),
+        children: Vec::new(),
+        symbols: HashMap::new(),
+    };
     let header = parser.header(&mut input);
     let mut table = parser.recover(header)?;
     parser.sections(&mut input, &mut table);
     table.ctx = parser.ctx.unwrap_or(table.ctx);
     table.symbols = parser.symbols.len();
     table.incomplete = parser.incomplete;
+    table.constants = parser.constants;
+    table.children = parser.children;
     if table.symbols > limits::NAMES {
         let message = format!("machine `{}` has more than {} different names", table.name, limits::NAMES);
         errors.push(Error::new(Tag::Limit, &table.name, message).help("split it into several machines"));
@@ -60,6 +72,7 @@ pub(crate) fn parse(tokens: TokenStream, errors: &mut Errors) -> Option<Table> {
 
 impl Parser<'_> {
     fn sections(&mut self, input: &mut Cursor, table: &mut Table) {
+        self.children_first(input);
         let mut seen = Vec::new();
         while !input.is_empty() {
             let section = self.section(input, table, &mut seen);
@@ -74,6 +87,22 @@ impl Parser<'_> {
             let error = Error::new(Tag::Syntax, &table.name, format!("machine `{}` has no rows", table.name));
             self.lose(error.help("after the header, write `transitions { From + Event => To }`"));
         }
+    }
+
+    /// Reads `children` ahead of its turn, since `ended`, `cancel` and the like are special only for its names.
+    fn children_first(&mut self, input: &mut Cursor) {
+        let start = input.position;
+        while !input.is_empty() {
+            if !input.eat_word("children") {
+                input.position += 1;
+                continue;
+            }
+            input.eat_punct(':');
+            if let Some(body) = input.eat_group(Delimiter::Brace) {
+                self.children(&body);
+            }
+        }
+        input.position = start;
     }
 
     fn section(&mut self, input: &mut Cursor, table: &mut Table, seen: &mut Vec<&'static str>) -> Parsed<()> {
@@ -103,7 +132,16 @@ impl Parser<'_> {
             }
             "actions" => self.actions(&body, &mut table.actions),
             "transitions" => self.rows(&body, table),
-            _ => self.rules(&body, &mut table.rules),
+            "rules" => self.rules(&body, &mut table.rules),
+            "indexes" => {
+                self.needs_durable(key.word, key.span);
+                self.indexes(&body, &mut table.indexes);
+            }
+            _ => {
+                self.needs_durable(key.word, key.span);
+                // A misspelt name was not seen ahead.
+                self.incomplete |= self.children.is_empty() && !body.stream().is_empty();
+            }
         }
         if let (_, others) = split_doc(attributes)
             && !others.is_empty()
@@ -282,7 +320,7 @@ impl Parser<'_> {
                     .into());
             }
             seen.push(key.word);
-            if !matches!(key.word, "guard" | "context" | "error" | "io") {
+            if !matches!(key.word, "guard" | "context" | "error" | "io" | "reply") {
                 input.open_invisible();
             }
             value(parser, key, input)

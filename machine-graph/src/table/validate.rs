@@ -6,7 +6,7 @@ use std::rc::Rc;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 use super::cursor::Cursor;
-use super::{Event, Kind, Name, Pattern, Row, Source, Table, Trigger, Versions, scope};
+use super::{Event, Kind, Name, Pattern, Row, Source, Table, Trigger, Versions, application, scope};
 use crate::error::nearest;
 use crate::{Error, Errors, Tag};
 
@@ -29,6 +29,7 @@ pub(super) fn validate(table: &mut Table, errors: &mut Errors) {
     if table.kind == Kind::Durable {
         check_wire_format(table, errors);
         check_stored_parameters(table, errors);
+        lost |= application::validate(table, errors);
     }
     table.incomplete |= lost;
 }

@@ -1,19 +1,103 @@
-//! The literal values of options: numbers, strings, durations and ranges.
+//! The values of options: numbers, strings, durations, ranges and constants.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use proc_macro2::{Delimiter, TokenTree};
+use proc_macro2::TokenTree;
 use syn::Lit;
 
-use super::Backoff;
+use super::Fragment;
 use super::cursor::{Cursor, Parsed};
+use super::parser::Parser;
+use crate::limits::LONGEST_DAYS;
 use crate::print::UNITS;
 use crate::{Error, Tag};
 
 const DURATION_HELP: &str = "a duration is one integer and one unit: `200ms`, `5s`, `15min`, `2h` or `14d`";
-/// Far beyond any use, and well within what every store's clock can add.
-const LONGEST_DAYS: u64 = 36_500;
+
+/// A number or a duration, which a constant may give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value<T> {
+    /// As written.
+    Literal(T),
+    /// An index of [`Table::constants`](super::Table::constants).
+    Constant(usize),
+}
+
+impl Value<u32> {
+    /// The number. Only rustc knows a constant's, so 1 stands in for it: one retry can do all that more can.
+    #[must_use]
+    pub fn or_stand_in(self) -> u32 {
+        if let Self::Literal(number) = self { number } else { 1 }
+    }
+}
+
+impl Value<Duration> {
+    /// The duration. Zero, which no timeout is, stands in for a constant's.
+    #[must_use]
+    pub fn or_stand_in(self) -> Duration {
+        if let Self::Literal(duration) = self { duration } else { Duration::ZERO }
+    }
+}
+
+/// A constant expression in an option.
+#[derive(Clone, Debug)]
+pub struct Constant {
+    /// The expression.
+    pub expression: Fragment,
+    /// What its value must be.
+    pub quantity: Quantity,
+}
+
+/// What an option takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantity {
+    /// A whole number.
+    Count,
+    /// A whole number other than zero.
+    PositiveCount,
+    /// A duration.
+    Duration,
+    /// A duration other than zero.
+    PositiveDuration,
+}
+
+impl Parser<'_> {
+    /// Reads a constant, or else what `literal` takes.
+    pub(super) fn value<T>(
+        &mut self,
+        input: &mut Cursor,
+        quantity: Quantity,
+        literal: fn(&mut Cursor) -> Parsed<T>,
+    ) -> Parsed<Value<T>> {
+        let is_constant = match input.peek() {
+            Some(TokenTree::Ident(word)) => {
+                !UNITS.iter().any(|(unit, _)| word == unit) && word != "true" && word != "false"
+            }
+            Some(TokenTree::Group(_)) => true,
+            _ => input.is_pair(0, ':', ':') || input.is_punct(0, '<'),
+        };
+        if !is_constant {
+            return literal(input).map(Value::Literal);
+        }
+        let expression = self.expression(input, "write a literal or a constant")?;
+        if let Some(ctx) = expression.variable("ctx") {
+            let error = Error::new(Tag::Misuse, ctx.span(), "this option is the same for every instance");
+            return Err(error.help("write a literal or a constant: it cannot read `ctx`").into());
+        }
+        self.constants.push(Constant { expression, quantity });
+        Ok(Value::Constant(self.constants.len() - 1))
+    }
+
+    pub(super) fn timeout(&mut self, input: &mut Cursor) -> Parsed<Value<Duration>> {
+        let timeout = self.value(input, Quantity::PositiveDuration, duration)?;
+        if timeout == Value::Literal(Duration::ZERO) {
+            let error = Error::new(Tag::Misuse, input.previous_span(), "a timeout of zero would expire at once");
+            return Err(error.help("for no timeout, leave `timeout` out").into());
+        }
+        Ok(timeout)
+    }
+}
 
 /// Reads a literal that `accept` takes.
 fn literal<T>(input: &mut Cursor, accept: impl FnOnce(Lit) -> Option<T>) -> Option<T> {
@@ -67,30 +151,6 @@ pub(super) fn duration(input: &mut Cursor) -> Parsed<Duration> {
         return Err(error.help(format!("the longest is `{LONGEST_DAYS}d`")).into());
     }
     Ok(duration)
-}
-
-pub(super) fn timeout(input: &mut Cursor) -> Parsed<Duration> {
-    let duration = duration(input)?;
-    if duration.is_zero() {
-        let error = Error::new(Tag::Misuse, input.previous_span(), "a timeout of zero would expire at once");
-        return Err(error.help("for no timeout, leave `timeout` out").into());
-    }
-    Ok(duration)
-}
-
-pub(super) fn backoff(input: &mut Cursor) -> Parsed<Backoff> {
-    const HELP: &str = "write `exponential(100ms)` or `fixed(1s)`";
-    let policy = if input.eat_word("fixed") {
-        Backoff::Fixed
-    } else if input.eat_word("exponential") {
-        Backoff::Exponential
-    } else {
-        return Err(input.expected("`exponential` or `fixed`", HELP));
-    };
-    let mut inner =
-        Cursor::inside(&input.eat_group(Delimiter::Parenthesis).ok_or_else(|| input.expected("`(`", HELP))?);
-    let pause = duration(&mut inner)?;
-    if inner.is_empty() { Ok(policy(pause)) } else { Err(inner.expected("`)`", HELP)) }
 }
 
 /// `2`, `2..`, `..=3`, `1..3` or `1..=2`. An open end is that of `all`.

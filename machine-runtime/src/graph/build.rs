@@ -3,7 +3,7 @@
 
 use core::time::Duration;
 
-use super::{Action, Call, Event, Failure, Route, Row, State, Timer};
+use super::{Action, Call, Child, Event, Failure, Index, Rate, Route, Row, State, Timer};
 pub use super::{Backoff, Graph, Kind, Rule, Trigger};
 
 type Text = &'static str;
@@ -32,6 +32,9 @@ pub const fn graph(
         timers,
         rows,
         rules: &[],
+        reply: None,
+        indexes: &[],
+        children: &[],
     }
 }
 
@@ -39,6 +42,27 @@ pub const fn graph(
 #[must_use]
 pub const fn of_table(kind: Kind, rules: &'static [Rule], graph: Graph) -> Graph {
     Graph { kind, rules, ..graph }
+}
+
+/// `graph`, with what its table says of the application around it.
+#[must_use]
+pub const fn in_application(
+    reply: Option<Text>,
+    indexes: &'static [Index],
+    children: &'static [Child],
+    graph: Graph,
+) -> Graph {
+    Graph { reply, indexes, children, ..graph }
+}
+
+#[must_use]
+pub const fn index(name: Text, unique: bool, text: Text) -> Index {
+    Index { name, unique, text }
+}
+
+#[must_use]
+pub const fn child(name: Text, cancel: Option<Text>, detach: bool) -> Child {
+    Child { name, cancel, detach }
 }
 
 #[must_use]
@@ -79,7 +103,36 @@ pub const fn action(
     retries: Option<u32>,
     backoff: Option<Backoff>,
 ) -> Action {
-    Action { name, undo, is_undo, timeout, retries, backoff }
+    Action {
+        name,
+        undo,
+        is_undo,
+        timeout,
+        retries,
+        backoff,
+        max_backoff: None,
+        inline: false,
+        transactional: false,
+        concurrency: None,
+        rate: None,
+        spawns: &[],
+    }
+}
+
+/// `action`, with the options that few have.
+#[must_use]
+pub const fn special_action(
+    (inline, transactional): (bool, bool),
+    (max_backoff, concurrency, rate): (Option<Duration>, Option<u32>, Option<Rate>),
+    spawns: &'static [Text],
+    action: Action,
+) -> Action {
+    Action { max_backoff, inline, transactional, concurrency, rate, spawns, ..action }
+}
+
+#[must_use]
+pub const fn rate(count: u32, per: Duration) -> Rate {
+    Rate { count, per }
 }
 
 #[must_use]

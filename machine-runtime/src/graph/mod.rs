@@ -38,6 +38,36 @@ pub struct Graph {
     pub rows: &'static [Row],
     /// The table's `rules`. One may name an action or a state that only another version has.
     pub rules: &'static [Rule],
+    /// The `reply` type, as written.
+    pub reply: Option<&'static str>,
+    /// The table's `indexes`, the same in every version.
+    pub indexes: &'static [Index],
+    /// The table's `children`, the same in every version.
+    pub children: &'static [Child],
+}
+
+/// An item of `indexes`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Index {
+    /// What filters and `send_by` call it.
+    pub name: &'static str,
+    /// Whether each value belongs to at most one instance.
+    pub unique: bool,
+    /// The expression, as written.
+    pub text: &'static str,
+}
+
+/// An item of `children`: a machine whose instances this one spawns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Child {
+    /// The machine's type, as written.
+    pub name: &'static str,
+    /// The event that cancels it, which has no payload.
+    pub cancel: Option<&'static str>,
+    /// Whether it lives on when its parent has finished.
+    pub detach: bool,
 }
 
 /// How a machine runs.
@@ -110,6 +140,28 @@ pub struct Action {
     pub retries: Option<u32>,
     /// The pause between attempts, if declared.
     pub backoff: Option<Backoff>,
+    /// The longest pause of an exponential backoff, if declared.
+    pub max_backoff: Option<Duration>,
+    /// Whether its body is written in the table. It then has no method and no policy, and cannot fail.
+    pub inline: bool,
+    /// Whether it commits in the store's transaction, as the undo of such an action does too.
+    pub transactional: bool,
+    /// How many attempts may run at once, over all engines.
+    pub concurrency: Option<u32>,
+    /// How often an attempt may start, over all engines.
+    pub rate: Option<Rate>,
+    /// The [`Graph::children`] that it may spawn.
+    pub spawns: &'static [&'static str],
+}
+
+/// `rate: 10/1s`. Neither part is zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rate {
+    /// How many attempts may start.
+    pub count: u32,
+    /// In how long.
+    pub per: Duration,
 }
 
 /// The pause between an action's attempts.
