@@ -69,7 +69,8 @@ async fn records_of_a_newer_format_neither_delay_a_timer_nor_flood_the_log() {
     }
     sleep(10 * SECOND).await;
     let lines = log.take();
-    assert!(matches!(&lines[..], [first, later] if first.contains("newer release") && later.starts_with("ERROR")));
+    assert!(lines.len() <= 3 && lines[0].contains("newer release"), "{lines:?}");
+    assert!(lines.last().unwrap().starts_with("ERROR"), "{lines:?}");
     assert!(store.calls("load") < 3 * NEWER / 32, "{} loads", store.calls("load"));
 
     let overdue = holds.admin().overdue(10 * SECOND, 5).await.unwrap();

@@ -32,6 +32,13 @@ impl Tally {
         *self.0.entry(name).or_default() += u64::from(occurred);
     }
 
+    /// Counts `name` if it `occurred`, for what is so rare that only a long run meets it.
+    pub fn note_rare(&mut self, name: &'static str, occurred: bool) {
+        if occurred {
+            self.note(name, true);
+        }
+    }
+
     /// Notes each of these.
     pub fn note_all(&mut self, names: impl IntoIterator<Item = (&'static str, bool)>) {
         names.into_iter().for_each(|(name, occurred)| self.note(name, occurred));

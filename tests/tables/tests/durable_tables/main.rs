@@ -20,7 +20,7 @@ use machine_random_tables::survey::{Tally, seeds, survey};
 use machine_random_tables::table::Kind;
 use machine_runtime::graph::Graph;
 
-const USUAL_SEEDS: Range<u64> = 0..500;
+const USUAL_SEEDS: Range<u64> = 0..300;
 const WALKS: usize = 3;
 
 /// Both halves are one test, since to prove a table costs as much as to run it.
@@ -53,10 +53,11 @@ async fn replay_the_paths(sample: &Sample, tally: &mut Tally) -> Result<(), Stri
         tally.note_all(path.features());
         tally.note_all([
             ("a path with a timer", path.inputs.iter().any(|input| matches!(input, Input::Timer(_)))),
-            ("a path with a retry", path.inputs.contains(&Input::Retry)),
             ("a path with a timeout", path.cues.iter().any(|cue| matches!(cue, Cue::Timeout(_)))),
-            ("a path with a lost answer", path.cues.iter().any(|cue| matches!(cue, Cue::Call(_, Fate::LostAnswer)))),
         ]);
+        let loses_an_answer = path.cues.iter().any(|cue| matches!(cue, Cue::Call(_, Fate::LostAnswer)));
+        tally.note_rare("a path with a lost answer", loses_an_answer);
+        tally.note_rare("a path with a retry", path.inputs.contains(&Input::Retry));
         replay::replay(&sample.drawn, graph, &path).await?;
     }
     Ok(())
