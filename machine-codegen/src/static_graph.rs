@@ -210,6 +210,7 @@ impl Version<'_> {
                 graph::Trigger::Arrival => Trigger::Arrival,
                 graph::Trigger::Event(event) => Trigger::Event(self.event_name(event)),
                 graph::Trigger::Timer(timer) => Trigger::Timer(timer),
+                _ => unreachable!("no table has regions or children"),
             },
             target: row.target.map(|target| self.state_name(target)),
             within: row.within.map(|parent| self.state_name(parent)),

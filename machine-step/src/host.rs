@@ -3,8 +3,8 @@
 use std::fmt::{self, Debug};
 use std::time::Duration;
 
-use crate::configuration::{Alarm, Configuration, Work};
-use crate::graph::{ActionId, Call, Details, RowId, StateId};
+use crate::configuration::{Alarm, Configuration, Firing, Work};
+use crate::graph::{ActionId, Call, ChildId, Details, RowId, StateId};
 
 /// The values that a configuration holds for its host. The stepper only carries them.
 pub trait Data: Clone + Debug {
@@ -49,6 +49,11 @@ pub trait Host<D: Details, T: Data> {
         self.name_call(action, None)
     }
 
+    /// A number that tells states apart, and outlives the graph if the configuration does.
+    fn name_state(&self, state: StateId) -> u32 {
+        state as u32
+    }
+
     /// Whether `row` does what the `remembered` one did, which the graph no longer has just as it was.
     fn stands_in_for(&self, _row: RowId, _remembered: RowId) -> bool {
         false
@@ -57,7 +62,8 @@ pub trait Host<D: Details, T: Data> {
     /// One of the stepper's own reasons not to go on, as a cause.
     fn cause(&self, obstacle: Obstacle) -> T::Cause;
 
-    /// Hears of something that has just happened. `now` does not have the work that `news` is about.
+    /// Hears of something that has just happened. It is about the lane whose turn it is in `now`, which does
+    /// not have the work that `news` is about.
     fn hear(&mut self, news: News<'_, T>, now: &Configuration<T>);
 }
 
@@ -70,22 +76,32 @@ pub enum News<'a, T: Data> {
     Rejected(&'a Work<T>, &'a T::Cause),
     /// An event from outside was not taken, and nothing has changed.
     Refused(&'a T::Payload, &'a T::Cause),
+    /// What was offered concerns a lane that is busy, and nothing has changed. It may be offered again later.
+    MustWait,
     /// The attempt completed.
     Completed(&'a Work<T>),
     /// The attempt failed, and another will follow.
     AttemptFailed(&'a Work<T>, &'a T::Cause),
     /// The attempt failed, and was the last.
     GaveUp(&'a Work<T>, &'a T::Cause),
+    /// The attempt did nothing, and spent no retry.
+    PutOff(&'a Work<T>),
     /// The attempt's engine is gone.
     TakenOver(&'a Work<T>),
     /// The row has failed, and will now clean up.
     RowFailed(&'a Work<T>, &'a T::Cause),
+    /// The row has been cut, and will now clean up.
+    Cut(&'a Work<T>, &'a T::Cause),
+    /// What was cut, or had yet to begin, will not be offered again.
+    Discarded(&'a Firing<T::Payload>, &'a T::Cause),
     /// The attempt is given up, may have taken effect, and has no undo.
     InDoubt(&'a Work<T>),
     /// A named undo found nothing to undo, and did not run.
     NothingToUndo(ActionId),
-    /// Every effect is now final.
-    Settled,
+    /// Every effect of this region, or of the instance, is now final.
+    Settled(Option<StateId>),
+    /// The live children of this machine are to be mailed their `cancel` event.
+    CancelsChildren(ChildId),
     /// The transition has reached its target or its failure state. The instance is about to be put there.
     Arrived(&'a Work<T>),
     /// The row failed and has cleaned up, and the instance stays where it was.
@@ -105,6 +121,10 @@ pub enum News<'a, T: Data> {
 pub enum Obstacle {
     /// The state has no row for the trigger.
     NoRow,
+    /// The `in(..)` conditions of this row's guard do not hold.
+    NotIn(RowId),
+    /// Another row was taken in the middle of this one.
+    Cut,
     /// The graph lacks the instance's state.
     UnknownState(StateId),
     /// The instance waited in this state past its timeout.
@@ -132,6 +152,8 @@ impl Obstacle {
     ) -> String {
         match self {
             Self::NoRow => "the state has no row for the event".into(),
+            Self::NotIn(_) => "the guard's `in(..)` does not hold".into(),
+            Self::Cut => "it was cut by a row that interrupts it or leaves its state".into(),
             Self::UnknownState(id) => format!("its version has no state `{}`", state(id)),
             Self::StateTimedOut(id) => format!("it waited in `{}` past that state's timeout", state(id)),
             Self::Steps(limit) => format!("it took {limit} automatic steps without resting"),

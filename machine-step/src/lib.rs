@@ -4,6 +4,9 @@
 //! [`Stepper`] takes a configuration as far as it can go by itself. Then it asks a [`Question`], or says that the
 //! machine rests or is parked.
 //!
+//! An instance has one [lane](configuration::Lane) for the states that are in no region, and one for each active
+//! region. A table that has no regions has only the first, and pays for no other.
+//!
 //! | Who steps | What answers the questions |
 //! |---|---|
 //! | the engine | the user's code, with commits between the questions |

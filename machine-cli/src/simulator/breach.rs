@@ -78,7 +78,7 @@ fn trigger<'a>(input: Input) -> Option<Answer<'a>> {
         Input::Timer(timer) => Some(Answer::Alarm(Alarm::Timer(timer))),
         Input::Retry => Some(Answer::Retry),
         Input::Resume => Some(Answer::Resume),
-        Input::Create | Input::Adopt(_) | Input::Automatic => None,
+        _ => None,
     }
 }
 

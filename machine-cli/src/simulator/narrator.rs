@@ -195,7 +195,7 @@ impl Host<Written, Words> for Narrator<'_> {
             News::NothingToUndo(undo) => {
                 self.note(format!("`{}` has nothing to undo", self.call(undo, "")), Tone::Undo)
             }
-            News::Settled => self.note("`settle` leaves nothing in effect".into(), Tone::Good),
+            News::Settled(_) => self.note("`settle` leaves nothing in effect".into(), Tone::Good),
             News::Rejected(..) | News::Abandoned(_) => self.conclude(now.state, None, Tone::Bad),
             News::Arrived(work) => self.arrived(work, now.state),
             News::Entered => self.visited.push(self.state(now.state)),

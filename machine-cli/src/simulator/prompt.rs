@@ -91,7 +91,7 @@ impl<'a> Prompt<'a> {
                     let is_new = |choice: &Choice| options.iter().all(|known| known.answer != choice.answer);
                     options.extend(alarms.earliest(is_alike).filter(is_new));
                 }
-                Trigger::Timer(_) | Trigger::Arrival => {}
+                _ => {}
             }
         }
         options.extend(alarms.earliest(|alarm| matches!(alarm, Alarm::Timeout(_))));

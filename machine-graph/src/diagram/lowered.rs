@@ -26,7 +26,7 @@ impl Outline {
             trigger: match row.trigger {
                 graph::Trigger::Arrival => Trigger::Arrival,
                 graph::Trigger::Event(id) => Trigger::Event(event(id)),
-                graph::Trigger::Timer(_) => Trigger::Timer(crate::graph::trigger_text(graph, row.trigger).to_owned()),
+                _ => Trigger::Timer(crate::graph::trigger_text(graph, row.trigger).to_owned()),
             },
             target: row.target.map(name),
             guard: row.written.conditions().iter().map(|condition| condition.text.clone()).collect(),

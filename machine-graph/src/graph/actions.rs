@@ -102,6 +102,11 @@ impl Lowering<'_> {
             is_undo: entry.is_undo,
             has_timeout: entry.declaration.is_some_and(|action| action.timeout.is_some()),
             retries: entry.declaration.and_then(|action| Some(action.retries.as_ref()?.value.or_stand_in())),
+            nature: match entry.declaration {
+                Some(action) if action.body.is_some() => machine_step::graph::Nature::Inline,
+                _ => machine_step::graph::Nature::Ordinary,
+            },
+            spawns: Vec::new(),
             details: details::Action {
                 name: entry.declaration.map_or(name, |declaration| &declaration.name).clone(),
                 declaration: entry.declaration.cloned(),

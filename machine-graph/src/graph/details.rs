@@ -26,8 +26,6 @@ pub struct State {
     pub name: Name,
     /// Its item of `states` in this version.
     pub declaration: Option<Rc<table::State>>,
-    /// The child that a row to this parent enters.
-    pub initial: Option<StateId>,
     /// How often the whole table names it, in all versions and sections.
     pub mentions: usize,
 }

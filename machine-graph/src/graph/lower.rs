@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::actions::Actions;
-use super::{Call, Callee, Event, EventId, Failure, Graph, Group, Kind, Origin, Row, StateId, Timer, TimerId, Trigger};
+use super::{Event, EventId, Failure, Graph, Group, Kind, Origin, Row, StateId, Timer, TimerId, Trigger};
 use super::{details, fallback, rule};
 use crate::sort;
 use crate::table::{self, Deadline, Name, Source, Table, in_version};
@@ -177,6 +177,7 @@ impl<'a> Lowering<'a> {
             self.graph.states[leaf].groups = first_group..self.graph.groups.len();
         }
         self.check_data();
+        self.graph.link();
         Ok(())
     }
 
@@ -291,7 +292,12 @@ impl<'a> Lowering<'a> {
             source,
             trigger,
             is_guarded: !written.conditions().is_empty(),
+            in_guard: None,
+            priority: written.priority.as_ref().map(|priority| priority.value),
+            interrupts: false,
             target: None,
+            history: None,
+            own_calls: 0..0,
             within: self.graph.states[source].parent,
             calls: Vec::new(),
             auto_event: written.auto_event.as_ref().map(|event| self.event_ids[event.value.symbol]),
@@ -308,7 +314,10 @@ impl<'a> Lowering<'a> {
         }
         row.calls = self.calls(&row);
         self.spend(1 + row.calls.len())?;
-        if !row.calls.is_empty() && self.table.actions_can_fail() && row.calls.iter().any(|call| self.can_fail(call)) {
+        if !row.calls.is_empty()
+            && self.table.actions_can_fail()
+            && row.calls.iter().any(|call| self.graph.can_fail(call))
+        {
             if let Some(state) = written.error_state.as_ref().or(written.fail_state.as_ref()) {
                 row.on_error = Some(self.failure(&row, &state.value, row.calls.len())?);
             }
@@ -317,14 +326,6 @@ impl<'a> Lowering<'a> {
             }
         }
         Ok(row)
-    }
-
-    fn can_fail(&self, call: &Call) -> bool {
-        match call.callee {
-            Callee::Action(action) => self.graph.actions[action].body().is_none(),
-            Callee::Rollback => true,
-            Callee::Settle => false,
-        }
     }
 
     fn on_reject(&mut self, rows: std::ops::Range<usize>) -> Result<Option<Failure>, TooLarge> {

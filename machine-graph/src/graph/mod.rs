@@ -44,5 +44,6 @@ pub fn trigger_text(graph: &Graph, trigger: Trigger) -> &str {
         Trigger::Arrival => "",
         Trigger::Event(event) => &graph.events[event].name.text,
         Trigger::Timer(timer) => &graph.timers[timer].written.text,
+        Trigger::Done | Trigger::Ended(_) | Trigger::Parked(_) | Trigger::AllEnded(_) => "",
     }
 }

@@ -51,18 +51,18 @@ impl Lowering<'_> {
             let deferred = declaration.iter().flat_map(|state| &state.defer);
             self.graph.states.push(State {
                 parent: None,
+                initial: None,
+                regions: Vec::new(),
                 terminal: false,
+                completes: false,
+                entry: Vec::new(),
+                exit: Vec::new(),
                 external: declaration.is_some_and(|state| state.external),
                 timeout: declaration.and_then(|state| Some(state.timeout.as_ref()?.value.or_stand_in())),
                 defer: deferred.map(|event| self.event_ids[event.symbol]).collect(),
                 timers: Vec::new(),
                 groups: 0..0,
-                details: details::State {
-                    name: name.clone(),
-                    declaration: declaration.cloned(),
-                    initial: None,
-                    mentions: 0,
-                },
+                details: details::State { name: name.clone(), declaration: declaration.cloned(), mentions: 0 },
             });
         }
     }

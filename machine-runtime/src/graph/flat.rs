@@ -66,6 +66,7 @@ impl Indices {
             let on_reject = details.on_reject.map(|edge| self.failure(edge));
             flat.groups.push(flat::Group { source, trigger, rows: first_row..first_row + rows.len(), on_reject });
         }
+        flat.link();
         flat
     }
 
@@ -76,7 +77,12 @@ impl Indices {
     fn state(&self, state: &'static State) -> flat::State<Named> {
         flat::State {
             parent: self.some_state(state.parent),
+            initial: None,
+            regions: Vec::new(),
             terminal: state.terminal,
+            completes: false,
+            entry: Vec::new(),
+            exit: Vec::new(),
             external: state.external,
             timeout: state.timeout,
             defer: state.defer.iter().map(|event| self.events[event]).collect(),
@@ -92,6 +98,12 @@ impl Indices {
             is_undo: action.is_undo,
             has_timeout: action.timeout.is_some(),
             retries: action.retries,
+            nature: match (action.inline, action.transactional) {
+                (true, _) => flat::Nature::Inline,
+                (_, true) => flat::Nature::Transactional,
+                _ => flat::Nature::Ordinary,
+            },
+            spawns: Vec::new(),
             details: action,
         }
     }
@@ -110,7 +122,12 @@ impl Indices {
                 Trigger::Timer(timer) => flat::Trigger::Timer(timer),
             },
             is_guarded: !row.guard.is_empty(),
+            in_guard: None,
+            priority: row.priority,
+            interrupts: false,
             target: self.some_state(row.target),
+            history: None,
+            own_calls: 0..0,
             within: self.some_state(row.within),
             calls: self.calls(row.calls),
             auto_event: row.auto_event.map(|event| self.events[event]),

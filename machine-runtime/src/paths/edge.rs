@@ -56,9 +56,9 @@ impl Edges {
         for (group, id) in graph.groups.iter().flat_map(|group| group.rows.clone().map(move |id| (group, id))) {
             let row = &graph.rows[id];
             let trigger = match row.trigger {
-                flat::Trigger::Arrival => "",
                 flat::Trigger::Event(event) => graph.events[event].name,
                 flat::Trigger::Timer(timer) => graph.timers[timer].text,
+                _ => "",
             };
             let failures = [
                 // A group has one rejection, which goes with its first row.

@@ -198,9 +198,11 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
             Obstacle::Steps(_) | Obstacle::Timers(_) | Obstacle::Effects(_) | Obstacle::Takeovers(..) => {
                 Cause::Limit { message: message() }
             }
-            Obstacle::UnknownState(_) | Obstacle::SpentDeadline | Obstacle::OtherArguments(_) => {
-                Cause::fault(message())
-            }
+            Obstacle::NotIn(_)
+            | Obstacle::Cut
+            | Obstacle::UnknownState(_)
+            | Obstacle::SpentDeadline
+            | Obstacle::OtherArguments(_) => Cause::fault(message()),
         }
     }
 
@@ -243,7 +245,9 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
                 self.draft.recall_all();
             }
             News::Parked(cause) => self.draft.note_parked(cause),
-            News::Arrived(_) | News::NothingToUndo(_) | News::Settled | News::CutShort(_) => {}
+            News::Arrived(_) | News::NothingToUndo(_) | News::Settled(_) | News::CutShort(_) => {}
+            News::PutOff(_) => {}
+            News::MustWait | News::Cut(..) | News::Discarded(..) | News::CancelsChildren(_) => {}
         }
     }
 }

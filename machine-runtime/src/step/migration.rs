@@ -112,7 +112,15 @@ fn add_foreign(graph: &mut Graph, effect: &Effect, plans: &[&Plan]) -> Result<(A
         }
         let missing = || format!("has `{}` in effect, and this program has no `{name}`", effect.action);
         let details = plans.iter().find_map(|plan| plan.action(name)).ok_or_else(missing)?;
-        graph.actions.push(flat::Action { undo, is_undo, has_timeout: false, retries: None, details });
+        graph.actions.push(flat::Action {
+            undo,
+            is_undo,
+            has_timeout: false,
+            retries: None,
+            nature: flat::Nature::Ordinary,
+            spawns: Vec::new(),
+            details,
+        });
         Ok::<_, String>(graph.actions.len() - 1)
     };
     let undo = add(&effect.undo, None)?;

@@ -113,7 +113,7 @@ impl Draft {
         let (moved, source) = (Cause::fault("an operator moved the instance"), self.listing.state.clone());
         let letter = self.step(None, |stepper| {
             let state = stepper.host.names.state(state);
-            stepper.move_to(state, leaf.terminal)
+            stepper.move_to(state, leaf.terminal).pop()
         });
         let first_dropped = self.changes.entries.len();
         if self.body.chain.is_some() {

@@ -64,9 +64,7 @@ pub(super) fn read(body: &mut Body, state: &str, names: &mut Names) -> (Configur
     let mut doubts = take(&mut body.doubts);
     let effects = take(&mut body.effects).into_iter().map(|effect| read_effect(effect, &mut doubts, names)).collect();
     let configuration = Configuration {
-        state: names.state(state),
-        next,
-        parked: body.parked.take(),
+        main: step::Lane { next, parked: body.parked.take(), ..step::Lane::resting_in(None, names.state(state)) },
         timers,
         effects,
         doubts: doubts.into_iter().map(|Doubt { call, key }| step::Doubt { call, key }).collect(),
@@ -74,26 +72,27 @@ pub(super) fn read(body: &mut Body, state: &str, names: &mut Names) -> (Configur
         steps: body.chain.as_ref().map_or(0, |chain| chain.steps),
         by_timer: body.chain.as_ref().is_some_and(|chain| chain.by_timer),
         overdue: body.overdue,
+        ..Configuration::resting_in(0)
     };
     (configuration, row)
 }
 
 /// Puts it back.
 pub(super) fn write(instance: Configuration<Stored>, row: Option<RowRef>, names: &Names, body: &mut Body) {
-    body.next = instance.next.map(|next| match next {
+    body.next = instance.main.next.map(|next| match next {
         step::Next::TakeUp => Next::Resume,
         step::Next::Rest => Next::Work(Box::new(Work::empty_step())),
         step::Next::Fire(firing) | step::Next::Choose { firing, .. } => Next::Fire(write_firing(firing, names)),
         step::Next::Work(work) => Next::Work(Box::new(write_work(*work, row, names))),
     });
-    body.parked = instance.parked;
+    body.parked = instance.main.parked;
     let timer = |step::RunningTimer { alarm, due: Deadline { due, text }, spent }: step::RunningTimer<Stored>| {
         let (key, state) = names.alarm_names(alarm);
         Timer { key, state, text, due, spent }
     };
     body.timers = instance.timers.into_iter().map(timer).collect();
     body.doubts = instance.doubts.into_iter().map(|step::Doubt { call, key }| Doubt { call, key }).collect();
-    for step::Effect { action, undo, arguments, key, in_doubt, undo_in_doubt } in instance.effects {
+    for step::Effect { action, undo, arguments, key, in_doubt, undo_in_doubt, .. } in instance.effects {
         let (action, undo) = (names.action_name(action), names.action_name(undo));
         body.effects.push(Effect { action, undo, arguments, key, in_doubt });
         body.doubts.extend(undo_in_doubt.map(|undo_key| Doubt { call: Doubt::undo_of(key), key: undo_key }));
@@ -112,7 +111,15 @@ fn read_effect(effect: Effect, doubts: &mut Vec<Doubt>, names: &mut Names) -> st
     let call = (!doubts.is_empty()).then(|| Doubt::undo_of(key));
     let doubt = doubts.iter().position(|doubt| Some(doubt.call) == call);
     let undo_in_doubt = doubt.map(|doubt| doubts.remove(doubt).key);
-    step::Effect { action: names.action(&action), undo: names.action(&undo), arguments, key, in_doubt, undo_in_doubt }
+    step::Effect {
+        action: names.action(&action),
+        undo: names.action(&undo),
+        arguments,
+        key,
+        in_doubt,
+        undo_in_doubt,
+        region: None,
+    }
 }
 
 fn read_firing(firing: Firing, names: &mut Names) -> step::Firing<Payload> {
@@ -138,7 +145,7 @@ fn read_firing(firing: Firing, names: &mut Names) -> step::Firing<Payload> {
         Trigger::Timer(key) => Reason::Timer(names.timer(&key)),
         Trigger::Arrival => Reason::Arrival,
     };
-    step::Firing { reason, left_out, progress }
+    step::Firing { reason, left_out, progress, chain: 0 }
 }
 
 fn write_firing(firing: step::Firing<Payload>, names: &Names) -> Firing {
@@ -153,7 +160,7 @@ fn write_firing(firing: step::Firing<Payload>, names: &Names) -> Firing {
         }
         Reason::AutoEvent(event) => Trigger::AutoEvent(names.event_name(event)),
         Reason::Timer(timer) => Trigger::Timer(names.timer_key(timer)),
-        Reason::Arrival => Trigger::Arrival,
+        Reason::Arrival | Reason::Done | Reason::AllEnded(_) | Reason::Notice { .. } => Trigger::Arrival,
     };
     Firing { trigger, marks }
 }
@@ -192,6 +199,7 @@ fn read_work(work: Work, row: Option<&RowRef>, names: &mut Names) -> step::Work<
             }),
             Ending::Abandon => None,
         },
+        scope: step::Scope::default(),
     }
 }
 
@@ -205,7 +213,7 @@ fn write_work(work: step::Work<Stored>, row: Option<RowRef>, names: &Names) -> W
         step::Task::Undo(undo) => Task::Undo(names.action_name(undo)),
         step::Task::Rollback(first_key) => Task::Rollback(first_key),
         step::Task::Settle => Task::Settle,
-        step::Task::Skipped => Task::Skipped,
+        step::Task::Skipped | step::Task::Cancel(_) => Task::Skipped,
     };
     Work {
         firing,

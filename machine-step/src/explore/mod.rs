@@ -14,7 +14,7 @@ pub use recorder::{Happening, Standing};
 use self::position::{Blur, Start};
 use self::recorder::{Abstract, Recorder};
 use crate::configuration::{Alarm, Configuration, Next};
-use crate::graph::{ActionId, Details, EventId, Graph, Kind, StateId, TimerId, Trigger};
+use crate::graph::{ActionId, ChildId, Details, EventId, Graph, Kind, StateId, TimerId, Trigger};
 use crate::{Mishap, Question, Stepper};
 
 /// What sets a transition off.
@@ -34,6 +34,14 @@ pub enum Input {
     Retry,
     /// The owner of a plain machine calls `resume`.
     Resume,
+    /// The running action of the lane that is in this state ends.
+    Answer(StateId),
+    /// A child is heard to have ended.
+    Ended(ChildId),
+    /// A child is heard to have parked.
+    Parked(ChildId),
+    /// Those regions of this fork that the search does not follow finish, or take the row that the happenings name.
+    Unseen(StateId),
 }
 
 /// One way from a position to the next.
@@ -107,6 +115,7 @@ impl<'a, D: Details> Explorer<'a, D> {
             Trigger::Arrival => (graph.kind != Kind::Durable).then_some(Input::Resume),
             Trigger::Event(event) => Some(Input::Event(event)),
             Trigger::Timer(timer) => (!position.has_spent(timer) && !must_wait(timer)).then_some(Input::Timer(timer)),
+            _ => None,
         };
         groups.iter().filter_map(|group| input(group.trigger)).collect()
     }

@@ -160,7 +160,15 @@ fn set_effects(instance: &mut Configuration<Abstract>, effects: impl Iterator<It
     for BareEffect { action, undo, maybe_undone } in effects {
         let key = instance.new_key();
         let undo_in_doubt = maybe_undone.then_some(0);
-        instance.effects.push(Effect { action, undo, arguments: (), key, in_doubt: false, undo_in_doubt });
+        instance.effects.push(Effect {
+            action,
+            undo,
+            arguments: (),
+            key,
+            in_doubt: false,
+            undo_in_doubt,
+            region: None,
+        });
     }
 }
 

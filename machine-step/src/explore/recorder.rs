@@ -1,12 +1,19 @@
 //! A host with no values, which writes down what happens.
 
 use crate::configuration::{Alarm, Configuration, Task};
-use crate::graph::{ActionId, Call, Details, RowId, StateId};
+use crate::graph::{ActionId, Call, ChildId, Details, RowId, StateId};
 use crate::{Data, Host, Mishap, News, Obstacle};
 
 /// One thing that happens in a transition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Happening {
+    /// What follows is of this lane and row. Only a graph in which things happen at once has these.
+    Turn {
+        /// The state that the lane is in.
+        source: StateId,
+        /// Its row, once one has been chosen.
+        row: Option<RowId>,
+    },
     /// A row's guard is read.
     Guard {
         /// The row.
@@ -40,8 +47,21 @@ pub enum Happening {
         /// How.
         mishap: Mishap,
     },
-    /// Every effect is made final.
+    /// The row is cut, and cleans up.
+    Cut(RowId),
+    /// The action that completes next has spawned children.
+    Spawns(ChildId),
+    /// The live children are cancelled.
+    Cancels(ChildId),
+    /// Every effect of the row's home is made final.
     Settles,
+    /// A composed row enters this state, of any kind. Its arrival follows.
+    Enters {
+        /// The state.
+        state: StateId,
+        /// How the watched action stands.
+        watched: Standing,
+    },
     /// The transition reaches its target or a failure state.
     Arrives {
         /// The leaf, or `None` if the row stays.
@@ -159,7 +179,7 @@ impl<D: Details> Host<D, Abstract> for Recorder {
                 self.note(Happening::Rejected);
             }
             News::RowFailed(work, ()) => self.failed_at = work.completed,
-            News::Settled => {
+            News::Settled(_) => {
                 self.is_lasting = false;
                 self.note(Happening::Settles);
             }

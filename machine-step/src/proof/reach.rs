@@ -118,7 +118,7 @@ impl<D: Details> Search<'_, D> {
                     Input::Timer(timer)
                 }
                 Trigger::Arrival if self.explorer.inputs(position).contains(&Input::Resume) => Input::Resume,
-                Trigger::Arrival => continue,
+                _ => continue,
             };
             next.extend(self.explore(position, input, Some(index))?);
         }

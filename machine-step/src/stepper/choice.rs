@@ -1,9 +1,18 @@
 //! From a trigger to the row that it takes.
 
 use super::Stepper;
-use crate::configuration::{Firing, Next, Reason};
+use crate::configuration::{Firing, Next, Pick, Reason};
 use crate::graph::{Details, Group, RowId, Trigger};
 use crate::{Data, Host, News, Obstacle};
+
+/// How far the guards of one group have been read.
+pub(super) enum Reading<Cause> {
+    /// The host must be asked about this row.
+    Asks(RowId),
+    Takes(RowId),
+    /// No guard holds. The cause is the first row's.
+    Rejects(Cause),
+}
 
 impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
     pub(super) fn fire(&mut self, firing: Firing<T::Payload>) {
@@ -24,8 +33,8 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
         };
         match firing.progress.as_ref().and_then(|progress| progress.row) {
             // Part of this row stands, so no other may be taken in its place.
-            Some(row) if group.rows.contains(&row) => self.begin_row(firing, row),
-            _ => self.try_row(firing, group.rows.start, None),
+            Some(row) if group.rows.contains(&row) => self.take(self.pick(firing, row, None)),
+            _ => self.try_rows(firing, group, group.rows.start, None),
         }
     }
 
@@ -36,39 +45,88 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
             self.park_at(firing, cause);
         } else {
             self.tell(News::CutShort(&cause));
+            self.instance.lanes_mut().for_each(|lane| (lane.next, lane.is_woken) = (None, false));
+            self.silence_conditions(|_| true);
         }
     }
 
-    fn try_row(&mut self, firing: Firing<T::Payload>, row: RowId, rejection: Option<T::Cause>) {
-        if self.graph.rows[row].is_guarded {
-            self.instance.next = Some(Next::Choose { firing, row, rejection });
-        } else {
-            self.begin_row(firing, row);
+    /// Reads the group's guards from the row `from` on, as far as that can be done without the host.
+    pub(super) fn read_guards(
+        &self,
+        group: &Group<D>,
+        from: RowId,
+        rejection: &mut Option<T::Cause>,
+    ) -> Reading<T::Cause> {
+        for id in from..group.rows.end {
+            let row = &self.graph.rows[id];
+            match &row.in_guard {
+                Some(guard) if !guard.test.holds(&|state| self.instance.is_in(self.graph, state)) => {
+                    rejection.get_or_insert_with(|| self.host.cause(Obstacle::NotIn(id)));
+                }
+                Some(guard) if guard.is_whole => return Reading::Takes(id),
+                _ if row.is_guarded => return Reading::Asks(id),
+                _ => return Reading::Takes(id),
+            }
         }
+        Reading::Rejects(rejection.take().unwrap_or_else(|| self.host.cause(Obstacle::NoRow)))
+    }
+
+    fn try_rows(
+        &mut self,
+        firing: Firing<T::Payload>,
+        group: &'a Group<D>,
+        from: RowId,
+        mut rejection: Option<T::Cause>,
+    ) {
+        match self.read_guards(group, from, &mut rejection) {
+            Reading::Asks(row) => self.instance.next = Some(Next::Choose { firing, row, rejection }),
+            Reading::Takes(row) => self.take(self.pick(firing, row, None)),
+            Reading::Rejects(cause) if group.on_reject.is_some() => {
+                self.take(self.pick(firing, group.rows.start, Some(cause)));
+            }
+            Reading::Rejects(_) if self.graph.can_wait(group) => {
+                self.instance.steps = self.instance.steps.saturating_sub(1);
+                if !self.instance.waiting.contains(&group.trigger) {
+                    self.instance.waiting.push(group.trigger);
+                }
+            }
+            Reading::Rejects(cause) => self.reject(firing, group.rows.start, cause),
+        }
+    }
+
+    /// The choice of a row, or with a `rejection` of its group's failure state.
+    pub(super) fn pick(&self, firing: Firing<T::Payload>, row: RowId, rejection: Option<T::Cause>) -> Pick<T> {
+        let (graph, source) = (self.graph, self.graph.rows[row].source);
+        let home = match graph.group_of(row).on_reject.as_ref().filter(|_| rejection.is_some()) {
+            Some(edge) => graph.home(graph.border(source, edge.routes[0].within, edge.target)),
+            None => graph.home_of(row),
+        };
+        Pick { firing, row, rejection, home }
     }
 
     /// Answers [`Question::Guard`](super::Question::Guard): it holds.
     pub fn guard_holds(&mut self) {
-        if let Some(Next::Choose { firing, row, .. }) = self.take_choice() {
-            self.begin_row(firing, row);
+        if self.instance.offer.is_some() {
+            self.offered_guard_holds();
+        } else if let Some(Next::Choose { firing, row, .. }) = self.take_choice() {
+            self.take(self.pick(firing, row, None));
         }
     }
 
     /// Answers [`Question::Guard`](super::Question::Guard): it does not hold.
     pub fn guard_rejects(&mut self, cause: T::Cause) {
-        let Some(Next::Choose { firing, row, rejection }) = self.take_choice() else { return };
-        let Some(group) = self.graph.group(self.instance.state, self.graph.rows[row].trigger) else { return };
-        let first_rejection = rejection.unwrap_or(cause);
-        if group.rows.contains(&(row + 1)) {
-            self.try_row(firing, row + 1, Some(first_rejection));
-        } else {
-            self.reject(firing, group, first_rejection);
+        if self.instance.offer.is_some() {
+            self.offered_guard_rejects(cause);
+        } else if let Some(Next::Choose { firing, row, rejection }) = self.take_choice() {
+            self.try_rows(firing, self.graph.group_of(row), row + 1, rejection.or(Some(cause)));
         }
     }
 
     /// Answers [`Question::Guard`](super::Question::Guard): it could not be worked out.
     pub fn guard_fails(&mut self, cause: T::Cause) {
-        if let Some(Next::Choose { firing, .. }) = self.take_choice() {
+        if self.instance.offer.is_some() {
+            self.offered_guard_fails(cause);
+        } else if let Some(Next::Choose { firing, .. }) = self.take_choice() {
             self.cannot_begin(firing, cause);
         }
     }
@@ -77,24 +135,18 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
         self.instance.next.take_if(|next| matches!(next, Next::Choose { .. }))
     }
 
-    fn reject(&mut self, firing: Firing<T::Payload>, group: &'a Group<D>, cause: T::Cause) {
-        let mut work = self.row_work(firing, group.rows.start);
+    /// No guard holds in the group that `row` is the first of, and it has no failure state.
+    pub(super) fn reject(&mut self, firing: Firing<T::Payload>, row: RowId, cause: T::Cause) {
+        let work = self.row_work(firing, row);
         self.tell(News::Started(&work));
         self.tell(News::Rejected(&work, &cause));
-        let Some(edge) = &group.on_reject else { return self.refuse(work.firing, cause) };
-        match self.divert(&mut work, edge) {
-            Ok(()) => {
-                work.failure = Some(cause);
-                self.instance.next = Some(Next::Work(Box::new(work)));
-            }
-            Err(fault) => self.cannot_begin(work.firing, fault),
-        }
+        self.refuse(work.firing, cause);
     }
 
     /// The table has decided not to take the trigger.
-    fn refuse(&mut self, firing: Firing<T::Payload>, cause: T::Cause) {
+    pub(super) fn refuse(&mut self, firing: Firing<T::Payload>, cause: T::Cause) {
         match &firing.reason {
-            Reason::Event { payload, .. } => self.tell(News::Refused(payload, &cause)),
+            Reason::Event { payload, .. } | Reason::Notice { payload, .. } => self.tell(News::Refused(payload, &cause)),
             // A reminder that is not wanted is no reason to stop an instance that can still go on.
             Reason::Timer(_) if self.has_way_on() => {}
             _ if self.is_durable() => self.park_at(firing, cause),
@@ -117,8 +169,9 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
     }
 
     pub(super) fn has_way_on(&self) -> bool {
-        let mut groups = self.graph.groups_of(self.instance.state).iter();
+        let mut groups = self.instance.lanes().flat_map(|lane| self.graph.groups_of(lane.state));
         self.instance.timers.iter().any(|timer| !timer.spent)
-            || groups.any(|group| matches!(group.trigger, Trigger::Event(_)))
+            || groups.any(|group| !matches!(group.trigger, Trigger::Arrival | Trigger::Done | Trigger::Timer(_)))
+            || self.instance.is_busy()
     }
 }

@@ -2,11 +2,9 @@
 //!
 //! One that has an undo is undone. Any other hands its key on, so that a service which honours keys acts once.
 
-use std::collections::VecDeque;
-
 use super::Stepper;
 use crate::configuration::{Attempt, Doubt, Effect, Key, Task, Work};
-use crate::graph::{ActionId, Details, Rule};
+use crate::graph::{ActionId, Details, Nature, Rule, StateId};
 use crate::{Data, Host, News, Obstacle};
 
 const MAX_DOUBTS: usize = 1000;
@@ -14,14 +12,16 @@ const MAX_DOUBTS: usize = 1000;
 impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
     /// Ends the attempt for good. If that leaves an effect that must be undone, returns its key.
     pub(super) fn give_up(&mut self, work: &mut Work<T>) -> Option<Key> {
-        let in_doubt = work.attempt.as_ref().is_some_and(|attempt| attempt.in_doubt);
+        let is_in_doubt = |attempt: &Attempt| attempt.in_doubt && self.graph.nature(attempt.action) == Nature::Ordinary;
+        let in_doubt = work.attempt.as_ref().is_some_and(is_in_doubt);
         if in_doubt && matches!(work.tasks.front(), Some(Task::Act { undo: None, .. })) {
             self.tell(News::InDoubt(work));
         }
         let Attempt { key, undoes, .. } = work.attempt.take().filter(|_| in_doubt)?;
         match work.tasks.pop_front()? {
             Task::Act { action, arguments, undo: Some(undo) } => {
-                let effect = Effect { action, undo, arguments, key, in_doubt: true, undo_in_doubt: None };
+                let region = work.scope.home;
+                let effect = Effect { action, undo, arguments, key, in_doubt: true, undo_in_doubt: None, region };
                 self.instance.effects.push(effect);
                 return Some(key);
             }
@@ -29,6 +29,12 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
             _ => self.instance.effects.iter_mut().rfind(|effect| Some(effect.key) == undoes)?.undo_in_doubt = Some(key),
         }
         None
+    }
+
+    /// A tool with no table takes any attempt that it ends to be in doubt.
+    pub(super) fn drop_needless_doubts(&mut self) {
+        let graph = self.graph;
+        self.instance.effects.retain(|effect| !effect.in_doubt || graph.nature(effect.action) == Nature::Ordinary);
     }
 
     fn remember_doubt(&mut self, action: ActionId, arguments: &T::Arguments, key: Key) {
@@ -41,7 +47,7 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
         doubts
             .extend([from_here].into_iter().chain(from_anywhere.into_iter().flatten()).map(|call| Doubt { call, key }));
         if doubts.len() > MAX_DOUBTS {
-            let promised = self.keys_under_never_twice();
+            let promised = self.keys_under_never_twice(None);
             if let Some(oldest) = self.instance.doubts.iter().position(|doubt| !promised.contains(&doubt.key)) {
                 self.instance.doubts.remove(oldest);
             }
@@ -67,7 +73,7 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
 
     /// After `settle`, the next call of an action under `never_twice` is a new one. A call that the same row goes on to
     /// make keeps its key from this state, since the row may only be being repeated.
-    pub(super) fn settle_doubts(&mut self, tasks: &VecDeque<Task<T>>) {
+    pub(super) fn settle_doubts(&mut self, work: &Work<T>) {
         if self.instance.doubts.is_empty() {
             return;
         }
@@ -77,8 +83,8 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
             }
             _ => None,
         };
-        let (settled, to_come) =
-            (self.keys_under_never_twice(), tasks.iter().filter_map(from_here).collect::<Vec<_>>());
+        let settled = self.keys_under_never_twice(work.scope.home);
+        let to_come: Vec<_> = work.tasks.iter().filter_map(from_here).collect();
         self.instance.doubts.retain(|doubt| !settled.contains(&doubt.key) || to_come.contains(&doubt.call));
     }
 
@@ -90,9 +96,10 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
         self.key_of(self.host.name_call(action, None))
     }
 
-    fn keys_under_never_twice(&self) -> Vec<Key> {
+    /// Those of the actions that run only in `region`.
+    fn keys_under_never_twice(&self, region: Option<StateId>) -> Vec<Key> {
         let key = |rule: &Rule| match *rule {
-            Rule::NeverTwice(action) => self.key_under_never_twice(action),
+            Rule::NeverTwice(action) if self.graph.is_confined(action, region) => self.key_under_never_twice(action),
             _ => None,
         };
         self.graph.rules.iter().filter_map(key).collect()

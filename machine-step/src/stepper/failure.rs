@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::Stepper;
-use crate::configuration::{Next, Progress, Reason, Task, Work};
-use crate::graph::{Call, Callee, Details, Graph};
+use crate::configuration::{Detour, Key, Next, Progress, Reason, Task, Work};
+use crate::graph::{Call, Callee, Details, Graph, Nature};
 use crate::{Data, Host, News};
 
 const DEFAULT_UNDO_RETRIES: u32 = 3;
@@ -14,7 +14,7 @@ const DEFAULT_UNDO_RETRIES: u32 = 3;
 pub enum Mishap {
     /// It did nothing, and is not worth repeating. Every failure in a plain machine is of this kind.
     Permanent,
-    /// It may have taken effect.
+    /// It may have taken effect, if its action is an [ordinary](Nature::Ordinary) one.
     InDoubt,
     /// It ran past its timeout, and may have taken effect.
     TimedOut,
@@ -34,7 +34,9 @@ fn standing_among<'a, D: Details + 'a>(
     let mut standing = Vec::new();
     for (position, call) in calls {
         let Callee::Action(action) = call.callee else {
-            standing.clear();
+            if matches!(call.callee, Callee::Rollback | Callee::Settle) {
+                standing.clear();
+            }
             continue;
         };
         if let Some(undo) = graph.actions[action].undo {
@@ -53,13 +55,14 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
             let declared = self.graph.actions.get(attempt.action).and_then(|action| action.retries);
             attempt.failures < declared.unwrap_or(if attempt.undoes.is_some() { DEFAULT_UNDO_RETRIES } else { 0 })
         });
-        if !has_retry || mishap == Mishap::Permanent || !self.is_durable() {
+        let is_cut = self.instance.work().is_some_and(|work| work.cutting().is_some());
+        if !has_retry || is_cut || mishap == Mishap::Permanent || !self.is_durable() {
             self.fail_action(cause, mishap);
             return false;
         }
         let Some(mut work) = self.instance.take_work() else { return false };
         self.tell(News::AttemptFailed(&work, &cause));
-        count_failure(&mut work, mishap);
+        self.count_failure(&mut work, mishap);
         self.instance.next = Some(Next::Work(work));
         true
     }
@@ -68,8 +71,15 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
     pub fn fail_action(&mut self, cause: T::Cause, mishap: Mishap) {
         let Some(mut work) = self.instance.take_work() else { return };
         let mishap = if self.is_durable() { mishap } else { Mishap::Permanent };
+        if work.cutting().is_some() {
+            self.tell(News::AttemptFailed(&work, &cause));
+            self.count_failure(&mut work, mishap);
+            self.cut_short(&mut work);
+            self.instance.next = Some(Next::Work(work));
+            return;
+        }
         self.tell(News::GaveUp(&work, &cause));
-        count_failure(&mut work, mishap);
+        self.count_failure(&mut work, mishap);
         let was_cleaning_up = work.failure.is_some();
         match self.fail_row(&mut work, cause, mishap) {
             Ok(()) => self.instance.next = Some(Next::Work(work)),
@@ -91,38 +101,46 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
             return Err(cause);
         }
         self.tell(News::RowFailed(work, &cause));
+        if let Reason::Event { is_kept, .. } = &mut work.firing.reason {
+            *is_kept &= mishap != Mishap::Permanent;
+        }
+        let doubted = self.turn_back(work, cause);
+        let Some(edge) = edge else { return Ok(()) };
+        if work.row.is_some_and(|row| self.graph.is_composed(row)) {
+            let detour = if mishap == Mishap::TimedOut { Detour::TimedOut } else { Detour::Failed };
+            self.head_for(work, edge, detour);
+        } else {
+            self.divert(work, edge)?;
+        }
+        if let Some(key) = doubted {
+            work.tasks.push_front(Task::Rollback(key));
+        }
+        Ok(())
+    }
+
+    /// Replaces what is left of the row with the undoing of it. Returns the key of an effect that is in doubt.
+    pub(super) fn turn_back(&mut self, work: &mut Work<T>, cause: T::Cause) -> Option<Key> {
         work.failure = Some(cause);
         let doubted = self.give_up(work);
         work.tasks = VecDeque::from([Task::Rollback(work.first_key)]);
         work.arrival = None;
-        if let Reason::Event { is_kept, .. } = &mut work.firing.reason {
-            *is_kept &= mishap != Mishap::Permanent;
-        }
         if self.is_durable() && !work.firing.reason.has_caller() {
             work.firing.progress = self.progress(work);
         }
-        if let Some(edge) = edge {
-            self.divert(work, edge)?;
-            if let Some(key) = doubted {
-                work.tasks.push_front(Task::Rollback(key));
-            }
-        }
-        Ok(())
+        doubted
     }
 
     /// The calls that will have completed and not been undone, once the failed row has cleaned up.
     fn progress(&self, work: &Work<T>) -> Option<Progress> {
         let calls = self.calls_of(work)?;
-        let before = work.firing.progress.as_ref().map_or(&[][..], |progress| &progress.done);
-        let was_done = |position: &usize| before.binary_search(position).is_ok();
+        let mut done = work.firing.progress.as_ref().map(|progress| progress.done.clone()).unwrap_or_default();
         let is_left_out =
             |call: &Call<D>| matches!(call.callee, Callee::Action(action) if work.firing.left_out.contains(&action));
-        let completed = calls.iter().enumerate().take(work.completed);
-        let ran = completed.filter(|(position, call)| !was_done(position) && !is_left_out(call));
-        let undone = standing_among(self.graph, ran);
-        let is_done =
-            |position: &usize| was_done(position) || (*position < work.completed && !undone.contains(position));
-        let done: Vec<_> = (0..calls.len()).filter(is_done).collect();
+        let completed = calls.iter().take(work.completed).map(|listed| (self.number(listed), listed.call));
+        let new: Vec<_> = completed.filter(|(number, _)| done.binary_search(number).is_err()).collect();
+        let undone = standing_among(self.graph, new.iter().copied().filter(|(_, call)| !is_left_out(call)));
+        done.extend(new.iter().map(|&(number, _)| number).filter(|number| !undone.contains(number)));
+        done.sort_unstable();
         (!done.is_empty()).then_some(Progress { row: work.row, done })
     }
 
@@ -131,17 +149,19 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
     pub(super) fn abandon(&mut self, work: Work<T>) {
         self.tell(News::Abandoned(&work));
         let Some(cause) = work.failure else { return };
-        if self.is_durable() && !work.firing.reason.has_caller() {
+        if work.scope.cut.is_some() {
+            self.instance.set_aside.extend(Some(work.firing).filter(|firing| !firing.reason.has_caller()));
+        } else if self.is_durable() && !work.firing.reason.has_caller() {
             self.park_at(work.firing, cause);
         } else if matches!(work.firing.reason, Reason::Creation) {
             self.park(cause);
         }
     }
-}
 
-fn count_failure<T: Data>(work: &mut Work<T>, mishap: Mishap) {
-    if let Some(attempt) = &mut work.attempt {
-        attempt.failures = attempt.failures.saturating_add(1);
-        attempt.in_doubt |= mishap != Mishap::Permanent;
+    fn count_failure(&self, work: &mut Work<T>, mishap: Mishap) {
+        if let Some(attempt) = &mut work.attempt {
+            attempt.failures = attempt.failures.saturating_add(1);
+            attempt.in_doubt |= mishap != Mishap::Permanent && self.graph.nature(attempt.action) == Nature::Ordinary;
+        }
     }
 }

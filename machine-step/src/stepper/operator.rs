@@ -1,26 +1,27 @@
 //! What a person can do to an instance. None of it looks at the rows, so a tool with no table can use an empty graph.
 
 use super::Stepper;
-use crate::configuration::{Alarm, Next, Reason};
+use crate::configuration::{Alarm, Firing, Lane, Next, Reason};
 use crate::graph::{ActionId, Details, StateId};
 use crate::{Data, Host, News};
 
 impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
     /// Has a parked instance try again what stopped it, with its retries renewed.
     pub fn retry(&mut self) {
-        if self.instance.parked.take().is_none() {
-            return;
+        for lane in self.instance.lanes_mut() {
+            if lane.parked.take().is_some()
+                && let Some(Next::Work(work)) = &mut lane.next
+                && let Some(attempt) = &mut work.attempt
+            {
+                attempt.failures = 0;
+                attempt.takeovers = 0;
+            }
         }
-        let Some(mut work) = self.instance.take_work() else { return };
-        if let Some(attempt) = &mut work.attempt {
-            attempt.failures = 0;
-            attempt.takeovers = 0;
-        }
-        self.instance.next = Some(Next::Work(work));
     }
 
     /// Has an instance that was parked by the timeout of `state` wait there again, until `due`. Nothing else runs.
     pub fn wait_again(&mut self, state: StateId, due: Option<T::Due>) {
+        self.instance.turn_to_parked();
         self.instance.parked = None;
         let timers = &mut self.instance.timers;
         let Some(position) = timers.iter().position(|timer| timer.alarm == Alarm::Timeout(state)) else { return };
@@ -35,6 +36,7 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
 
     /// Has an instance that is parked in mid-transition go on without its next task. Returns the action left out.
     pub fn skip_task(&mut self) -> Option<ActionId> {
+        self.instance.turn_to_parked();
         let mut work = self.instance.take_work()?;
         let attempt = work.attempt.take();
         match attempt.as_ref().and_then(|attempt| attempt.undoes) {
@@ -48,31 +50,42 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
 
     /// Has an instance whose row failed take it up again without `action`.
     pub fn skip_action(&mut self, action: ActionId) {
+        self.instance.turn_to_parked();
         if let Some(Next::Fire(firing)) = &mut self.instance.next {
             firing.left_out.push(action);
             self.instance.parked = None;
         }
     }
 
-    /// Has an instance that is parked with a letter go on without it. Returns what came with the letter.
+    /// Has an instance that is parked with a letter or a notice go on without it. Returns what came with that.
     pub fn skip_letter(&mut self) -> Option<T::Payload> {
-        let letter = self.kept_letter().filter(|_| self.instance.work().is_none())?;
-        self.instance.next = None;
+        self.instance.turn_to_parked();
+        let letter = kept(self.instance.firing()?).filter(|_| self.instance.work().is_none())?.clone();
+        if self.instance.offer.take().is_none() {
+            self.instance.next = None;
+        }
         self.instance.parked = None;
         Some(letter)
     }
 
-    /// Puts the instance in a leaf with no exits or entries, and abandons its transition. Returns what came with a
-    /// letter that this uses up.
-    pub fn move_to(&mut self, state: StateId, is_terminal: bool) -> Option<T::Payload> {
-        let letter = self.kept_letter();
+    /// Puts the instance in a leaf or a fork with no exits or entries, and abandons its transitions. Any other regions
+    /// start in their initial states. Returns what came with the letters and notices that this uses up.
+    pub fn move_to(&mut self, state: StateId, is_terminal: bool) -> Vec<T::Payload> {
+        let mut letters: Vec<_> =
+            self.instance.firings().filter_map(|firing| Some((firing.chain, kept(firing)?.clone()))).collect();
+        letters.sort_by_key(|&(chain, _)| chain);
+        letters.dedup_by_key(|&mut (chain, _)| chain);
         // What may have landed stays on the stack, so that a `rollback` in the new state reaches it.
-        if let Some(mut work) = self.instance.take_work() {
-            self.give_up(&mut work);
+        for lane in (0..=self.instance.regions.len()).rev() {
+            self.instance.turn = lane;
+            if let Some(mut work) = self.instance.take_work() {
+                self.give_up(&mut work);
+            }
         }
         let instance = &mut *self.instance;
-        instance.state = state;
-        instance.parked = None;
+        instance.main = Lane::resting_in(None, state);
+        instance.regions.clear();
+        instance.offer = None;
         instance.steps = 0;
         instance.by_timer = false;
         instance.timers.clear();
@@ -81,13 +94,13 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
         if is_terminal {
             self.end();
         }
-        letter
+        letters.into_iter().map(|(_, letter)| letter).collect()
     }
+}
 
-    fn kept_letter(&self) -> Option<T::Payload> {
-        match &self.instance.firing()?.reason {
-            Reason::Event { payload, is_kept: true, .. } => Some(payload.clone()),
-            _ => None,
-        }
+fn kept<Payload>(firing: &Firing<Payload>) -> Option<&Payload> {
+    match &firing.reason {
+        Reason::Event { payload, is_kept: true, .. } | Reason::Notice { payload, .. } => Some(payload),
+        _ => None,
     }
 }

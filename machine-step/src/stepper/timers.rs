@@ -3,36 +3,45 @@
 use std::time::Duration;
 
 use super::Stepper;
-use crate::configuration::{Alarm, Next, Reason, RunningTimer};
-use crate::graph::{Details, StateId};
+use crate::configuration::{Alarm, Firing, Next, Reason, RunningTimer};
+use crate::graph::{Border, Details, StateId};
 use crate::{Data, Host, Obstacle};
 
 /// A deadline that is set to the present is late by less than this, and is a loop, not a backlog.
 const BACKLOG: Duration = Duration::from_secs(1);
 
-impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
-    /// Fires a timer or timeout of an instance that rests.
+impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
+    /// Fires a timer, or a timeout that the instance [admits](crate::Configuration::admits_timeout).
     pub fn fire_alarm(&mut self, alarm: Alarm) {
-        let Some(timer) = self.instance.timers.iter_mut().find(|timer| timer.alarm == alarm) else { return };
-        timer.spent = true;
+        if !self.instance.timers.iter().any(|timer| timer.alarm == alarm) {
+            return;
+        }
         match alarm {
-            Alarm::Timer(timer) => {
-                self.instance.next = Some(Next::Fire(Reason::Timer(timer).into()));
-                self.instance.by_timer = true;
+            Alarm::Timer(timer) => self.offer(Reason::Timer(timer)),
+            Alarm::Timeout(state) => {
+                self.set_spent(alarm, true);
+                // A deployment may remove a timeout without making a new version.
+                if self.owner(alarm).is_some() {
+                    self.instance.turn = self.instance.lane_of(self.graph, state);
+                    self.park_for(Obstacle::StateTimedOut(state));
+                }
             }
-            // A deployment may remove a timeout without making a new version.
-            Alarm::Timeout(state) if self.owner(alarm).is_some() => self.park_for(Obstacle::StateTimedOut(state)),
-            Alarm::Timeout(_) => {}
         }
     }
 
-    /// The alarms of the instance's state and its parents, from the inside out.
-    fn alarms(&self) -> impl Iterator<Item = Alarm> + use<'a, D, T, H> {
+    pub(super) fn set_spent(&mut self, alarm: Alarm, spent: bool) {
+        self.instance.timers.iter_mut().filter(|timer| timer.alarm == alarm).for_each(|timer| timer.spent = spent);
+    }
+
+    /// The alarms of the active states: lane by lane, and in each from the inside out.
+    fn alarms(&self) -> Vec<Alarm> {
         let graph = self.graph;
-        graph.ancestry(self.instance.state).flat_map(move |id| {
+        let states = self.instance.lanes().flat_map(|lane| graph.in_lane(lane.state));
+        let of_state = |id: StateId| {
             let state = &graph.states[id];
             state.timers.iter().map(|&timer| Alarm::Timer(timer)).chain(state.timeout.map(|_| Alarm::Timeout(id)))
-        })
+        };
+        states.flat_map(of_state).collect()
     }
 
     /// The state whose entry starts the alarm, if the graph has it.
@@ -47,18 +56,25 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
         matches!(alarm, Alarm::Timer(timer) if self.graph.timers.get(timer).is_some_and(|timer| timer.follows_context))
     }
 
-    fn belongs_to(&self, alarm: Alarm, state: Option<StateId>) -> bool {
-        let owner = self.owner(alarm);
-        state.is_some_and(|state| self.graph.ancestry(state).any(|outer| Some(outer) == owner))
+    fn is_of_active_state(&self, alarm: Alarm) -> bool {
+        self.owner(alarm).is_some_and(|owner| self.instance.is_in(self.graph, owner))
     }
 
-    /// Cancels the timers of every state but `within` and its parents. A deadline that has fired is remembered, in
-    /// case the instance comes straight back to it.
-    pub(super) fn cancel_timers_outside(&mut self, within: Option<StateId>) {
+    /// Cancels the timers of the states that are being `left`, and of any that is not active. A deadline that has fired
+    /// is remembered, in case the instance comes straight back to it.
+    pub(super) fn cancel_timers(&mut self, left: Option<Border>) {
         let mut timers = std::mem::take(&mut self.instance.timers);
-        timers
-            .retain(|timer| self.belongs_to(timer.alarm, within) || (timer.spent && self.follows_context(timer.alarm)));
+        timers.retain(|timer| {
+            let is_left =
+                left.zip(self.owner(timer.alarm)).is_some_and(|(left, owner)| self.graph.is_inside(owner, left));
+            (self.is_of_active_state(timer.alarm) && !is_left) || (timer.spent && self.follows_context(timer.alarm))
+        });
         self.instance.timers = timers;
+    }
+
+    /// Some timers fire while work is in flight. One that cannot be worked out is tried again on coming to rest.
+    pub(super) fn keep_timers_current(&mut self) {
+        let _ = self.follow_context().and_then(|_| self.start_timers());
     }
 
     pub(crate) fn start_timers(&mut self) -> Result<(), T::Cause> {
@@ -94,7 +110,9 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
     fn follow_context(&mut self) -> Result<bool, T::Cause> {
         let mut is_catching_up = false;
         for alarm in self.alarms() {
-            if !self.follows_context(alarm) {
+            let is_firing =
+                |firing: &Firing<_>| matches!(firing.reason, Reason::Timer(timer) if alarm == Alarm::Timer(timer));
+            if !self.follows_context(alarm) || self.instance.firings().any(is_firing) {
                 continue;
             }
             let due = self.host.deadline(alarm)?;
@@ -129,13 +147,14 @@ impl<'a, D: Details, T: Data, H: Host<D, T>> Stepper<'a, D, T, H> {
     fn wait(&mut self) {
         self.instance.overdue = 0;
         let mut timers = std::mem::take(&mut self.instance.timers);
-        timers.retain(|timer| !timer.spent || self.belongs_to(timer.alarm, Some(self.instance.state)));
+        timers.retain(|timer| !timer.spent || self.is_of_active_state(timer.alarm));
         let spent_deadline = timers.iter().find(|timer| self.follows_context(timer.alarm)).map(|timer| timer.alarm);
         self.instance.timers = timers;
         if let Some(Alarm::Timer(timer)) = spent_deadline
             && !self.has_way_on()
             && self.graph.states.iter().any(|state| state.terminal)
         {
+            self.instance.turn = self.instance.lane_of(self.graph, self.graph.timers[timer].state);
             self.park_at(Reason::Timer(timer).into(), self.host.cause(Obstacle::SpentDeadline));
         }
     }

@@ -107,5 +107,6 @@ fn input(graph: &Graph, transition: &Transition) -> Option<Input> {
         explore::Input::Timer(timer) => Input::Timer(graph.timers[timer].row),
         explore::Input::Retry => Input::Retry,
         explore::Input::Resume => Input::Resume,
+        _ => unreachable!("no such table has regions, interrupts or children"),
     })
 }

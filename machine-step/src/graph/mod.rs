@@ -3,9 +3,15 @@
 //! Each part holds what gives it its meaning. It dereferences to its [`Details`], which are whatever else the graph's
 //! maker needs of it: tokens for the macro, names for the engine.
 
+mod nesting;
+mod survey;
+
 use std::fmt::Debug;
 use std::ops::{Deref, DerefMut, Range};
 use std::time::Duration;
+
+pub use nesting::Border;
+pub use survey::Survey;
 
 /// An index of [`Graph::states`]. Like the other indices, it means nothing in another version.
 pub type StateId = usize;
@@ -17,6 +23,8 @@ pub type ActionId = usize;
 pub type TimerId = usize;
 /// An index of [`Graph::rows`].
 pub type RowId = usize;
+/// An index of [`Graph::children`].
+pub type ChildId = usize;
 
 /// What a graph's maker keeps with each part. The stepper never looks at it.
 #[allow(missing_docs, reason = "each type goes with the part of its name")]
@@ -37,7 +45,7 @@ pub struct Graph<D: Details> {
     pub version: u32,
     /// How it is run.
     pub kind: Kind,
-    /// The leaf in which an instance starts.
+    /// The leaf or fork in which an instance starts.
     pub initial: StateId,
     /// The entries that run on that first arrival.
     pub start: Vec<Call<D>>,
@@ -55,6 +63,21 @@ pub struct Graph<D: Details> {
     pub rows: Vec<Row<D>>,
     /// The rules that have something to say about this version.
     pub rules: Vec<Rule>,
+    /// The machines whose instances it may spawn.
+    pub children: Vec<Child>,
+    /// What [`link`](Self::link) has derived from the rest.
+    pub survey: Survey,
+}
+
+/// What becomes of the live children of one machine when their parent finishes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Child {
+    /// They are mailed their `cancel` event.
+    Cancelled,
+    /// They live on.
+    Detached,
+    /// There are none. The proofs see to that.
+    Joined,
 }
 
 /// How a machine is run, which decides what becomes of a failure.
@@ -68,13 +91,25 @@ pub enum Kind {
     Durable,
 }
 
-/// A leaf or a parent.
+/// A leaf, a parent, a region, or a *fork*, which is a state that has regions.
+///
+/// A fork has rows as a leaf does. A region is a parent, whose states have no rows from beyond it.
 #[derive(Clone, Debug)]
 pub struct State<D: Details> {
     /// The state that it is nested in.
     pub parent: Option<StateId>,
-    /// Whether `terminal` lists it or a parent of it.
+    /// The child that a row to this parent or region enters.
+    pub initial: Option<StateId>,
+    /// The regions of a fork, in the order declared.
+    pub regions: Vec<StateId>,
+    /// Whether the machine's `terminal` lists it or a parent of it.
     pub terminal: bool,
+    /// Whether its region's does.
+    pub completes: bool,
+    /// Its entries, for [composed](Graph::is_composed) rows. A graph that has none of those may leave it empty.
+    pub entry: Vec<Call<D>>,
+    /// Its exits, likewise.
+    pub exit: Vec<Call<D>>,
     /// Whether instances are adopted here. An external parent passes this on to its `initial` child.
     pub external: bool,
     /// How long an instance may wait here before it is parked.
@@ -100,8 +135,23 @@ pub struct Action<D: Details> {
     pub has_timeout: bool,
     /// How many attempts may follow the first, if declared.
     pub retries: Option<u32>,
+    /// How it runs.
+    pub nature: Nature,
+    /// The machines whose instances it may spawn.
+    pub spawns: Vec<ChildId>,
     /// What the graph's maker keeps.
     pub details: D::Action,
+}
+
+/// How an action runs, which decides what is known of an attempt that does not complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    /// It is a method, and a failed attempt may have taken effect.
+    Ordinary,
+    /// It is an expression over the context. It cannot fail, and nothing happens while it runs.
+    Inline,
+    /// It commits with the instance, so a failed attempt has done nothing.
+    Transactional,
 }
 
 /// A timer, shared by the rows that it triggers.
@@ -126,6 +176,22 @@ pub enum Trigger {
     Event(EventId),
     /// A timer.
     Timer(TimerId),
+    /// Each region of the source has come to one of its terminal states.
+    Done,
+    /// A child has ended.
+    Ended(ChildId),
+    /// A child has parked.
+    Parked(ChildId),
+    /// No child of this machine is live, and each notice of one has been read.
+    AllEnded(ChildId),
+}
+
+impl Trigger {
+    /// Whether it fires by itself, with nobody there to refuse.
+    #[must_use]
+    pub fn is_automatic(self) -> bool {
+        matches!(self, Self::Arrival | Self::Done | Self::AllEnded(_))
+    }
 }
 
 /// The rows with one source and one trigger.
@@ -150,12 +216,22 @@ pub struct Row<D: Details> {
     pub trigger: Trigger,
     /// Whether it has a guard other than `else`.
     pub is_guarded: bool,
-    /// The leaf that it enters, or `None` if it stays.
+    /// The conditions of that guard that are about states.
+    pub in_guard: Option<InGuard>,
+    /// Of two rows that one event selects and that cannot both be taken, the one with the lower number is.
+    pub priority: Option<u32>,
+    /// Whether it is taken even while the instance is busy in its source.
+    pub interrupts: bool,
+    /// The leaf or fork that it enters, or `None` if it stays.
     pub target: Option<StateId>,
+    /// The state whose memory it enters. `target` is then where it goes if there is none.
+    pub history: Option<History>,
     /// The innermost parent that it does not leave.
     pub within: Option<StateId>,
-    /// Exits, the row's own actions, then entries.
+    /// Exits, the row's own actions, then entries. Of a [composed](Graph::is_composed) row, only its own count.
     pub calls: Vec<Call<D>>,
+    /// Which of those are its own. Only a composed row needs it.
+    pub own_calls: Range<usize>,
     /// The event fired on arrival.
     pub auto_event: Option<EventId>,
     /// `error_state`, or else `fail_state`. `None` if no call can fail.
@@ -164,6 +240,59 @@ pub struct Row<D: Details> {
     pub on_timeout: Option<Failure<D>>,
     /// What the graph's maker keeps.
     pub details: D::Row,
+}
+
+/// A target that is written `State.history` or `State.deep_history`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct History {
+    /// The parent or fork.
+    pub state: StateId,
+    /// Whether the leaves are entered again, or only the child. The children of a fork are those of its regions.
+    pub is_deep: bool,
+}
+
+/// The part of a guard that the stepper reads by itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InGuard {
+    /// It is read before the rest.
+    pub test: InTest,
+    /// Whether the guard has nothing else, so that the host is not asked.
+    pub is_whole: bool,
+}
+
+/// A condition on the active states.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum InTest {
+    /// `in(State)`, of a state of any kind.
+    In(StateId),
+    /// `!`
+    Not(Box<InTest>),
+    /// `&&`
+    All(Vec<InTest>),
+    /// `||`
+    Any(Vec<InTest>),
+}
+
+impl InTest {
+    /// Whether it holds.
+    pub fn holds(&self, is_active: &impl Fn(StateId) -> bool) -> bool {
+        match self {
+            Self::In(state) => is_active(*state),
+            Self::Not(test) => !test.holds(is_active),
+            Self::All(tests) => tests.iter().all(|test| test.holds(is_active)),
+            Self::Any(tests) => tests.iter().any(|test| test.holds(is_active)),
+        }
+    }
+
+    /// The states that it names.
+    #[must_use]
+    pub fn states(&self) -> Vec<StateId> {
+        match self {
+            Self::In(state) => vec![*state],
+            Self::Not(test) => test.states(),
+            Self::All(tests) | Self::Any(tests) => tests.iter().flat_map(Self::states).collect(),
+        }
+    }
 }
 
 /// One item of a row's list of actions.
@@ -184,12 +313,14 @@ pub enum Callee {
     Rollback,
     /// The built-in `settle`, which cannot fail.
     Settle,
+    /// The built-in `cancel(Child)`, which cannot fail.
+    Cancel(ChildId),
 }
 
 /// An edge to a failure state.
 #[derive(Clone, Debug)]
 pub struct Failure<D: Details> {
-    /// The leaf that it enters.
+    /// The leaf or fork that it enters.
     pub target: StateId,
     /// The event fired on arrival there.
     pub auto_event: Option<EventId>,
@@ -281,6 +412,8 @@ impl<D: Details> Graph<D> {
             groups: Vec::new(),
             rows: Vec::new(),
             rules: Vec::new(),
+            children: Vec::new(),
+            survey: Survey::SIMPLE,
         }
     }
 
@@ -335,10 +468,32 @@ impl<D: Details> Graph<D> {
     /// Whether one of the group's guards must always hold, since nobody is there to refuse. The proofs see to that.
     #[must_use]
     pub fn must_be_total(&self, group: &Group<D>) -> bool {
-        group.trigger == Trigger::Arrival
+        group.trigger.is_automatic()
             && group.on_reject.is_none()
             && !self.is_terminal(group.source)
-            && self.rows_of(group).iter().all(|row| row.is_guarded)
+            && self.rows_of(group).iter().all(|row| row.is_guarded && row.in_guard.is_none())
+    }
+
+    /// Whether the group fires by itself, and is tried again when another region moves if it takes no row.
+    #[must_use]
+    pub fn can_wait(&self, group: &Group<D>) -> bool {
+        group.trigger.is_automatic() && self.rows_of(group).iter().any(|row| row.in_guard.is_some())
+    }
+
+    /// How `action` runs. One that the graph lacks is taken to be ordinary.
+    #[must_use]
+    pub fn nature(&self, action: ActionId) -> Nature {
+        self.actions.get(action).map_or(Nature::Ordinary, |action| action.nature)
+    }
+
+    /// Whether `call` may fail, in a machine whose actions can.
+    #[must_use]
+    pub fn can_fail(&self, call: &Call<D>) -> bool {
+        match call.callee {
+            Callee::Action(action) => self.nature(action) != Nature::Inline,
+            Callee::Rollback => true,
+            Callee::Settle | Callee::Cancel(_) => false,
+        }
     }
 
     /// Whether anything that `call` may run has a timeout.
@@ -347,7 +502,7 @@ impl<D: Details> Graph<D> {
         match call.callee {
             Callee::Action(action) => self.actions[action].has_timeout,
             Callee::Rollback => self.actions.iter().any(|action| action.is_undo && action.has_timeout),
-            Callee::Settle => false,
+            Callee::Settle | Callee::Cancel(_) => false,
         }
     }
 

@@ -3,32 +3,51 @@
 //! An index here may lie past the end of the graph's list, since a stored instance can name what its table no longer
 //! has. The stepper carries such an index along, and knows nothing else of it.
 
+mod lane;
+mod occupancy;
+
 use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
+
+pub use lane::{Lane, Offer, Pick};
+pub use occupancy::Admission;
+pub(crate) use occupancy::Duty;
 
 use crate::Data;
-use crate::graph::{ActionId, EventId, RowId, StateId, TimerId, Trigger};
+use crate::graph::{ActionId, ChildId, EventId, RowId, StateId, TimerId, Trigger};
 
 /// Tells one call of an action from all others of its instance. A service that honours keys acts once for each.
 pub type Key = u64;
 
-/// One instance.
+/// Tells apart what was set off by different events and timers, where several are under way. It is the host's choice.
+pub type ChainId = u64;
+
+/// One instance. It dereferences to the [`Lane`] whose turn it is, which is the main one wherever there is no other.
 #[derive(Clone, Debug)]
 pub struct Configuration<T: Data> {
-    /// The leaf that it is in. During a transition, this is still the source.
-    pub state: StateId,
-    /// What it does next without being asked, or would if it were not parked.
-    pub next: Option<Next<T>>,
-    /// Why it cannot go on.
-    pub parked: Option<T::Cause>,
+    /// The lane that is in no region.
+    pub main: Lane<T>,
+    /// One for each active region: in the order declared, and outer before inner.
+    pub regions: Vec<Lane<T>>,
+    /// The lane that the last question was about, and that the next answer is for, as an index of [`Self::lanes`].
+    pub turn: usize,
+    /// The event or timer for which several lanes, or a busy one, are choosing their rows.
+    pub offer: Option<Box<Offer<T>>>,
+    /// For each state that is not active and whose history a row may enter, the child that it was last in. Ascending.
+    pub history: Vec<StateId>,
+    /// How many children of each machine have been spawned and not been heard to end. None is zero, and they ascend.
+    pub live: Vec<(ChildId, u64)>,
+    /// The chain that the next firing joins. The host sets it before it fires anything.
+    pub chain: ChainId,
     /// The timers of its states.
     pub timers: Vec<RunningTimer<T>>,
-    /// The undoable actions in effect, by ascending key. Of a plain machine, only the proofs keep these.
+    /// The undoable actions in effect, oldest first. Of a plain machine, only the proofs keep these.
     pub effects: Vec<Effect<T>>,
     /// The calls with no undo that may have taken effect.
     pub doubts: Vec<Doubt>,
     /// The last key that was handed out.
     pub last_key: Key,
-    /// How many transitions it has begun since it last rested.
+    /// How many transitions it has begun since it last rested, or took an event or a timer.
     pub steps: u32,
     /// Whether a timer set those off.
     pub by_timer: bool,
@@ -36,14 +55,32 @@ pub struct Configuration<T: Data> {
     pub overdue: u32,
 }
 
+impl<T: Data> Deref for Configuration<T> {
+    type Target = Lane<T>;
+
+    fn deref(&self) -> &Lane<T> {
+        self.lane(self.turn)
+    }
+}
+
+impl<T: Data> DerefMut for Configuration<T> {
+    fn deref_mut(&mut self) -> &mut Lane<T> {
+        self.lane_mut(self.turn)
+    }
+}
+
 impl<T: Data> Configuration<T> {
     /// An instance that rests in `state` and remembers nothing.
     #[must_use]
     pub const fn resting_in(state: StateId) -> Self {
         Self {
-            state,
-            next: None,
-            parked: None,
+            main: Lane::resting_in(None, state),
+            regions: Vec::new(),
+            turn: 0,
+            offer: None,
+            history: Vec::new(),
+            live: Vec::new(),
+            chain: 0,
             timers: Vec::new(),
             effects: Vec::new(),
             doubts: Vec::new(),
@@ -57,28 +94,65 @@ impl<T: Data> Configuration<T> {
     /// A new instance, about to arrive in the initial state.
     #[must_use]
     pub fn created(initial: StateId) -> Self {
-        Self { next: Some(Next::Fire(Reason::Creation.into())), ..Self::resting_in(initial) }
+        let mut instance = Self::resting_in(initial);
+        instance.next = Some(Next::Fire(Reason::Creation.into()));
+        instance
     }
 
     /// A new instance that is already in `state`.
     #[must_use]
     pub fn adopted(state: StateId) -> Self {
-        Self { next: Some(Next::TakeUp), ..Self::resting_in(state) }
+        let mut instance = Self::resting_in(state);
+        instance.next = Some(Next::TakeUp);
+        instance
     }
 
-    /// The transition under way.
+    /// The main lane, then those of the regions.
+    pub fn lanes(&self) -> impl Iterator<Item = &Lane<T>> + Clone {
+        std::iter::once(&self.main).chain(&self.regions)
+    }
+
+    /// The same, to change.
+    pub fn lanes_mut(&mut self) -> impl Iterator<Item = &mut Lane<T>> {
+        std::iter::once(&mut self.main).chain(&mut self.regions)
+    }
+
+    /// One of [`Self::lanes`].
     #[must_use]
-    pub fn work(&self) -> Option<&Work<T>> {
-        if let Some(Next::Work(work)) = &self.next { Some(work) } else { None }
+    pub fn lane(&self, index: usize) -> &Lane<T> {
+        if index == 0 { &self.main } else { &self.regions[index - 1] }
     }
 
-    /// The attempt that is running, waits to be repeated or is parked.
+    pub(crate) fn lane_mut(&mut self, index: usize) -> &mut Lane<T> {
+        if index == 0 { &mut self.main } else { &mut self.regions[index - 1] }
+    }
+
+    /// Why it cannot go on: the cause of the first lane that is parked.
     #[must_use]
-    pub fn attempt(&self) -> Option<&Attempt> {
-        self.work()?.attempt.as_ref()
+    pub fn cause(&self) -> Option<&T::Cause> {
+        self.lanes().find_map(|lane| lane.parked.as_ref())
     }
 
-    /// The arguments of that attempt. An undo has those of its action.
+    /// Gives the turn to that lane, or to the main one.
+    pub fn turn_to_parked(&mut self) {
+        let parked = self.lanes().position(|lane| lane.parked.is_some());
+        self.turn = parked.unwrap_or(0);
+    }
+
+    /// How many children of this machine are live.
+    #[must_use]
+    pub fn live_children(&self, child: ChildId) -> u64 {
+        self.live.iter().find(|&&(known, _)| known == child).map_or(0, |&(_, live)| live)
+    }
+
+    pub(crate) fn set_live_children(&mut self, child: ChildId, live: u64) {
+        self.live.retain(|&(known, _)| known != child);
+        if live > 0 {
+            self.live.insert(self.live.partition_point(|&(known, _)| known < child), (child, live));
+        }
+    }
+
+    /// The arguments of the attempt whose turn it is. An undo has those of its action.
     #[must_use]
     pub fn arguments(&self) -> Option<&T::Arguments> {
         match (self.attempt()?.undoes, self.work()?.tasks.front()?) {
@@ -94,21 +168,19 @@ impl<T: Data> Configuration<T> {
         self.effects.iter().rfind(|effect| effect.key == key)
     }
 
-    /// What has been fired, and has not yet come to an end.
+    /// What is on offer, or else what the lane whose turn it is has fired and not yet brought to an end.
     #[must_use]
     pub fn firing(&self) -> Option<&Firing<T::Payload>> {
-        match self.next.as_ref()? {
-            Next::TakeUp | Next::Rest => None,
-            Next::Fire(firing) | Next::Choose { firing, .. } => Some(firing),
-            Next::Work(work) => Some(&work.firing),
-        }
+        self.offer.as_ref().map(|offer| &offer.firing).or_else(|| Lane::firing(self))
     }
 
-    pub(crate) fn take_work(&mut self) -> Option<Box<Work<T>>> {
-        match self.next.take_if(|next| matches!(next, Next::Work(_))) {
-            Some(Next::Work(work)) => Some(work),
-            _ => None,
-        }
+    /// All that has been fired and has not come to an end. An event that several regions take is here once for each.
+    pub fn firings(&self) -> impl Iterator<Item = &Firing<T::Payload>> {
+        self.offer.iter().map(|offer| &offer.firing).chain(self.lanes().flat_map(Lane::firings))
+    }
+
+    pub(crate) fn new_firing(&self, reason: Reason<T::Payload>) -> Firing<T::Payload> {
+        Firing { chain: self.chain, ..reason.into() }
     }
 
     pub(crate) fn new_key(&mut self) -> Key {
@@ -117,7 +189,7 @@ impl<T: Data> Configuration<T> {
     }
 }
 
-/// What an instance does next.
+/// What a lane does next.
 #[derive(Clone, Debug)]
 pub enum Next<T: Data> {
     /// Start the timers and triggerless rows of a state that it was put in from outside.
@@ -148,11 +220,13 @@ pub struct Firing<Payload> {
     pub left_out: Vec<ActionId>,
     /// What an earlier try has done for good.
     pub progress: Option<Progress>,
+    /// What it belongs to. All that follows from it by itself belongs there too.
+    pub chain: ChainId,
 }
 
 impl<Payload> From<Reason<Payload>> for Firing<Payload> {
     fn from(reason: Reason<Payload>) -> Self {
-        Self { reason, left_out: Vec::new(), progress: None }
+        Self { reason, left_out: Vec::new(), progress: None, chain: 0 }
     }
 }
 
@@ -176,6 +250,39 @@ pub enum Reason<Payload> {
     Timer(TimerId),
     /// Arrival in a state that has triggerless rows.
     Arrival,
+    /// Each region of the fork has completed.
+    Done,
+    /// No child of this machine is left to hear of.
+    AllEnded(ChildId),
+    /// Word from a child. It is kept whenever its row fails.
+    Notice {
+        /// The child's machine.
+        child: ChildId,
+        /// What has happened to it.
+        notice: Notice,
+        /// All that came with that.
+        payload: Payload,
+    },
+}
+
+/// What a parent hears of a child.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Notice {
+    /// It has finished.
+    Ended,
+    /// It waits for an operator.
+    Parked,
+}
+
+impl Notice {
+    /// The trigger of the rows that take it.
+    #[must_use]
+    pub fn trigger(self, child: ChildId) -> Trigger {
+        match self {
+            Self::Ended => Trigger::Ended(child),
+            Self::Parked => Trigger::Parked(child),
+        }
+    }
 }
 
 impl<Payload> Reason<Payload> {
@@ -187,13 +294,16 @@ impl<Payload> Reason<Payload> {
             Self::Event { event, .. } | Self::AutoEvent(event) => Some(Trigger::Event(event)),
             Self::Timer(timer) => Some(Trigger::Timer(timer)),
             Self::Arrival => Some(Trigger::Arrival),
+            Self::Done => Some(Trigger::Done),
+            Self::AllEnded(child) => Some(Trigger::AllEnded(child)),
+            Self::Notice { child, notice, .. } => Some(notice.trigger(child)),
         }
     }
 
-    /// What came with an event from outside.
+    /// What came with an event from outside, or with a notice.
     #[must_use]
     pub fn payload(&self) -> Option<&Payload> {
-        if let Self::Event { payload, .. } = self { Some(payload) } else { None }
+        if let Self::Event { payload, .. } | Self::Notice { payload, .. } = self { Some(payload) } else { None }
     }
 
     /// Whether a failure goes back to whoever fired it.
@@ -208,7 +318,7 @@ impl<Payload> Reason<Payload> {
 pub struct Progress {
     /// The row; none for a creation.
     pub row: Option<RowId>,
-    /// Positions in its list of calls, ascending.
+    /// Positions in its list of calls, ascending. The exits and entries of a composed row have numbers of their own.
     pub done: Vec<usize>,
 }
 
@@ -231,9 +341,50 @@ pub struct Work<T: Data> {
     pub failure: Option<T::Cause>,
     /// What happens when the tasks are done. `None` if the row failed and has no failure state.
     pub arrival: Option<Arrival>,
+    /// How it stands to the other lanes.
+    pub scope: Scope,
+}
+
+/// All that a transition must remember only because of regions, history or interrupts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Scope {
+    /// The innermost region that it does not leave. Its effects are that region's, and no other lane in there begins
+    /// anything until it has ended.
+    pub home: Option<StateId>,
+    /// If it is composed, each state that it enters, outer before inner.
+    pub entered: Vec<StateId>,
+    /// It has failed, and will take this edge once the lanes that it stops are quiet.
+    pub detour: Option<Detour>,
+    /// Another row has been taken in its place, so it will be compensated and never arrive.
+    pub cut: Option<Cut>,
+}
+
+/// One of a row's edges to a failure state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Detour {
+    /// The one for an action that failed.
+    Failed,
+    /// The one for an action that timed out.
+    TimedOut,
+}
+
+/// What becomes of the running attempt of a row that is cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cut {
+    /// It is awaited.
+    Stopped,
+    /// It is told, and need not be awaited for long.
+    Interrupted,
 }
 
 impl<T: Data> Work<T> {
+    /// How it is being cut, until it starts to clean up. No attempt may start meanwhile: answer for one that is not
+    /// running with [`put_off`](crate::Stepper::put_off).
+    #[must_use]
+    pub fn cutting(&self) -> Option<Cut> {
+        self.scope.cut.filter(|_| self.failure.is_none())
+    }
+
     /// The state that it is entering.
     #[must_use]
     pub fn target(&self) -> Option<StateId> {
@@ -247,9 +398,9 @@ impl<T: Data> Work<T> {
 }
 
 /// The end of a transition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Arrival {
-    /// The leaf that it enters, or `None` if it stays.
+    /// The leaf or fork that it enters, or `None` if it stays.
     pub target: Option<StateId>,
     /// The innermost parent that it does not leave.
     pub within: Option<StateId>,
@@ -271,16 +422,18 @@ pub enum Task<T: Data> {
     },
     /// Undo the newest effect that has this undo.
     Undo(ActionId),
-    /// Undo every effect from this key on, newest first.
+    /// Undo the row's own effects from this key on, newest first. With 0, undo every effect of its home.
     Rollback(Key),
-    /// Make every effect final.
+    /// Make every effect of its home final.
     Settle,
+    /// Mail the `cancel` event to the live children of this machine.
+    Cancel(ChildId),
     /// Nothing: the call is left out, or an earlier try has made it.
     Skipped,
 }
 
 /// The attempts at one call.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attempt {
     /// The action or undo.
     pub action: ActionId,
@@ -311,6 +464,8 @@ pub struct Effect<T: Data> {
     pub in_doubt: bool,
     /// The key of an undo that gave up and may have landed. The next undo has it too.
     pub undo_in_doubt: Option<Key>,
+    /// The [home](Scope::home) of the row that ran it.
+    pub region: Option<StateId>,
 }
 
 /// A call that may have taken effect and has no undo. Making it again reuses its key.
