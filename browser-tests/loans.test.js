@@ -38,6 +38,14 @@ test("the console shows what the loan log says", { skip }, async (context) => {
       assert.equal(taken.reduce((sum, count) => sum + count, 0), linesOf(activity).length, event);
     }
 
+    await page.getByRole("link", { name: "Where the time goes" }).click();
+    await page.getByText("from the journals of all 13,087 instances").waitFor();
+    const left = await texts(page.getByRole("row", { name: "PartlySubmitted" }).getByRole("cell"));
+    assert.equal(left[0], "13,087");
+    assert.match(String(await page.getByRole("button", { name: "Accepted", exact: true }).locator(".mark").textContent()), /^95%: \d/);
+    assert.equal(await page.getByRole("region", { name: "Longest without a change" }).getByRole("link").count() > 0, true);
+    await page.goBack();
+
     await page.getByRole("button", { name: "Funded" }).click();
     await page.locator(".tabs").waitFor();
     const funded = linesOf("A_ACTIVATED").sort();

@@ -33,6 +33,7 @@ const FILES: &[(&str, &str)] = &files![
     "simulator.js",
     "states.js",
     "timeline.js",
+    "times.js",
     "viewport.js",
 ];
 

@@ -17,10 +17,11 @@ use super::chart::Chart;
 use super::files::SVG;
 use super::refusal::{Answer, Refusal};
 use super::tables::{Remote, Tables, Version};
+use super::times::Measurements;
 
 /// What the console shows.
 pub(super) enum Subject {
-    Store { store: Arc<dyn Store>, writable: bool },
+    Store { store: Arc<dyn Store>, writable: bool, measurements: Measurements },
     Source(Remote),
 }
 
@@ -32,7 +33,14 @@ impl Subject {
     pub fn admin(&self, machine: &str) -> Answer<Admin> {
         match self {
             Self::Store { store, .. } => Ok(Admin::new(store.clone(), machine).actor("console")),
-            Self::Source(_) => Err(Refusal(StatusCode::NOT_FOUND, "the simulator has no instances".into())),
+            Self::Source(_) => Err(no_instances()),
+        }
+    }
+
+    pub fn measurements(&self) -> Answer<&Measurements> {
+        match self {
+            Self::Store { measurements, .. } => Ok(measurements),
+            Self::Source(_) => Err(no_instances()),
         }
     }
 
@@ -47,6 +55,10 @@ impl Subject {
         };
         chart.ok_or_else(|| no_version(machine, version))
     }
+}
+
+fn no_instances() -> Refusal {
+    Refusal(StatusCode::NOT_FOUND, "the simulator has no instances".into())
 }
 
 pub(super) fn no_version(machine: &str, version: u32) -> Refusal {

@@ -11,7 +11,9 @@ mod operation;
 mod refusal;
 mod server;
 mod simulation;
+mod stays;
 mod tables;
+mod times;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,6 +24,7 @@ use clap::Args;
 use self::graphs::Subject;
 use self::server::Server;
 use self::tables::Tables;
+use self::times::Measurements;
 use crate::database::{Database, VARIABLE};
 use crate::terminal;
 
@@ -45,7 +48,8 @@ impl Console {
         match (&self.source, &self.database.db) {
             (None, None) => bail!("name a database with --db URL or in {VARIABLE}, or a source file to simulate"),
             (None, Some(_)) => {
-                self.serve(Subject::Store { store: self.database.open().await?, writable: self.allow_writes }).await
+                let (store, measurements) = (self.database.open().await?, Measurements::default());
+                self.serve(Subject::Store { store, writable: self.allow_writes, measurements }).await
             }
             // A database that only the environment names is meant for other commands.
             (Some(path), db) if *db == std::env::var(VARIABLE).ok() => {

@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 
 use super::graphs::{self, Subject};
 use super::guard::{self, Guard};
-use super::{causes, census, files, instance, operation, simulation};
+use super::{causes, census, files, instance, operation, simulation, times};
 
 const USUAL_PORT: u16 = 7411;
 
@@ -52,6 +52,7 @@ impl Server {
             .route("/{token}/api/instances", get(census::instances))
             .route("/{token}/api/causes", get(causes::causes))
             .route("/{token}/api/overdue", get(census::overdue))
+            .route("/{token}/api/times", get(times::times))
             .route("/{token}/api/instance", get(instance::instance))
             .route("/{token}/api/history", get(instance::history))
             .route("/{token}/api/context", get(instance::context))

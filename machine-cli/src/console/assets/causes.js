@@ -35,7 +35,7 @@ export function causesPage({ about, machine, place, signal, reload }) {
   return async () => {
     /** @type {[import("./graph.js").GraphView, Causes]} */
     const [view, causes] = await Promise.all([
-      showGraph(machine, Number(place.version ?? usualVersion(machine)), false, signal),
+      showGraph(machine, Number(place.version ?? usualVersion(machine)), "path", signal),
       get("causes", home, signal),
     ]);
     view.showPath({ states: causes.groups.map(({ state }) => state), edges: [], state: undefined, parked: false });

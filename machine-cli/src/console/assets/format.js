@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 
-/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+/** @type {["day" | "hour" | "minute" | "second", number][]} */
 const UNITS = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000], ["second", 1000]];
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -30,6 +30,17 @@ export function number(count) {
  */
 export function shortNumber(count) {
   return count < 1_000_000 ? number(count) : compact.format(count);
+}
+
+/**
+ * A length of time in at most seven characters, such as `3.5 d`.
+ * @param {number} milliseconds
+ */
+export function duration(milliseconds) {
+  const [unit, length] = UNITS.find(([, length]) => milliseconds >= length) ?? ["millisecond", 1];
+  const count = milliseconds / length;
+  const names = { day: "d", hour: "h", minute: "min", second: "s", millisecond: "ms" };
+  return `${Number(count.toFixed(count < 10 ? 1 : 0))} ${names[unit]}`;
 }
 
 /** @param {number} time */

@@ -2,11 +2,11 @@
 
 import { get, getPicture } from "./api.js";
 import { button, el, fill, part, svg } from "./dom.js";
-import { number, shortNumber } from "./format.js";
+import { duration, number, shortNumber } from "./format.js";
 import { Minimap } from "./minimap.js";
 import { Viewport } from "./viewport.js";
 
-/** @import { Graph, Machine } from "./types.js" */
+/** @import { Graph, Machine, StateTimes } from "./types.js" */
 
 const WIDEST_FLOW = 13;
 
@@ -30,12 +30,12 @@ function compactSwitch() {
  * Puts a graph on the page. One that is there already keeps its zoom and its place.
  * @param {Machine} machine
  * @param {number} version
- * @param {boolean} counted
+ * @param {"path" | "counts" | "times"} overlay What will be drawn on top.
  * @param {AbortSignal} signal
  */
-export async function showGraph(machine, version, counted, signal) {
-  const query = { machine: machine.name, version, counted, compact: isCompact() };
-  const key = JSON.stringify([query, machine.versions.find((each) => each.version === version)?.revision]);
+export async function showGraph(machine, version, overlay, signal) {
+  const query = { machine: machine.name, version, counted: overlay !== "path", compact: isCompact() };
+  const key = JSON.stringify([query, overlay, machine.versions.find((each) => each.version === version)?.revision]);
   if (shown?.key !== key) {
     /** @type {[Graph, SVGSVGElement]} */
     const [graph, picture] = await Promise.all([get("graph", query, signal), getPicture(query)]);
@@ -151,6 +151,24 @@ export class GraphView {
   }
 
   /**
+   * Writes each state's median stay in it, and colours it by all the time that was spent there.
+   * @param {StateTimes[]} states
+   */
+  showTimes(states) {
+    const most = Math.max(1, ...states.filter(({ state }) => this.states.has(state)).map(({ total }) => total));
+    this.picture.classList.add("timed");
+    for (const [name, node] of this.states) {
+      const { median = null, p95 = null, total = 0 } = states.find(({ state }) => state === name) ?? {};
+      const [usual, long] = median === null || p95 === null ? [] : [duration(median), duration(p95)];
+      node.style.setProperty("--heat", `${(45 * total) / most}%`);
+      node.querySelector(".count")?.replaceChildren(usual ?? "");
+      node.querySelector("title")?.replaceChildren(usual ? `${name}: half stay at most ${usual}, and 95% at most ${long}` : name);
+      mark(node, long ? `95%: ${long}` : "");
+    }
+    for (const { group } of this.edges) group.querySelector(".count")?.replaceChildren();
+  }
+
+  /**
    * Draws the way that one instance has come, and fades the rest.
    * @param {{ states: string[], edges: number[], state: string | undefined, parked: boolean }} path
    */
@@ -175,6 +193,15 @@ export class GraphView {
  */
 function markParked(node, text) {
   node.classList.toggle("parked", text !== "");
+  mark(node, text);
+}
+
+/**
+ * Puts a pill on a state's corner.
+ * @param {SVGGElement} node
+ * @param {string} text Empty for none.
+ */
+function mark(node, text) {
   node.querySelector(".mark")?.remove();
   const box = node.querySelector("rect");
   if (!text || !box) return;

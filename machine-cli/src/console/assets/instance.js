@@ -51,7 +51,7 @@ export function instancePage(visit) {
     const key = String([step, created_at, version, shown]);
     /** @type {[import("./graph.js").GraphView, History]} */
     const [view, history] = await Promise.all([
-      showGraph(machine, version, false, signal),
+      showGraph(machine, version, "path", signal),
       known?.key === key ? known.history : get("history", { ...query, version, steps: shown }, signal),
     ]);
     [known, definition] = [{ key, history }, view.graph.definition];

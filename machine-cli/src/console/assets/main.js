@@ -11,8 +11,12 @@ import { keepFresh } from "./load.js";
 import { overviewPage } from "./overview.js";
 import { here, rememberScroll, restoreScroll } from "./place.js";
 import { simulatorPage } from "./simulator.js";
+import { timesPage } from "./times.js";
 
-/** @import { About, Visit } from "./types.js" */
+/** @import { About, Page, Visit } from "./types.js" */
+
+/** @type {Map<string | undefined, Page>} */
+const PAGES_BY = new Map([["cause", causesPage], ["time", timesPage]]);
 
 let leaving = new AbortController();
 
@@ -51,7 +55,7 @@ function open(visit) {
   if (!machine) {
     return async () => showOnly(name === undefined ? "No engine has started on this store yet." : `There is no machine named “${name}”.`);
   }
-  const page = about.simulator ? simulatorPage : place.id !== undefined ? instancePage : place.by === "cause" ? causesPage : overviewPage;
+  const page = about.simulator ? simulatorPage : place.id !== undefined ? instancePage : (PAGES_BY.get(place.by) ?? overviewPage);
   return page({ ...visit, machine, place });
 }
 

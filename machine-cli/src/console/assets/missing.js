@@ -25,7 +25,7 @@ export function missingPage({ about, machine, place, signal }) {
     const [owner, ...others] = similar.filter(({ found }) => found.some((instance) => instance.id === id));
     if (isSearch && owner && others.length === 0) return location.replace(`#${encode({ machine: owner.name, id })}`);
 
-    const view = await showGraph(machine, usualVersion(machine), false, signal);
+    const view = await showGraph(machine, usualVersion(machine), "path", signal);
     view.showPath({ states: [], edges: [], state: undefined, parked: false });
     fill(
       page,

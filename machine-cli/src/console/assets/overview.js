@@ -16,7 +16,7 @@ export function overviewPage({ machine, place, signal }) {
   const drawn = Number(place.version ?? usualVersion(machine));
   const home = { machine: machine.name, version: place.version };
   const draw = async () => {
-    const view = await showGraph(machine, drawn, true, signal);
+    const view = await showGraph(machine, drawn, "counts", signal);
     view.onState((state) => go(state === place.state ? home : { ...home, state }));
     view.select(place.state);
     return view;
@@ -102,7 +102,7 @@ function totals(home, counts, parked, overdue) {
         parked.more && link({ ...home, status: "parked" }, "more", `All ${number(allParked)} parked →`),
         link({ ...home, by: "cause" }, "more", "By cause →"),
       ),
-    states.length > 0 && section("By state", el("ul", "", states.map(bar))),
+    states.length > 0 && section("By state", el("ul", "", states.map(bar)), link({ ...home, by: "time" }, "more", "Where the time goes →")),
   ];
 }
 

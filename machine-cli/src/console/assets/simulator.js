@@ -26,7 +26,7 @@ export function simulatorPage({ about, machine, place, signal }) {
     const { answers, adopted, thorough } = place;
     /** @type {[import("./graph.js").GraphView, Simulation]} */
     const [view, simulation] = await Promise.all([
-      showGraph(machine, version, false, signal),
+      showGraph(machine, version, "path", signal),
       get("simulation", { machine: machine.name, version, answers, adopted, thorough: thorough === "true" }, signal),
     ]);
     const error = simulation.broken.find(({ is_warning }) => !is_warning);

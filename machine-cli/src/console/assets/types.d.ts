@@ -110,6 +110,28 @@ export interface Causes {
   more: boolean;
 }
 
+/** The stays in one state that have ended, in milliseconds. */
+export interface StateTimes {
+  state: string;
+  stays: number;
+  median: number | null;
+  p95: number | null;
+  total: number;
+  /** The instances in it that have gone longest without a change. */
+  idle: { id: string; since: number }[];
+}
+
+export interface Times {
+  states: StateTimes[];
+  began: number;
+  /** Whether the measurement has ended. */
+  is_whole: boolean;
+  instances: number;
+  /** How many instances it has come past, and of how many it has read the journal. */
+  listed: number;
+  journals: number;
+}
+
 /** An instance with work that no engine has taken up. */
 export interface Overdue {
   id: string;
@@ -201,7 +223,7 @@ export interface Place {
   status?: string;
   after?: string;
   id?: string;
-  /** `cause`, for the parked instances in groups. */
+  /** `cause`, for the parked instances in groups, or `time`, for where the time goes. */
   by?: string;
   answers?: string;
   adopted?: string;
