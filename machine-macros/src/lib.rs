@@ -1,7 +1,9 @@
 //! The procedural macros behind `machine_runtime::state_machine!`. `machine-codegen` does their work.
 
+mod manual;
+
 use machine_codegen::Host;
-use proc_macro::TokenStream;
+use proc_macro::{Literal, TokenStream, TokenTree};
 
 /// Expands `$crate { TABLE }`.
 #[proc_macro]
@@ -19,6 +21,12 @@ pub fn expand_without_engine(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn rustdoc(input: TokenStream) -> TokenStream {
     machine_codegen::rustdoc(input.into()).into()
+}
+
+/// The page of the manual that has this name, as a Markdown string.
+#[proc_macro]
+pub fn manual_page(name: TokenStream) -> TokenStream {
+    TokenTree::from(Literal::string(&manual::page(&name.to_string()))).into()
 }
 
 fn host(has_engine: bool) -> Host {
