@@ -60,8 +60,9 @@ pub use plain::{FireError, ParseStateError, Permission, Permit, Reason, Rejectio
 pub use {
     api::machine::{Notice, Replies, Spawns},
     api::{ActionError, ActionResult, Error, Listener, Machine, Step, StepKey, Transition},
-    api::{Activity, Instance, Outcome, PendingTimer, Sent, Snapshot, Summary},
-    engine::{Builder, Create, Engine, Fire, MigrateAll, Migrated, Operation, Post, StartError, admin, lock},
+    api::{Activity, Answer, Change, Instance, Outcome, PendingTimer, Sent, Snapshot, Summary},
+    engine::{Ask, Builder, Create, Engine, Fire, MigrateAll, Migrated, Operation, Post, Propagator, StartError},
+    engine::{admin, lock},
     format::definition,
     format::journal::{Cause, Entry, EntryKind},
     format::json::Json,

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::hash::{BuildHasher, RandomState};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// No user code runs under these mutexes, so poison never marks a half-made change.
@@ -13,6 +14,11 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> String {
     let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
     format!("panicked: {}", text.unwrap_or("(no message)"))
+}
+
+/// Runs the user's code. `what` names it for the error, as in "a guard".
+pub(crate) fn caught<T>(what: &str, code: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(format!("{what} {}", panic_message(&*panic))))
 }
 
 /// The one source of randomness, so that a seed replays a simulation.

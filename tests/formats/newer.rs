@@ -24,7 +24,7 @@ pub async fn a_newer_store_is_refused_untouched(database: Database) {
     assert!(dump::take(&database).await == before, "it was changed");
 }
 
-/// The fixture, with the bodies of one instance in one table as the next format would mark them.
+/// The fixture, with the bodies of one instance in one table as a later format would mark them.
 struct Raised {
     database: Database,
     id: &'static str,
@@ -32,7 +32,7 @@ struct Raised {
 }
 
 impl Raised {
-    const BODY: &str = r#"body = CAST(replace(CAST(body AS TEXT), '"format":1', '"format":2') AS BLOB)"#;
+    const BODY: &str = r#"body = CAST(replace(CAST(body AS TEXT), '"format":1', '"format":99') AS BLOB)"#;
 
     async fn new(table: &str, id: &'static str) -> Self {
         let database = Database::sqlite();

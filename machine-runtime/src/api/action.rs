@@ -5,14 +5,20 @@ use std::fmt;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use crate::Machine;
+use serde::Serialize;
+
 use crate::api::input;
+use crate::api::transaction::TransactionSlot;
 use crate::format::event::IncomingEvent;
-use crate::format::json::stable_hash;
+use crate::format::json::{Json, stable_hash};
+use crate::format::receipt::TypedError;
+use crate::format::record::Name;
 use crate::store::InstanceKey;
+use crate::store::transaction::Ticket;
 use crate::sync::panic_message;
+use crate::{Machine, Replies};
 
 /// What an action returns.
 pub type ActionResult = Result<(), ActionError>;
@@ -22,8 +28,9 @@ pub type ActionResult = Result<(), ActionError>;
 /// `?` makes one from any error or message. Such a failure is retried as the action declares, and leaves the action
 /// *in doubt*: it may have taken effect, so its undo runs if it never completes.
 pub struct ActionError {
-    cause: Box<dyn Error + Send + Sync>,
+    pub(crate) cause: Box<dyn Error + Send + Sync>,
     pub(crate) kind: FailureKind,
+    pub(crate) typed: Option<TypedError>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,16 +38,38 @@ pub(crate) enum FailureKind {
     Ordinary,
     Permanent,
     TimedOut,
+    RetryAfter(Duration),
 }
 
 impl ActionError {
     /// A failure that ends the retries, and promises that this attempt did nothing.
     pub fn permanent(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self { cause: cause.into(), kind: FailureKind::Permanent }
+        Self::of_kind(FailureKind::Permanent, cause)
+    }
+
+    /// A [permanent](Self::permanent) failure whose value reaches the caller, through
+    /// [`Error::typed`](crate::Error::typed). It is kept with the call's key, so a duplicate gets it too.
+    #[allow(clippy::needless_pass_by_value, reason = "an error is given away, and reads better so")]
+    pub fn typed<E: Serialize + fmt::Display>(error: E) -> Self {
+        match TypedError::new(&error) {
+            Ok(typed) => Self { typed: Some(typed), ..Self::permanent(error.to_string()) },
+            Err(reason) => Self::permanent(format!("{error} (its value cannot be stored: {reason})")),
+        }
+    }
+
+    /// Promises that this attempt did nothing, and has it made again after `pause`. That spends no retry, so the next
+    /// attempt has the same [number](Step::attempt).
+    #[must_use]
+    pub fn retry_after(pause: Duration) -> Self {
+        Self::of_kind(FailureKind::RetryAfter(pause), format!("it asked to be tried again after {pause:?}"))
     }
 
     pub(crate) fn timed_out() -> Self {
-        Self { cause: "it timed out".into(), kind: FailureKind::TimedOut }
+        Self::of_kind(FailureKind::TimedOut, "it timed out")
+    }
+
+    fn of_kind(kind: FailureKind, cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self { cause: cause.into(), kind, typed: None }
     }
 
     /// The text of the user's error. Their `Display` may panic, and that must not cut the chain short.
@@ -49,7 +78,7 @@ impl ActionError {
         text.unwrap_or_else(|panic| format!("displaying its error {}", panic_message(&*panic)))
     }
 
-    /// Whether it came from [`permanent`](Self::permanent).
+    /// Whether it came from [`permanent`](Self::permanent) or [`typed`](Self::typed).
     #[must_use]
     pub fn is_permanent(&self) -> bool {
         self.kind == FailureKind::Permanent
@@ -59,7 +88,7 @@ impl ActionError {
 // This conversion is why `ActionError` can never implement `Error` itself.
 impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for ActionError {
     fn from(cause: E) -> Self {
-        Self { cause: cause.into(), kind: FailureKind::Ordinary }
+        Self::of_kind(FailureKind::Ordinary, cause)
     }
 }
 
@@ -114,10 +143,11 @@ pub struct Step<M: Machine> {
     pub ctx: M::Context,
     pub(crate) facts: StepFacts,
     pub(crate) outbox: Vec<(InstanceKey, IncomingEvent)>,
+    /// The last reply, or why it cannot be stored.
+    pub(crate) reply: Option<Result<Json, String>>,
 }
 
 /// All of a [`Step`] that does not depend on the machine's types.
-#[derive(Clone, Debug)]
 pub(crate) struct StepFacts {
     pub id: Arc<str>,
     pub key: StepKey,
@@ -125,11 +155,16 @@ pub(crate) struct StepFacts {
     pub attempt: u32,
     pub now: SystemTime,
     pub max_bytes: usize,
+    pub source: Name,
+    pub target: Name,
+    pub actor: Option<String>,
+    /// Only a transactional action has one.
+    pub transaction: Option<Arc<TransactionSlot>>,
 }
 
 impl<M: Machine> Step<M> {
     pub(crate) fn new(ctx: M::Context, facts: StepFacts) -> Self {
-        Self { ctx, facts, outbox: Vec::new() }
+        Self { ctx, facts, outbox: Vec::new(), reply: None }
     }
 
     /// The instance's id.
@@ -160,6 +195,41 @@ impl<M: Machine> Step<M> {
         self.facts.now
     }
 
+    /// The state that the row leaves. For the entries of a new instance, it is the initial state.
+    pub fn source(&self) -> M::State {
+        state_named::<M>(&self.facts.source)
+    }
+
+    /// The state that the row is bound for: its failure state once it has failed, and the source if it stays.
+    pub fn target(&self) -> M::State {
+        state_named::<M>(&self.facts.target)
+    }
+
+    /// Who made the call or sent the letter that led to this row, if they said.
+    pub fn actor(&self) -> Option<&str> {
+        self.facts.actor.as_deref()
+    }
+
+    /// Sets the answer that [`Engine::ask`](crate::Engine::ask) gives. Of a chain's replies, the last one of an attempt
+    /// that completed counts.
+    ///
+    /// A reply that cannot be stored, or is over `max_bytes`, fails the attempt.
+    #[allow(clippy::needless_pass_by_value, reason = "a reply is given away, and reads better so")]
+    pub fn reply(&mut self, reply: M::Reply)
+    where
+        M: Replies,
+    {
+        let checked = input::value("reply", &reply, self.facts.max_bytes);
+        self.reply = Some(checked.map(|(json, _)| json).map_err(|error| error.to_string()));
+    }
+
+    /// What a store's method `transaction` begins with.
+    #[doc(hidden)]
+    pub async fn ticket(&mut self) -> Result<Ticket, ActionError> {
+        let not_declared = "it asked for a transaction, and is not declared `transactional: true`";
+        self.facts.transaction.as_ref().ok_or(not_declared)?.ticket().await
+    }
+
     /// Mails an instance of any machine on the same store, atomically with this action's completion.
     ///
     /// The attempt fails if that instance does not exist or its inbox is full.
@@ -171,6 +241,11 @@ impl<M: Machine> Step<M> {
         self.outbox.push((instance, input::event::<To>(&event, self.facts.max_bytes)?));
         Ok(())
     }
+}
+
+/// Only `replace_definitions` can leave work under way for a state that the table lacks.
+fn state_named<M: Machine>(name: &str) -> M::State {
+    name.parse().or_else(|_| M::GRAPH.initial.parse()).ok().expect("a table has its own initial state")
 }
 
 impl<M: Machine<Context: fmt::Debug>> fmt::Debug for Step<M> {

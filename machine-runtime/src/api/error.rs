@@ -2,8 +2,11 @@
 
 use std::str::FromStr;
 
+use serde::de::DeserializeOwned;
+
 use crate::format::journal::Cause;
-use crate::store::{Status, StoreError, StoreErrorKind};
+use crate::format::receipt::TypedError;
+use crate::store::{Status, StoreError, StoreErrorKind, Taken};
 
 /// Why a call failed. `S` is the machine's state enum.
 ///
@@ -57,6 +60,8 @@ pub enum Error<S = String> {
         message: String,
         timed_out: bool,
         duplicate: bool,
+        #[doc(hidden)]
+        typed: Option<Box<TypedError>>,
     },
 
     /// The instance waits for an operator.
@@ -64,7 +69,7 @@ pub enum Error<S = String> {
     #[non_exhaustive]
     Parked { id: String, state: S, cause: Cause, committed: bool },
 
-    /// A guard or an argument panicked, or could not be stored.
+    /// A guard, an argument or an inline action panicked, or left something that cannot be stored.
     #[error("instance {id:?} stays in `{state}`: {reason}")]
     #[non_exhaustive]
     Fault { id: String, state: S, reason: String, committed: bool },
@@ -113,6 +118,21 @@ pub enum Error<S = String> {
     #[error("the {what} cannot be stored: {reason}")]
     #[non_exhaustive]
     Unserializable { what: &'static str, reason: String },
+
+    /// A value is not one that an index can hold.
+    #[error("the value for index `{index}` cannot be used: {reason}")]
+    #[non_exhaustive]
+    InvalidIndexValue { index: String, reason: String },
+
+    /// The call would give the instance a value of a unique index that another instance has.
+    #[error("instance {id:?} cannot have {value:?} in the unique index `{index}`: instance {owner:?} has it")]
+    #[non_exhaustive]
+    ValueTaken { id: String, index: String, value: String, owner: String },
+
+    /// The index is newer than some instances, and has yet to be filled in for them.
+    #[error("index `{index}` has not been filled in for all older instances: {reason}")]
+    #[non_exhaustive]
+    IndexIncomplete { index: String, reason: String },
 
     /// What is stored does not fit this program. It was left untouched.
     #[error("instance {id:?} does not fit this program: {reason}")]
@@ -185,6 +205,7 @@ impl<S> Error<S> {
             | Self::InProgress { .. }
             | Self::InboxFull { .. }
             | Self::WaitTimedOut { .. }
+            | Self::IndexIncomplete { .. }
             | Self::Undecodable { .. }
             | Self::UnknownVersion { .. }
             | Self::Interrupted { .. }
@@ -209,6 +230,24 @@ impl<S> Error<S> {
         }
     }
 
+    /// The value of the [`ActionError::typed`](crate::ActionError::typed) that failed the call, if it is an `E`.
+    ///
+    /// Types are told apart by their names without their paths, so a value that was stored before its type was renamed
+    /// is not found.
+    pub fn typed<E: DeserializeOwned>(&self) -> Option<E> {
+        if let Self::ActionFailed { typed, .. } = self { typed.as_ref()?.decode() } else { None }
+    }
+
+    /// The error of a call whose first commit would have taken something.
+    pub(crate) fn taken(id: &str, taken: Taken) -> Self {
+        match taken {
+            Taken::Value { tag, owner } => {
+                Self::ValueTaken { id: id.to_owned(), index: tag.name, value: tag.value, owner }
+            }
+            Taken::Id(instance) => Self::AlreadyExists { id: instance.id.to_string() },
+        }
+    }
+
     pub(crate) fn undecodable(id: &str, reason: impl Into<String>) -> Self {
         Self::Undecodable { id: id.to_owned(), reason: reason.into() }
     }
@@ -230,7 +269,7 @@ pub(crate) fn parse_state<S: FromStr>(id: &str, name: &str) -> Result<S, Error<S
 
 impl Error {
     /// The engine works with names, and turns them into the user's enum only here.
-    pub(crate) fn typed<S: FromStr>(self) -> Error<S> {
+    pub(crate) fn parsed<S: FromStr>(self) -> Error<S> {
         macro_rules! convert {
             ($($plain:ident { $($field:ident),* })* ; $($stated:ident { $($other:ident),* })*) => {
                 match self {
@@ -246,10 +285,11 @@ impl Error {
             NotFound { id } AlreadyExists { id } Conflict { id } InProgress { id, key } KeyReused { id, key }
             OwnInstance { id } InboxFull { id, capacity } InvalidName { what, problem } TooLarge { what, size, limit }
             Unserializable { what, reason } Undecodable { id, reason } UnknownVersion { id, version } Refused { reason }
-            Interrupted { id, reason } OutcomeUnknown { id, reason } Store { error } ShutDown {};
+            Interrupted { id, reason } OutcomeUnknown { id, reason } Store { error } ShutDown {}
+            InvalidIndexValue { index, reason } ValueTaken { id, index, value, owner } IndexIncomplete { index, reason };
             InvalidTransition { event, committed } Finished { committed } Parked { cause, committed }
             GuardRejected { status, event, guard, committed, duplicate } Fault { reason, committed } WaitTimedOut {}
-            ActionFailed { status, action, message, timed_out, duplicate }
+            ActionFailed { status, action, message, timed_out, duplicate, typed }
         }
     }
 }

@@ -8,10 +8,11 @@ pub(crate) mod input;
 pub(crate) mod listener;
 pub(crate) mod machine;
 pub(crate) mod reply;
+pub(crate) mod transaction;
 pub(crate) mod view;
 
 pub use action::{ActionError, ActionResult, Step, StepKey};
 pub use error::Error;
 pub use listener::{Listener, Transition};
 pub use machine::Machine;
-pub use view::{Activity, Instance, Outcome, PendingTimer, Sent, Snapshot, Summary};
+pub use view::{Activity, Answer, Change, Instance, Outcome, PendingTimer, Sent, Snapshot, Summary};

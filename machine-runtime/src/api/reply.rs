@@ -4,7 +4,7 @@ use crate::format;
 use crate::format::journal::Cause;
 use crate::format::receipt::{Claim, FirstFailure, ReceiptBody, Report, Stage};
 use crate::store::Status;
-use crate::{Error, Outcome};
+use crate::{Answer, Error, Json, Outcome};
 
 impl Claim {
     /// How far the earlier call with this key has come, if it was the same call.
@@ -29,23 +29,25 @@ pub(crate) enum Delivery {
 }
 
 impl Report {
-    pub fn into_result(self, id: &str, delivery: Delivery) -> Result<Outcome<String>, Error> {
-        let Self { state, status, first_failure } = self;
+    pub fn into_result(self, id: &str, delivery: Delivery) -> Result<Answer<String, Json>, Error> {
+        let Self { state, status, first_failure, step, reply } = self;
         let (committed, duplicate) = (delivery != Delivery::Uncommitted, delivery == Delivery::Duplicate);
-        let Some(FirstFailure { event, cause }) = first_failure else {
-            return Ok(Outcome { state, status, duplicate, backing_off: delivery == Delivery::BackingOff });
+        let Some(FirstFailure { event, cause, typed }) = first_failure else {
+            let backing_off = delivery == Delivery::BackingOff;
+            return Ok(Answer { outcome: Outcome { state, status, duplicate, backing_off, step }, reply });
         };
+        let typed = typed.map(Box::new);
         let (id, event) = (id.to_owned(), event.unwrap_or_default());
         Err(match cause {
             Cause::GuardRejected { guard } => {
                 Error::GuardRejected { id, state, status, event, guard, committed, duplicate }
             }
             Cause::ActionFailed { action, message } => {
-                Error::ActionFailed { id, state, status, action, message, timed_out: false, duplicate }
+                Error::ActionFailed { id, state, status, action, message, timed_out: false, duplicate, typed }
             }
             Cause::ActionTimedOut { action } => {
                 let message = "it timed out".to_owned();
-                Error::ActionFailed { id, state, status, action, message, timed_out: true, duplicate }
+                Error::ActionFailed { id, state, status, action, message, timed_out: true, duplicate, typed }
             }
             cause if status.is_parked() => Error::Parked { id, state, cause, committed },
             Cause::NoRow if status == Status::Finished => Error::Finished { id, state, committed },

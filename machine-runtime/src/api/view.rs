@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::api::error::parse_state;
-use crate::format::journal::Cause;
+use crate::format::journal::{Cause, Entry};
 use crate::format::json::Json;
 use crate::store::Status;
 
@@ -21,8 +21,46 @@ pub struct Outcome<S> {
     pub status: Status,
     /// Whether this is the recorded result of an earlier call with the same key. Nothing ran.
     pub duplicate: bool,
-    /// Whether an action waits out a long backoff. The chain then goes on from `state` in the background.
+    /// Whether an action waits: out a long backoff, for its turn under a limit, or after `fire_in` for an engine. The
+    /// chain then goes on from `state` in the background.
     pub backing_off: bool,
+    /// The number of the commit that the call ended at, for [`at_step`](crate::Engine::at_step). It is 0 for the
+    /// duplicate of a call that release 0.1 served.
+    pub step: u64,
+}
+
+/// What [`Engine::ask`](crate::Engine::ask) gives. `R` is the table's `reply` type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Answer<S, R> {
+    /// Where the call left the instance.
+    pub outcome: Outcome<S>,
+    /// The last [`reply`](crate::Step::reply) of the chain's actions, if any gave one.
+    pub reply: Option<R>,
+}
+
+/// What a [feed](crate::Builder::feed) is told of one commit, or of a purge.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Change<S, C> {
+    /// The instance's id.
+    pub id: String,
+    /// The number of the commit. A purge has the number after the last commit's.
+    pub step: u64,
+    /// Its time, by the store's clock.
+    pub at: SystemTime,
+    /// The state that it left the instance in.
+    pub state: S,
+    /// Whether it left the instance alive, done or parked.
+    pub status: Status,
+    /// The version that the instance ran on.
+    pub version: u32,
+    /// The context as it left it.
+    pub ctx: C,
+    /// Its creation, arrivals, parking, dropped letters and operator's changes, in order. A purge has none.
+    pub entries: Vec<Entry>,
+    /// Whether the instance has been deleted. The other fields then show how it was last.
+    pub purged: bool,
 }
 
 /// What became of a call that only hands work over, such as `send`.
@@ -148,8 +186,24 @@ fn parse_view<S: FromStr, C: DeserializeOwned>(
 
 impl Outcome<String> {
     pub(crate) fn typed<S: FromStr>(self, id: &str) -> Result<Outcome<S>, Error<S>> {
-        let Self { state, status, duplicate, backing_off } = self;
-        Ok(Outcome { state: parse_state(id, &state)?, status, duplicate, backing_off })
+        let Self { state, status, duplicate, backing_off, step } = self;
+        Ok(Outcome { state: parse_state(id, &state)?, status, duplicate, backing_off, step })
+    }
+}
+
+impl Answer<String, Json> {
+    pub(crate) fn typed<S: FromStr, R: DeserializeOwned>(self, id: &str) -> Result<Answer<S, R>, Error<S>> {
+        let reply = self.reply.map(|json| crate::format::json::decode("its reply", json.as_str().as_bytes()));
+        let reply = reply.transpose().map_err(|reason| Error::undecodable(id, reason))?;
+        Ok(Answer { outcome: self.outcome.typed(id)?, reply })
+    }
+}
+
+impl Change<String, Json> {
+    pub(crate) fn typed<S: FromStr, C: DeserializeOwned>(self) -> Result<Change<S, C>, Error<S>> {
+        let (state, _, ctx) = parse_view(&self.id, &self.state, None, &self.ctx)?;
+        let Self { id, step, at, status, version, entries, purged, .. } = self;
+        Ok(Change { id, step, at, state, status, version, ctx, entries, purged })
     }
 }
 

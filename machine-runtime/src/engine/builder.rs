@@ -4,18 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::admin::Admin;
+use super::chain::Bridge;
 use super::check::Checker;
+use super::feed::Handler;
 use super::gateway::Gateway;
 use super::handle::Engine;
 use super::lock::{Lock, MemoryLock};
+use super::needs;
 use super::parts::{Dependencies, Parts};
 use super::program::{ActionFn, ActionTable, Actions, Typed};
 use super::settings::Settings;
 use super::time::{RealTime, Time};
+use super::traces::{Propagator, Tracer};
 use super::versions::{StartError, Versions};
 use crate::graph::Graph;
 use crate::store::Store;
-use crate::{Listener, Machine};
+use crate::{ActionResult, Change, Listener, Machine};
 
 /// Sets up an [`Engine`]. A durable machine's `engine` function returns one.
 #[must_use = "an engine does nothing until `start`"]
@@ -24,7 +28,10 @@ pub struct Builder<M: Machine> {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) actions: Box<dyn Actions<M>>,
     pub(crate) time: Arc<dyn Time>,
+    pub(crate) bridge: Option<Bridge>,
     settings: Settings,
+    tracer: Tracer,
+    handlers: Vec<(String, Handler)>,
     listeners: Vec<Box<dyn Listener<M>>>,
     lock: Arc<dyn Lock>,
 }
@@ -45,7 +52,10 @@ impl<M: Machine> Builder<M> {
             store,
             actions,
             time: Arc::new(RealTime),
+            bridge: None,
             settings: Settings::default(),
+            tracer: Tracer::default(),
+            handlers: Vec::new(),
             listeners: Vec::new(),
             lock: Arc::new(MemoryLock::default()),
         }
@@ -60,6 +70,65 @@ impl<M: Machine> Builder<M> {
     pub fn listener(mut self, listener: impl Listener<M>) -> Self {
         self.listeners.push(Box::new(listener));
         self
+    }
+
+    /// Adds a feed: a listener that loses nothing, whichever process makes a change and through any crash.
+    ///
+    /// Each creation, arrival, parking, dropped letter, operator's change and purge reaches `handler` at least once,
+    /// and in order for each instance. One that fails is tried again, and holds up only its own instance's changes.
+    /// The engines that have a feed share its work.
+    ///
+    /// An instance is marked with the feed by the first commit that such an engine makes to it. So give the feed to
+    /// every engine that creates instances, or name it there with [`feed_elsewhere`](Self::feed_elsewhere).
+    pub fn feed<F>(
+        mut self,
+        name: &str,
+        handler: impl Fn(Change<M::State, M::Context>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = ActionResult> + Send + 'static,
+    {
+        let erased: Handler = Box::new(move |change| match change.typed() {
+            Ok(change) => Box::pin(handler(change)),
+            Err(error) => Box::pin(std::future::ready(Err(error.to_string().into()))),
+        });
+        self.handlers.push((name.to_owned(), erased));
+        self.feed_elsewhere(name)
+    }
+
+    /// Marks instances with a [feed](Self::feed) whose handler runs in another process.
+    pub fn feed_elsewhere(self, name: &str) -> Self {
+        self.set(|settings| settings.feeds.push(name.to_owned()))
+    }
+
+    /// Ends a feed: takes its mark off each instance that this engine commits to, and throws its changes away.
+    pub fn drop_feed(mut self, name: &str) -> Self {
+        self.handlers.push((name.to_owned(), Box::new(|_| Box::pin(std::future::ready(Ok(()))))));
+        self.set(|settings| settings.dropped_feeds.push(name.to_owned()))
+    }
+
+    /// Takes every instance out of an index that the table no longer has. Without this, such instances are left to
+    /// programs that have it.
+    pub fn drop_index(self, name: &str) -> Self {
+        self.set(|settings| settings.dropped_indexes.push(name.to_owned()))
+    }
+
+    /// Continues each call's trace through the mail, timers, children and recovery that follow from it.
+    pub fn traces(self, propagator: impl Propagator) -> Self {
+        Self { tracer: Tracer(Some(Arc::new(propagator))), ..self }
+    }
+
+    /// Serves callers, and leaves timers, mail and recovery to other engines, as a web process may want to.
+    ///
+    /// A call still runs the actions of its own chain. Where other work is due first, it gets
+    /// [`Error::Conflict`](crate::Error::Conflict), or with `.wait(..)` waits for another engine to do that.
+    pub fn client_only(self) -> Self {
+        self.set(|settings| settings.client_only = true)
+    }
+
+    /// How long a letter of [`Engine::send_by`] waits for an instance to take its value; seven days by default.
+    pub fn early_mail_lifetime(self, lifetime: Duration) -> Self {
+        self.set(|settings| settings.early_mail_lifetime = lifetime)
     }
 
     /// Takes this lock on instances, in place of one that holds within the process.
@@ -83,7 +152,7 @@ impl<M: Machine> Builder<M> {
         self.set(|settings| settings.store_timeout = timeout)
     }
 
-    /// The most bytes of JSON in a context or an event; 1 MiB by default.
+    /// The most bytes of JSON in a context, an event or a reply; 1 MiB by default.
     pub fn max_bytes(self, bytes: usize) -> Self {
         self.set(|settings| settings.max_bytes = bytes)
     }
@@ -148,10 +217,10 @@ impl<M: Machine> Builder<M> {
     /// It must be called within a tokio runtime that has its time driver.
     ///
     /// # Errors
-    /// If a setting is out of range, the store fails, or the table does not agree with what the store has.
+    /// If a setting is out of range, the store fails or lacks what the table needs, or the table does not agree with what the store has.
     pub async fn start(self) -> Result<Engine<M>, StartError> {
         let parts = self.assemble().await?;
-        parts.tasks.spawn(parts.scheduler.clone().run());
+        parts.run_in_background();
         Ok(Engine::new(parts))
     }
 
@@ -165,9 +234,8 @@ impl<M: Machine> Builder<M> {
     /// Those of `start`, and [`StartError::Unreadable`].
     pub async fn check(self) -> Result<u64, StartError> {
         let Self { graph, store, actions, settings, listeners, .. } = self;
-        settings.check().map_err(|problem| StartError::Setting { problem })?;
-        let admin =
-            Admin { gateway: Gateway::new(store.clone(), settings.store_timeout), ..Admin::new(store, graph.name) };
+        store.abilities().require(needs::of(graph, &settings)?)?;
+        let admin = Admin::through(Gateway::new(store, settings.store_timeout), graph.name);
         Versions::check(graph, &admin, &settings).await?;
         let versions: Vec<_> = graph.versions().map(|graph| graph.version).collect();
         Checker { admin: &admin, program: &Typed { actions, listeners }, versions: &versions }.check_all().await
@@ -175,10 +243,9 @@ impl<M: Machine> Builder<M> {
 
     /// An engine that serves callers, and does not yet look for what is due.
     pub(crate) async fn assemble(self) -> Result<Parts, StartError> {
-        let Self { graph, store, actions, time, settings, listeners, lock } = self;
-        settings.check().map_err(|problem| StartError::Setting { problem })?;
+        let Self { graph, store, actions, time, bridge, settings, tracer, handlers, listeners, lock } = self;
         let program = Box::new(Typed { actions, listeners });
-        Parts::assemble(graph, Dependencies { store, lock, time, program }, settings).await
+        Parts::assemble(graph, Dependencies { store, lock, time, program, bridge, tracer, handlers }, settings).await
     }
 }
 

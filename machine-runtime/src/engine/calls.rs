@@ -1,21 +1,24 @@
 //! The calls that take options before they are awaited.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::admin::Admin;
+use super::admin::StagedLetter;
 use super::parts::Parts;
 use super::request::{Creation, Request};
 use super::settings::Settings;
 use crate::api::input::{self, Caller};
 use crate::api::view::Sent;
 use crate::format::event::IncomingEvent;
+use crate::format::index::CheckedContext;
 use crate::format::json::Json;
 use crate::format::receipt::Claim;
 use crate::step::Command;
-use crate::{Error, Machine, Outcome};
+use crate::store::Tag;
+use crate::{Answer, Error, Machine, Outcome, Replies};
 
 pub(super) type Reply<M, T> = Result<T, Error<<M as Machine>::State>>;
 
@@ -25,7 +28,7 @@ pub(super) struct Call {
     id: String,
     caller: Caller,
     wait: Duration,
-    context: Option<Result<Json, Error>>,
+    context: Option<Result<CheckedContext, Error>>,
     version: Option<u32>,
     adopt_at: Option<String>,
     incoming: Option<Result<IncomingEvent, Error>>,
@@ -38,7 +41,7 @@ impl Call {
     }
 
     pub fn creating<M: Machine>(self, settings: &Settings, ctx: &M::Context, adopt_at: Option<M::State>) -> Self {
-        let context = input::value("context", ctx, settings.max_bytes).map(|(json, _)| json);
+        let context = input::context::<M>(ctx, settings.max_bytes).map(|(checked, _)| checked);
         Self { context: Some(context), adopt_at: adopt_at.map(|state| state.to_string()), ..self }
     }
 
@@ -46,28 +49,33 @@ impl Call {
         Self { incoming: Some(input::event::<M>(event, settings.max_bytes)), ..self }
     }
 
-    pub fn request(self, admin: &Admin) -> Result<Request, Error> {
+    pub fn request(self, parts: &Parts) -> Result<Request, Error> {
         let Self { id, caller, context, version, adopt_at, incoming, .. } = self;
-        let instance = admin.instance(&id)?;
+        let instance = parts.admin.instance(&id)?;
         caller.check()?;
         let Caller { key, actor } = caller;
-        let creation =
-            context.transpose()?.map(|context| Creation { context, version, adopt_at, actor: actor.clone() });
+        let creation = context.transpose()?.map(|context| Creation { context, version, adopt_at });
         let mut incoming = incoming.transpose()?;
         incoming.iter_mut().for_each(|incoming| incoming.actor.clone_from(&actor));
-        Ok(Request { instance, claim: key.map(|key| Claim::new(key, incoming.as_ref())), creation, incoming })
+        let claim = key.map(|key| Claim::new(key, incoming.as_ref()));
+        Ok(Request { instance, claim, creation, incoming, actor, trace: parts.driver.tracer.current() })
+    }
+
+    /// Returns the instance's id with the answer.
+    async fn ask(self, parts: &Parts) -> Result<(Arc<str>, Answer<String, Json>), Error> {
+        let wait = self.wait;
+        let request = self.request(parts)?;
+        Ok((request.instance.id.clone(), parts.server.clone().call(request, wait).await?))
     }
 
     async fn make<M: Machine>(self, parts: &Parts) -> Reply<M, Outcome<M::State>> {
-        let (id, wait) = (self.id.clone(), self.wait);
-        let request = self.request(&parts.admin).map_err(Error::typed)?;
-        let reply = parts.server.clone().call(request, wait).await;
-        reply.map_err(Error::typed)?.typed(&id)
+        let (id, answer) = self.ask(parts).await.map_err(Error::parsed)?;
+        answer.outcome.typed(&id)
     }
 }
 
 macro_rules! calls {
-    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } -> $output:ty;)*) => {
+    ($($(#[$doc:meta])* $name:ident: $bound:ident { $($field:ident: $type:ty),* } -> $output:ty;)*) => {
         $($(#[$doc])*
         #[must_use = "nothing happens until it is awaited"]
         pub struct $name<'a, M: Machine> {
@@ -85,7 +93,7 @@ macro_rules! calls {
             }
         }
 
-        impl<'a, M: Machine> IntoFuture for $name<'a, M> {
+        impl<'a, M: $bound> IntoFuture for $name<'a, M> {
             type Output = Result<$output, Error<M::State>>;
             type IntoFuture = BoxFuture<'a, Self::Output>;
 
@@ -104,13 +112,15 @@ macro_rules! calls {
 
 calls! {
     /// A call to [`Engine::fire`](super::Engine::fire). Await it.
-    Fire {} -> Outcome<M::State>;
+    Fire: Machine {} -> Outcome<M::State>;
+    /// A call to [`Engine::ask`](super::Engine::ask). Await it.
+    Ask: Replies {} -> Answer<M::State, M::Reply>;
     /// A call to [`Engine::create`](super::Engine::create) or [`adopt`](super::Engine::adopt). Await it.
-    Create {} -> Outcome<M::State>;
-    /// A call to [`Engine::send`](super::Engine::send). Await it.
-    Post {} -> Sent;
+    Create: Machine {} -> Outcome<M::State>;
+    /// A call to [`Engine::send`](super::Engine::send) or [`send_by`](super::Engine::send_by). Await it.
+    Post: Machine { value: Option<Result<Tag, Error>> } -> Sent;
     /// An operator's retry, skip, move or migration. Await it.
-    Operation { command: Command } -> Outcome<M::State>;
+    Operation: Machine { command: Command } -> Outcome<M::State>;
 }
 
 macro_rules! option {
@@ -142,6 +152,16 @@ impl<M: Machine> Fire<'_, M> {
     }
 }
 
+impl<M: Replies> Ask<'_, M> {
+    option!(key);
+    option!(wait);
+
+    async fn run(self) -> Reply<M, Answer<M::State, M::Reply>> {
+        let (id, answer) = self.call.ask(self.parts).await.map_err(Error::parsed)?;
+        answer.typed(&id)
+    }
+}
+
 impl<M: Machine> Create<'_, M> {
     option!(key);
     option!(wait);
@@ -166,14 +186,40 @@ impl<M: Machine> Create<'_, M> {
 impl<M: Machine> Post<'_, M> {
     option!(key);
 
+    /// Creates the instance with this context if there is none, in one commit with the letter. Its entries run first.
+    #[allow(clippy::needless_pass_by_value, reason = "a context is given away, and reads better so")]
+    pub fn or_create(self, ctx: M::Context) -> Self {
+        Self { call: self.call.creating::<M>(&self.parts.settings, &ctx, None), ..self }
+    }
+
+    pub(super) fn staged(self) -> Result<StagedLetter, Error> {
+        let (parts, value) = (self.parts, self.value.transpose()?);
+        let mut request = self.call.request(parts)?;
+        let mut incoming = request.incoming.take().expect("`send` is given an event");
+        incoming.trace.clone_from(&request.trace);
+        let caller = Caller { key: request.claim.take().map(|claim| claim.key), actor: request.actor.clone() };
+        let mut staged = parts.admin.stage(&request.instance.id, incoming, caller)?;
+        match (value, &request.creation) {
+            (Some(_), Some(_)) => return Err(Error::refused("`or_create` needs an id, so it cannot follow `send_by`")),
+            (Some(tag), None) => staged.address_by(tag, parts.settings.early_mail_lifetime),
+            (None, Some(creation)) => {
+                let (mut draft, token) = (creation.draft(&request, &parts.driver)?, parts.admin.random.token());
+                request.open_chain(&mut draft);
+                staged.or_create(draft.write(token, None), token);
+            }
+            (None, None) => {}
+        }
+        Ok(staged)
+    }
+
     async fn run(self) -> Reply<M, Sent> {
-        let Call { id, caller, incoming, .. } = self.call;
-        let incoming = incoming.expect("`send` is given an event").map_err(Error::typed)?;
-        let _place = self.parts.send_places.take().await;
-        let _admission = self.parts.tasks.admit().map_err(Error::typed)?;
-        let sent = self.parts.admin.post(&id, incoming, caller).await;
-        self.parts.wakeup.expect_mail();
-        sent.map_err(Error::typed)
+        let parts = self.parts;
+        let staged = self.staged().map_err(Error::parsed)?;
+        let _place = parts.send_places.take().await;
+        let _admission = parts.tasks.admit().map_err(Error::parsed)?;
+        let sent = parts.admin.post(&staged).await;
+        parts.wakeup.expect_mail();
+        sent.map_err(Error::parsed)
     }
 }
 
@@ -181,12 +227,13 @@ impl<M: Machine> Operation<'_, M> {
     async fn run(self) -> Reply<M, Outcome<M::State>> {
         let Self { parts, call, command, .. } = self;
         if let Command::Migrate { version, .. } = command {
-            parts.versions.plan_in_table(version).map_err(Error::typed)?;
+            parts.versions.plan_in_table(version).map_err(Error::parsed)?;
         }
-        let _admission = parts.tasks.admit().map_err(Error::typed)?;
+        let _admission = parts.tasks.admit().map_err(Error::parsed)?;
         let mut admin = parts.admin.clone();
         admin.actor.clone_from(&call.caller.actor);
-        admin.command_with(&call.id, &command, parts.versions.table()).await.map_err(Error::typed)?;
+        admin.command_with(&call.id, &command, parts.versions.table()).await.map_err(Error::parsed)?;
+        parts.wakeup.expect_changes();
         let id = call.id.clone();
         // A scheduler may get to the instance first, and then this waits for it.
         let caught_up = Call { wait: parts.settings.lease, ..call }.make::<M>(parts).await;

@@ -4,13 +4,16 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
+
 use super::admin::{Admin, History};
-use super::calls::{Call, Create, Fire, Operation, Post, Reply};
+use super::calls::{Ask, Call, Create, Fire, Operation, Post, Reply};
 use super::parts::Parts;
+use crate::api::input;
 use crate::api::view::{Instance, Snapshot, Summary};
 use crate::step::Command;
 use crate::store::{Filter, Status};
-use crate::{Error, Machine};
+use crate::{Error, Machine, Replies};
 
 /// Runs the instances of one durable machine on a store.
 ///
@@ -51,18 +54,40 @@ impl<M: Machine> Engine<M> {
         Fire { parts: &self.parts, call, machine: PhantomData }
     }
 
+    /// Does as [`fire`](Self::fire), and also gives the [reply](crate::Step::reply) of the chain's actions. A duplicate
+    /// gets the first call's.
+    pub fn ask(&self, id: impl AsRef<str>, event: M::Event) -> Ask<'_, M>
+    where
+        M: Replies,
+    {
+        let call = Call::new(id.as_ref()).with_event::<M>(&self.parts.settings, &event);
+        Ask { parts: &self.parts, call, machine: PhantomData }
+    }
+
     /// Puts an event in the instance's durable inbox, even while it is busy or parked, and returns.
     ///
     /// Mail is applied in order. An event that the state defers waits for the next state, and any other that does
     /// not fit is journalled as dropped.
     pub fn send(&self, id: impl AsRef<str>, event: M::Event) -> Post<'_, M> {
         let call = Call::new(id.as_ref()).with_event::<M>(&self.parts.settings, &event);
-        Post { parts: &self.parts, call, machine: PhantomData }
+        Post { parts: &self.parts, call, value: None, machine: PhantomData }
+    }
+
+    /// [Sends](Self::send) an event to whichever instance has `value` in the unique index `index`.
+    ///
+    /// If none has it yet, the letter waits in the store until one does, or until its
+    /// [lifetime](crate::Builder::early_mail_lifetime) ends. A key belongs to the value for that long, and from
+    /// delivery to the instance too.
+    pub fn send_by(&self, index: &str, value: impl Serialize, event: M::Event) -> Post<'_, M> {
+        // The id is a stand-in, since the store finds the real one.
+        let call = Call::new(index).with_event::<M>(&self.parts.settings, &event);
+        let value = Some(input::unique_value(self.parts.driver.graph, index, &value));
+        Post { parts: &self.parts, call, value, machine: PhantomData }
     }
 
     /// The instance as it is now. Reading it runs nothing.
     pub async fn get(&self, id: impl AsRef<str>) -> Reply<M, Instance<M::State, M::Context>> {
-        self.admin().get(id.as_ref()).await.map_err(Error::typed)?.typed()
+        self.admin().get(id.as_ref()).await.map_err(Error::parsed)?.typed()
     }
 
     /// Waits until the instance is in `state`, or has passed through it during the wait, and returns it as it is then.
@@ -106,7 +131,7 @@ impl<M: Machine> Engine<M> {
     /// Up to `limit` matching instances (at most 10,000) by ascending id. For the next page, give the last id as
     /// `after`.
     pub async fn list(&self, filter: &Filter, after: Option<&str>, limit: usize) -> Reply<M, Vec<Summary>> {
-        self.admin().list(filter, after, limit).await.map_err(Error::typed)
+        self.admin().list(filter, after, limit).await.map_err(Error::parsed)
     }
 
     /// The instance's journal, oldest entry first.
@@ -116,22 +141,24 @@ impl<M: Machine> Engine<M> {
 
     /// The state and context as the commit with this [`Entry::step`](crate::Entry::step) left them.
     pub async fn at_step(&self, id: impl AsRef<str>, step: u64) -> Reply<M, Snapshot<M::State, M::Context>> {
-        self.admin().at_step(id.as_ref(), step).await.map_err(Error::typed)?.typed(id.as_ref())
+        self.admin().at_step(id.as_ref(), step).await.map_err(Error::parsed)?.typed(id.as_ref())
     }
 
     /// The state and context as they were at this time, by the store's clock.
     pub async fn at_time(&self, id: impl AsRef<str>, time: SystemTime) -> Reply<M, Snapshot<M::State, M::Context>> {
-        self.admin().at_time(id.as_ref(), time).await.map_err(Error::typed)?.typed(id.as_ref())
+        self.admin().at_time(id.as_ref(), time).await.map_err(Error::parsed)?.typed(id.as_ref())
     }
 
     /// Deletes the journal before this step, with the payloads and contexts in it. The last step always stays.
     pub async fn trim(&self, id: impl AsRef<str>, before_step: u64) -> Reply<M, ()> {
-        self.admin().trim(id.as_ref(), before_step).await.map_err(Error::typed)
+        self.admin().trim(id.as_ref(), before_step).await.map_err(Error::parsed)
     }
 
     /// Deletes an instance with its journal, keys and mail, unless an action is running on it.
     pub async fn purge(&self, id: impl AsRef<str>) -> Reply<M, ()> {
-        self.admin().purge(id.as_ref()).await.map_err(Error::typed)
+        let purged = self.admin().purge(id.as_ref()).await;
+        self.parts.wakeup.expect_changes();
+        purged.map_err(Error::parsed)
     }
 
     /// Has a parked instance try again what failed, with its retries renewed. It also ends a backoff.
@@ -165,13 +192,13 @@ impl<M: Machine> Engine<M> {
 
     /// Publishes a draft or deprecated version. New instances take the newest published one.
     pub async fn publish(&self, version: u32) -> Reply<M, ()> {
-        self.admin().publish(version).await.map_err(Error::typed)?;
+        self.admin().publish(version).await.map_err(Error::parsed)?;
         Ok(self.parts.versions.refresh().await?)
     }
 
     /// Keeps new instances off this version. Those on it run on.
     pub async fn deprecate(&self, version: u32) -> Reply<M, ()> {
-        self.admin().deprecate(version).await.map_err(Error::typed)?;
+        self.admin().deprecate(version).await.map_err(Error::parsed)?;
         Ok(self.parts.versions.refresh().await?)
     }
 

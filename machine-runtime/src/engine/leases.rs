@@ -11,7 +11,8 @@ use tokio::time::{Instant, sleep};
 use super::gateway::Gateway;
 use super::lock::Lock;
 use super::wakeup::Wakeup;
-use crate::store::{InstanceKey, StoreError, StoreErrorKind};
+use crate::api::transaction::Turn;
+use crate::store::{InstanceKey, Stamp, StoreError, StoreErrorKind};
 use crate::sync::{RandomSource, locked};
 
 /// A lease outlives two renewals that fail.
@@ -30,6 +31,7 @@ pub(super) struct Leases {
 struct Held {
     instance: InstanceKey,
     since: Instant,
+    turn: Option<Arc<Turn>>,
 }
 
 /// The right to work on one instance. Its token owns both the lock and any lease.
@@ -65,7 +67,7 @@ impl Leases {
             true
         });
         acquired.then(|| {
-            locked(&self.held).insert(token, Held { instance: instance.clone(), since: Instant::now() });
+            locked(&self.held).insert(token, Held { instance: instance.clone(), since: Instant::now(), turn: None });
             HeldLock { leases: self, instance, token, longest_sleep, letters_before, due_soon: false }
         })
     }
@@ -83,6 +85,7 @@ impl Leases {
         let mut leases: Vec<_> = locked(&self.held)
             .iter()
             .filter(|(_, held)| held.since.elapsed() >= period / 2)
+            .filter(|(_, held)| !held.turn.as_ref().is_some_and(|turn| turn.is_in_transaction()))
             .map(|(&token, held)| (held.instance.clone(), token))
             .collect();
         leases.sort();
@@ -97,6 +100,15 @@ impl Leases {
 }
 
 impl HeldLock<'_> {
+    /// The turn to commit to the instance. Its lease is not renewed while a transaction has that.
+    pub fn new_turn(&self, last_commit: Stamp) -> Arc<Turn> {
+        let turn = Turn::new(last_commit);
+        if let Some(held) = locked(&self.leases.held).get_mut(&self.token) {
+            held.turn = Some(turn.clone());
+        }
+        turn
+    }
+
     /// Renews the lease now, and says whether it is still ours.
     pub async fn confirm(&self) -> Result<bool, StoreError> {
         let (gateway, lifetime) = (&self.leases.gateway, self.leases.lifetime);

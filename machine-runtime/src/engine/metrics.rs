@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::admin::FeedLag;
 use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::graph::Graph;
 use crate::store::Status;
@@ -47,6 +48,8 @@ fn describe() {
         ("machine_takeovers_total", "Actions taken over from an engine whose lease ran out."),
         ("machine_conflicts_total", "Calls turned away because their instance was busy."),
         ("machine_dropped_mail_total", "Letters that did not fit their instance's state."),
+        ("machine_expired_mail_total", "Letters that no instance took the value of within their lifetime."),
+        ("machine_feed_failures_total", "Times that a feed's handler failed."),
         ("machine_parked_total", "Times that an instance was parked."),
     ] {
         facade!(describe_counter!(name, facade::Unit::Count, description));
@@ -61,10 +64,12 @@ fn describe() {
     for (name, description) in [
         ("machine_parked_instances", "Parked instances in the whole store, up to 1,000 a status."),
         ("machine_unserved_instances", "Instances that no running program can serve, by reason."),
+        ("machine_feed_changes", "Changes that wait for a feed's handler, in the whole store."),
         ("machine_saturated", "1 while work of this kind has waited over two seconds for its turn."),
     ] {
         facade!(describe_gauge!(name, facade::Unit::Count, description));
     }
+    facade!(describe_gauge!("machine_feed_lag_seconds", facade::Unit::Seconds, "Age of a feed's oldest change."));
 }
 
 /// Describes the metrics, and starts the counters of rare events at zero. A series that is born at 1 shows no
@@ -76,6 +81,9 @@ pub(super) fn register(graph: &'static Graph) {
     emit!(counter "machine_conflicts_total" { machine: machine }.increment(0));
     emit!(counter "machine_dropped_mail_total" { machine: machine }.increment(0));
     emit!(counter "machine_parked_total" { machine: machine }.increment(0));
+    if graph.indexes.iter().any(|index| index.unique) {
+        expired_mail(machine, 0);
+    }
     unserved(machine, UNREADABLE, 0);
     unserved(machine, UNKNOWN_VERSION, 0);
     for action in graph.actions {
@@ -133,6 +141,20 @@ pub(super) fn record(machine: &'static str, entry: &Entry, transition_began: Ins
 
 pub(super) fn parked(machine: &str) {
     emit!(counter "machine_parked_total" { machine: machine.to_owned() }.increment(1));
+}
+
+pub(super) fn expired_mail(machine: &str, letters: usize) {
+    emit!(counter "machine_expired_mail_total" { machine: machine.to_owned() }.increment(letters as u64));
+}
+
+pub(super) fn feed_failures(machine: &str, feed: &str, failures: u64) {
+    emit!(counter "machine_feed_failures_total" { machine: machine.to_owned(), feed: feed.to_owned() }.increment(failures));
+}
+
+pub(super) fn feed_lag(machine: &str, lag: &FeedLag) {
+    let FeedLag { name, changes, behind } = lag;
+    emit!(gauge "machine_feed_lag_seconds" { machine: machine.to_owned(), feed: name.clone() }.set(*behind));
+    emit!(gauge "machine_feed_changes" { machine: machine.to_owned(), feed: name.clone() }.set(*changes as f64));
 }
 
 pub(super) fn conflict(machine: &str) {

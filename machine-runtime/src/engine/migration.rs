@@ -50,8 +50,8 @@ impl<M: Machine> MigrateAll<'_, M> {
     }
 
     async fn run(self) -> Reply<M, Migrated<M::State>> {
-        self.engine.parts.versions.plan_in_table(self.version).map_err(Error::typed)?;
-        Caller { key: None, actor: self.actor.clone() }.check().map_err(Error::typed)?;
+        self.engine.parts.versions.plan_in_table(self.version).map_err(Error::parsed)?;
+        Caller { key: None, actor: self.actor.clone() }.check().map_err(Error::parsed)?;
         let mut migrated = Migrated { instances: 0, left: Vec::new() };
         for status in UNFINISHED {
             if self.filter.status.is_none_or(|wanted| wanted == status) {

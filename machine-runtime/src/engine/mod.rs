@@ -9,30 +9,36 @@ pub mod lock;
 
 // What the parts above them share.
 mod leases;
+mod limits;
 mod metrics;
 mod observe;
 pub(crate) mod program;
 mod saturation;
 pub(crate) mod settings;
+mod stragglers;
 mod tasks;
 mod throttle;
 pub(crate) mod time;
+mod traces;
 mod versions;
 mod wakeup;
 
 // Working on one instance.
-mod chain;
+pub(crate) mod chain;
 mod check;
 mod visit;
 
-// The three sources of work: callers, what is due, and chores.
+// The sources of work: callers, what is due, feeds, and chores.
 mod agenda;
+pub(crate) mod feed;
+pub(crate) mod indexing;
 pub(crate) mod request;
 pub(crate) mod scheduler;
 mod upkeep;
 mod waiters;
 
 // The parts put together.
+mod needs;
 mod parts;
 
 // What users hold.
@@ -41,9 +47,11 @@ mod calls;
 mod handle;
 mod migration;
 mod staged;
+mod staged_event;
 
 pub use builder::Builder;
-pub use calls::{Create, Fire, Operation, Post};
+pub use calls::{Ask, Create, Fire, Operation, Post};
 pub use handle::Engine;
 pub use migration::{MigrateAll, Migrated};
+pub use traces::Propagator;
 pub use versions::StartError;

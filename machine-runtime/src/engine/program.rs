@@ -1,7 +1,6 @@
 //! The user's code behind one object, with its types erased and its panics caught.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use futures_util::future::BoxFuture;
 
@@ -9,12 +8,13 @@ use crate::api::action::StepFacts;
 use crate::api::input;
 use crate::api::machine::Deadline;
 use crate::format::event::IncomingEvent;
+use crate::format::index::{CheckedContext, Indexed};
 use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::format::json::{self, Json};
 use crate::graph::Graph;
 use crate::step::{Code, Invocation, Value};
 use crate::store::InstanceKey;
-use crate::sync::panic_message;
+use crate::sync::caught;
 use crate::{ActionError, ActionResult, Listener, Machine, Step, Transition};
 
 /// A running action.
@@ -46,13 +46,15 @@ impl<M: Machine, A: Send + Sync> Actions<M> for ActionTable<M, A> {
 
 /// What a completed action leaves.
 pub(super) struct ActionOutput {
-    pub context: Json,
+    pub context: CheckedContext,
     pub ctx: Value,
     pub outbox: Vec<(InstanceKey, IncomingEvent)>,
+    pub reply: Option<Json>,
 }
 
 pub(super) trait Program: Code {
-    fn context(&self, json: &[u8]) -> Result<Value, String>;
+    /// A stored context's values in each index.
+    fn indexes(&self, json: &[u8]) -> Result<Vec<Indexed>, String>;
     fn act<'a>(
         &'a self,
         call: &'a Invocation,
@@ -67,16 +69,27 @@ pub(super) struct Typed<M: Machine> {
     pub listeners: Vec<Box<dyn Listener<M>>>,
 }
 
-/// `what` names the code for the error, as in "a guard".
-fn caught<T>(what: &str, code: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| Err(format!("{what} {}", panic_message(&*panic))))
-}
+const OWN_VALUES: &str = "a program is given only the values that it made";
 
 fn typed<T: 'static>(value: &Value) -> &T {
-    value.downcast_ref().expect("a program is given only the values that it made")
+    value.downcast_ref().expect(OWN_VALUES)
 }
 
 impl<M: Machine> Code for Typed<M> {
+    fn context(&self, json: &[u8]) -> Result<Value, String> {
+        caught("decoding", || Ok(Box::new(json::decode::<M::Context>("its context", json)?) as Value))
+    }
+
+    fn inline(&self, call: &Invocation, ctx: &mut Value, max_bytes: usize) -> Result<CheckedContext, String> {
+        let ctx = ctx.downcast_mut().expect(OWN_VALUES);
+        caught("it", || {
+            M::inline(&call.action, ctx, call.arguments.as_ref().map_or("null", Json::as_str))?;
+            let checked;
+            (checked, *ctx) = input::context::<M>(ctx, max_bytes).map_err(|error| error.to_string())?;
+            Ok(checked)
+        })
+    }
+
     fn event(&self, json: &Json) -> Result<Value, String> {
         caught("decoding", || Ok(Box::new(json::decode::<M::Event>("the event", json.as_str().as_bytes())?) as Value))
     }
@@ -100,8 +113,8 @@ impl<M: Machine> Code for Typed<M> {
 }
 
 impl<M: Machine> Program for Typed<M> {
-    fn context(&self, json: &[u8]) -> Result<Value, String> {
-        caught("decoding", || Ok(Box::new(json::decode::<M::Context>("its context", json)?) as Value))
+    fn indexes(&self, json: &[u8]) -> Result<Vec<Indexed>, String> {
+        input::indexes::<M>(typed(&self.context(json)?)).map_err(|error| error.to_string())
     }
 
     fn act<'a>(
@@ -111,11 +124,11 @@ impl<M: Machine> Program for Typed<M> {
         facts: StepFacts,
     ) -> BoxFuture<'a, Result<ActionOutput, ActionError>> {
         Box::pin(async move {
-            let mut step = Step::new(*ctx.downcast().expect("a program is given only the values that it made"), facts);
+            let mut step = Step::new(*ctx.downcast().expect(OWN_VALUES), facts);
             let arguments = call.arguments.as_ref().map_or("null", Json::as_str);
             self.actions.start(&call.action, &mut step, arguments).map_err(ActionError::permanent)?.await?;
-            let (context, ctx) = input::value("context", &step.ctx, step.facts.max_bytes)?;
-            Ok(ActionOutput { context, ctx: Box::new(ctx), outbox: step.outbox })
+            let (context, ctx) = input::context::<M>(&step.ctx, step.facts.max_bytes)?;
+            Ok(ActionOutput { context, ctx: Box::new(ctx), outbox: step.outbox, reply: step.reply.transpose()? })
         })
     }
 

@@ -15,20 +15,20 @@ use super::metrics;
 use super::saturation::{Places, Work};
 use super::settings::SHORT_BACKOFF;
 use super::tasks::{CALLERS, Tasks, is_within_action};
-use super::versions::Versions;
 use super::visit::Visit;
 use super::waiters::WaitQueues;
 use crate::api::reply::Delivery;
 use crate::format::event::IncomingEvent;
+use crate::format::index::CheckedContext;
 use crate::format::json::Json;
 use crate::format::receipt::{Claim, Stage};
+use crate::format::trace::Trace;
 use crate::step::{Draft, Origin};
 use crate::store::{InstanceKey, Listing, Loaded};
-use crate::sync::RandomSource;
-use crate::{Error, Outcome};
+use crate::{Answer, Error, Outcome};
 
 /// How many timers and new letters a caller lets go first, beside the mail that was waiting when it came.
-const MAX_GOING_FIRST: u32 = 64;
+pub(super) const MAX_GOING_FIRST: u32 = 64;
 
 /// With neither a creation nor an event, it asks only that the instance catch up with what is due.
 #[derive(Clone)]
@@ -37,17 +37,18 @@ pub(crate) struct Request {
     pub claim: Option<Claim>,
     pub creation: Option<Creation>,
     pub incoming: Option<IncomingEvent>,
+    pub actor: Option<String>,
+    pub trace: Option<Trace>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Creation {
-    pub context: Json,
+    pub context: CheckedContext,
     pub version: Option<u32>,
     pub adopt_at: Option<String>,
-    pub actor: Option<String>,
 }
 
-pub(crate) type Reply = Result<Outcome<String>, Error>;
+pub(crate) type Reply = Result<Answer<String, Json>, Error>;
 
 /// Whatever answers an engine's callers.
 pub(crate) trait Server: Send + Sync {
@@ -166,8 +167,7 @@ impl Requests {
     async fn serve(&self, lock: &mut HeldLock<'_>, request: &Request) -> Reply {
         let id = &*request.instance.id;
         // Most ids are new, so a creation is tried before anything is loaded. Its refusal holds only if the id is new.
-        let new_draft =
-            |creation: &Creation| creation.draft(&request.instance, &self.driver.versions, &self.driver.random);
+        let new_draft = |creation: &Creation| creation.draft(request, &self.driver);
         let unborn_reply = match request.creation.as_ref().map(new_draft) {
             None => None,
             Some(Err(error)) => Some(Err(error)),
@@ -202,7 +202,11 @@ impl Requests {
             }
             let Listing { state, status, .. } = draft.listing.clone();
             if request.incoming.is_none() && !draft.is_leased() {
-                return Ok(Outcome { state, status, duplicate: false, backing_off: draft.is_busy() });
+                let (backing_off, step) = (draft.is_busy(), draft.stamp.revision);
+                return Ok(Answer {
+                    outcome: Outcome { state, status, duplicate: false, backing_off, step },
+                    reply: None,
+                });
             }
             if let Some(cause) = draft.parked() {
                 return Err(Error::Parked { id: id.into(), state, cause: cause.clone(), committed: false });
@@ -221,7 +225,7 @@ impl Requests {
     /// Runs the request's own chain. `None` if it lost the race for its first commit, and so has done nothing.
     async fn run(&self, lock: &mut HeldLock<'_>, request: &Request, mut draft: Draft) -> Option<Reply> {
         let id = &*request.instance.id;
-        draft.open_chain(request.claim.clone(), request.incoming.clone());
+        request.open_chain(&mut draft);
         let chain = match Chain::new(&self.driver, lock, draft) {
             Ok(chain) => chain,
             Err((_, error)) => return Some(Err(error)),
@@ -236,27 +240,30 @@ impl Requests {
 }
 
 impl Creation {
-    pub(super) fn draft(
-        &self,
-        instance: &InstanceKey,
-        versions: &Versions,
-        random: &RandomSource,
-    ) -> Result<Draft, Error> {
-        let plan = versions.plan_for_new(self.version)?;
+    pub(super) fn draft(&self, request: &Request, driver: &Driver) -> Result<Draft, Error> {
+        let plan = driver.versions.plan_for_new(self.version)?;
         let version = plan.graph.version;
         let state = self.adopt_at.clone().unwrap_or_else(|| plan.graph.initial.into());
         if self.adopt_at.is_some() && plan.definition.leaf(&state).is_none() {
             return Err(Error::refused(format!("version {version} has no state `{state}` to adopt an instance at")));
         }
-        let origin = Origin { adopted: self.adopt_at.is_some(), actor: self.actor.clone() };
+        let origin = Origin { adopted: self.adopt_at.is_some(), actor: request.actor.clone() };
         let listing = Listing { version, state, ..Listing::default() };
-        Ok(Draft::create(instance.clone(), random.token(), listing, self.context.clone(), origin))
+        let mut draft =
+            Draft::create(request.instance.clone(), driver.random.token(), listing, self.context.clone(), origin);
+        driver.settings.mark(&mut draft);
+        Ok(draft)
     }
 }
 
 impl Request {
+    pub(super) fn open_chain(&self, draft: &mut Draft) {
+        draft.open_chain(self.claim.clone(), self.incoming.clone());
+        draft.attribute_chain(self.actor.clone(), self.trace.clone());
+    }
+
     /// The reply that follows from the key's receipt, or from there being an instance already.
-    fn answer_from(&self, loaded: &Loaded) -> Option<Reply> {
+    pub(super) fn answer_from(&self, loaded: &Loaded) -> Option<Reply> {
         let id = &*self.instance.id;
         let Some((claim, receipt)) = self.claim.as_ref().zip(loaded.receipt.as_ref()) else {
             let exists = self.creation.is_some() && loaded.record.is_some();

@@ -137,9 +137,9 @@ impl Scheduler {
         }
     }
 
-    /// The instances that are due. An engine that is stopping has none.
+    /// The instances that are due. An engine that is stopping has none, nor has one that only serves callers.
     pub async fn due(&self, limit: usize) -> Result<Due, StoreError> {
-        if self.tasks.is_stopping() {
+        if self.tasks.is_stopping() || self.driver.settings.client_only {
             return Ok(Due::default());
         }
         let Driver { machine, gateway, versions, .. } = &*self.driver;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::admin::DEFAULT_INBOX_CAPACITY;
+use super::admin::{DEFAULT_EARLY_MAIL_LIFETIME, DEFAULT_INBOX_CAPACITY};
 use super::gateway::DEFAULT_STORE_TIMEOUT;
-use crate::api::input::DEFAULT_MAX_BYTES;
+use crate::api::input::{self, DEFAULT_MAX_BYTES};
+use crate::step::Draft;
 
 /// A backoff up to this long is slept through, with the lease held and the caller waiting.
 pub(crate) const SHORT_BACKOFF: Duration = Duration::from_secs(2);
@@ -23,6 +24,12 @@ pub(crate) struct Settings {
     pub drafts: Vec<u32>,
     pub replace_definitions: bool,
     pub drop_failed_mail: bool,
+    pub client_only: bool,
+    pub early_mail_lifetime: Duration,
+    /// The feeds that instances are marked with, wherever their handlers run.
+    pub feeds: Vec<String>,
+    pub dropped_feeds: Vec<String>,
+    pub dropped_indexes: Vec<String>,
     pub seed: Option<u64>,
 }
 
@@ -34,6 +41,12 @@ impl Settings {
     /// Whoever sets `max_background` alone means it as the limit on all that runs in the background.
     pub fn max_slow(&self) -> usize {
         self.max_slow.unwrap_or(if self.max_background.is_some() { 0 } else { 4096 })
+    }
+
+    /// Puts the instance in this program's feeds, and takes it out of the feeds and indexes that have been dropped.
+    pub fn mark(&self, draft: &mut Draft) {
+        draft.mark_feeds(&self.feeds, &self.dropped_feeds);
+        draft.drop_indexes(&self.dropped_indexes);
     }
 
     pub fn check(&self) -> Result<(), String> {
@@ -51,6 +64,16 @@ impl Settings {
         }
         if let Some((name, count)) = counts.iter().find(|(_, count)| !(1..=1_000_000).contains(count)) {
             return Err(format!("`{name}` must be from 1 to a million, not {count}"));
+        }
+        if self.early_mail_lifetime.is_zero() {
+            return Err("`early_mail_lifetime` must be above zero".into());
+        }
+        let mut feeds = std::collections::BTreeSet::new();
+        for feed in self.feeds.iter().chain(&self.dropped_feeds) {
+            input::name("name of a feed", feed).map_err(|error| error.to_string())?;
+            if !feeds.insert(feed) {
+                return Err(format!("the feed {feed:?} is named twice"));
+            }
         }
         Ok(())
     }
@@ -71,6 +94,11 @@ impl Default for Settings {
             drafts: Vec::new(),
             replace_definitions: false,
             drop_failed_mail: false,
+            client_only: false,
+            early_mail_lifetime: DEFAULT_EARLY_MAIL_LIFETIME,
+            feeds: Vec::new(),
+            dropped_feeds: Vec::new(),
+            dropped_indexes: Vec::new(),
             seed: None,
         }
     }

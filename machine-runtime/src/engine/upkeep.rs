@@ -34,6 +34,7 @@ impl Upkeep {
         loop {
             self.log_failure("count parked instances", self.count_parked().await);
             self.log_failure("count unserved instances", self.count_unserved().await);
+            self.log_failure("measure the feeds", self.measure_feeds().await);
             tokio::time::sleep(PERIOD).await;
             self.report_traffic().await;
             self.log_failure("read the definitions", self.driver.versions.refresh().await);
@@ -62,6 +63,13 @@ impl Upkeep {
         for status in [Status::Failed, Status::TimedOut].into_iter().filter(|_| cfg!(feature = "metrics")) {
             let parked = self.admin.listed(&Filter::default().status(status), None, MAX_COUNTED).await?;
             metrics::parked_now(&self.admin.machine, status, parked.len().try_into().unwrap_or(u32::MAX));
+        }
+        Ok(())
+    }
+
+    async fn measure_feeds(&self) -> Result<(), StoreError> {
+        for feed in self.driver.settings.feeds.iter().filter(|_| cfg!(feature = "metrics")) {
+            metrics::feed_lag(&self.admin.machine, &self.admin.feed_lag(feed).await?);
         }
         Ok(())
     }

@@ -5,8 +5,9 @@ use super::gateway::{CommitError, Urgency};
 use super::leases::HeldLock;
 use super::metrics;
 use crate::format::record::Body;
+use crate::graph::Index;
 use crate::step::{Draft, DueWork, UnreadablePart};
-use crate::store::{Loaded, Write};
+use crate::store::{Loaded, StoreError, StoreErrorKind, Write};
 use crate::{Error, format};
 
 /// How long another program gets to take up what this one cannot read.
@@ -36,9 +37,13 @@ impl Driver {
                 return Err(Error::undecodable(id, reason));
             }
         };
+        self.check_indexes(&draft)?;
         let Some(due) = draft.due_work(loaded.mail, loaded.mail_receipt) else {
             return Ok(Visit::Free(Box::new(draft)));
         };
+        if self.settings.client_only {
+            return Err(Error::Conflict { id: id.into() });
+        }
         let lag = if let DueWork::Timer { lag, .. } = due { Some(lag) } else { None };
         let (chain, part) = match draft.check_readable(&due, plan, &*self.program) {
             Ok(()) => (Chain::new(self, lock, draft), UnreadablePart::Context),
@@ -55,12 +60,15 @@ impl Driver {
         };
         match chain.run_due_work(due).await.map_err(|reason| Error::undecodable(id, reason))? {
             End::NotStarted(CommitError::Stale) => {}
-            End::NotStarted(CommitError::Rejected(error)) => {
+            End::NotStarted(error @ (CommitError::Rejected(_) | CommitError::Taken(_))) => {
                 if let Ok(mut draft) = Draft::open(instance.clone(), &record, loaded.now) {
                     draft.park_unstorable(&error);
                     self.set_aside(draft.write(token, None), token, &error.to_string()).await;
                 }
-                return Err(error.into());
+                return Err(match error {
+                    CommitError::Rejected(error) => error.into(),
+                    error => StoreError::new(StoreErrorKind::Rejected, error).into(),
+                });
             }
             End::NotStarted(CommitError::Failed(error) | CommitError::Unknown(error)) => return Err(error.into()),
             End::Reported(..) | End::Interrupted(_) => {
@@ -68,6 +76,29 @@ impl Driver {
             }
         }
         Ok(Visit::Worked)
+    }
+
+    /// A program that lacks one of the instance's indexes would leave its values there out of date.
+    pub fn check_indexes(&self, draft: &Draft) -> Result<(), Error> {
+        if let Some(name) = self.lacking_index(draft) {
+            let reason = format!("it is in the index `{name}`, which this table lacks; `drop_index` takes it out");
+            return Err(Error::undecodable(&draft.instance.id, reason));
+        }
+        let is_in = |index: &Index| {
+            draft.indexes().iter().any(|known| (&*known.name, known.unique) == (index.name, index.unique))
+        };
+        if !self.graph.indexes.iter().all(is_in) {
+            self.stragglers.note(&draft.instance.id);
+        }
+        Ok(())
+    }
+
+    pub fn lacking_index<'a>(&self, draft: &'a Draft) -> Option<&'a str> {
+        let is_known = |name: &str| {
+            self.graph.indexes.iter().any(|index| index.name == name)
+                || self.settings.dropped_indexes.iter().any(|dropped| dropped == name)
+        };
+        draft.indexes().iter().map(|index| &*index.name).find(|name| !is_known(name))
     }
 
     /// If this commit fails the instance stays due, and the next visit tries again.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use tokio::runtime::{self, Handle};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use crate::sync::locked;
 
@@ -18,12 +18,14 @@ pub(super) struct Wakeup {
     runtime: runtime::Id,
     signal: Notify,
     letters: AtomicU64,
+    changes: watch::Sender<()>,
 }
 
 impl Wakeup {
     pub fn new(machine: Arc<str>) -> Arc<Self> {
         let runtime = Handle::current().id();
-        let wakeup = Arc::new(Self { machine, runtime, signal: Notify::new(), letters: AtomicU64::new(0) });
+        let (signal, letters, changes) = Default::default();
+        let wakeup = Arc::new(Self { machine, runtime, signal, letters, changes });
         let mut engines = locked(&ENGINES);
         engines.retain(|engine| engine.strong_count() > 0);
         engines.push(Arc::downgrade(&wakeup));
@@ -55,6 +57,15 @@ impl Wakeup {
                 engine.expect_mail();
             }
         }
+    }
+
+    /// Has the engine's feeds look for changes that have just been committed.
+    pub fn expect_changes(&self) {
+        self.changes.send_replace(());
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
     }
 
     /// A count that rises with each call of [`expect_mail`](Self::expect_mail).

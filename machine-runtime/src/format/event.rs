@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::json::Json;
 use super::receipt::{Claim, Stage};
+use super::trace::Trace;
 use super::{Document, Format};
 use crate::store::{InstanceKey, Letter};
 
@@ -17,6 +18,9 @@ pub(crate) struct IncomingEvent {
     pub event: Json,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actor: Option<String>,
+    /// Only a letter has one. A record keeps its traces apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
     /// As [`Letter::deferred_in`].
     #[serde(skip)]
     pub deferred_in: Option<Vec<String>>,
@@ -28,7 +32,7 @@ impl Document for IncomingEvent {
 
 impl IncomingEvent {
     pub fn named(name: &str, event: Json) -> Self {
-        Self { format: Format::FIRST, name: name.to_owned(), event, actor: None, deferred_in: None }
+        Self { format: Format::FIRST, name: name.to_owned(), event, actor: None, trace: None, deferred_in: None }
     }
 
     /// Notes that the `deferring` states defer it, and so do those inside them. `parents` has each state with its parent.
@@ -59,6 +63,6 @@ impl IncomingEvent {
         let claim = Claim::new(key.clone(), Some(self));
         let receipt = claim.receipt(Stage::Queued).body;
         let (body, deferred_in) = (super::encode(self), self.deferred_in.clone());
-        (Letter { instance, key, body, receipt, deferred_in, incarnation: None }, claim)
+        (Letter { instance, key, body, receipt, deferred_in, ..Letter::default() }, claim)
     }
 }

@@ -1,4 +1,4 @@
-//! The stored formats: the five kinds of document that the engine hands to a store, and users' values inside them.
+//! The stored formats: the kinds of document that the engine hands to a store, and users' values inside them.
 //!
 //! | Document | Type |
 //! |---|---|
@@ -7,18 +7,24 @@
 //! | A receipt | [`receipt`] |
 //! | A letter | [`event::IncomingEvent`] |
 //! | A definition | [`definition::Definition`] |
+//! | A change in a feed | [`change::ChangeBody`] |
+//! | A cell | [`cell`] |
 //!
 //! Each kind numbers its formats by itself. A program reads every number up to its own, and writes the lowest that can
 //! hold the document, so that older programs can go on serving whatever uses nothing new. Where a field was renamed in
 //! the code, `serde(rename)` keeps its stored name.
 
+pub(crate) mod cell;
+pub(crate) mod change;
 pub mod definition;
 pub(crate) mod event;
+pub(crate) mod index;
 pub(crate) mod journal;
 pub(crate) mod json;
 mod marks;
 pub(crate) mod receipt;
 pub(crate) mod record;
+pub(crate) mod trace;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -37,6 +43,12 @@ pub(crate) struct Format<const NEWEST: u32>(u32);
 impl<const NEWEST: u32> Format<NEWEST> {
     /// The format that every release reads.
     pub const FIRST: Self = Self(1);
+
+    /// The first format, unless the document has something that release 0.1 would drop or misread.
+    pub const fn second_if(has_more: bool) -> Self {
+        const { assert!(NEWEST >= 2) };
+        Self(if has_more { 2 } else { 1 })
+    }
 }
 
 impl<const NEWEST: u32> Default for Format<NEWEST> {

@@ -1,11 +1,12 @@
 //! What is remembered of an idempotency key.
 
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::event::IncomingEvent;
 use super::journal::Cause;
 use super::json::Json;
-use super::{Document, Format};
+use super::{Document, Format, is_default};
 use crate::store::{Receipt, Status, Timestamp};
 
 const NEWEST_FORMAT: u32 = 1;
@@ -122,6 +123,16 @@ pub(crate) struct Report {
     pub status: Status,
     #[serde(rename = "setback", skip_serializing_if = "Option::is_none")]
     pub first_failure: Option<FirstFailure>,
+    /// The commit that the chain ended at. The first release leaves it out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step: u64,
+    #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Json>,
+}
+
+/// A reply of `()` or `None` is written as null, and is a reply all the same.
+pub(super) fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
+    Json::deserialize(deserializer).map(Some)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,4 +140,34 @@ pub(crate) struct FirstFailure {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event: Option<String>,
     pub cause: Cause,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub typed: Option<TypedError>,
+}
+
+/// The value given to [`ActionError::typed`](crate::ActionError::typed).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TypedError {
+    /// Two types with the same fields must not be taken for each other.
+    #[serde(rename = "type")]
+    type_name: String,
+    pub(crate) value: Json,
+}
+
+impl TypedError {
+    pub(crate) fn new<E: Serialize>(error: &E) -> Result<Self, String> {
+        Ok(Self { type_name: short_name::<E>().to_owned(), value: Json::of(error)? })
+    }
+
+    pub(crate) fn decode<E: DeserializeOwned>(&self) -> Option<E> {
+        (self.type_name == short_name::<E>()).then(|| self.value.decode().ok())?
+    }
+}
+
+/// A type's name without its path or parameters, so that it may move between modules and crates.
+fn short_name<E>() -> &'static str {
+    let path = std::any::type_name::<E>().split('<').next().unwrap_or_default();
+    match path.rsplit("::").next().unwrap_or_default().trim_start_matches('&') {
+        "str" => "String",
+        name => name,
+    }
 }

@@ -9,14 +9,16 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::event::IncomingEvent;
+use super::index::Indexed;
 use super::journal::{Cause, Entry};
 use super::json::{Json, stable_hash};
 pub(crate) use super::marks::Mark;
-use super::receipt::{Claim, FirstFailure, QueuedLetter};
+use super::receipt::{Claim, FirstFailure, QueuedLetter, even_null};
+use super::trace::Traces;
 use super::{Document, Format, is_default};
-use crate::store::Timestamp;
+use crate::store::{Tag, Timestamp};
 
-const NEWEST_FORMAT: u32 = 1;
+const NEWEST_FORMAT: u32 = 2;
 
 /// The `text` of the timer for a state's `timeout`.
 pub(crate) const STATE_TIMEOUT: &str = "timeout";
@@ -24,7 +26,7 @@ pub(crate) const STATE_TIMEOUT: &str = "timeout";
 /// The name of a state, event, action or timer. An engine borrows it from its graph.
 pub(crate) type Name = Cow<'static, str>;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Body {
     format: Format<NEWEST_FORMAT>,
     /// How many step keys have been handed out.
@@ -56,6 +58,15 @@ pub(crate) struct Body {
     /// How many times in a row the instance has come to rest with a timer already due.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overdue: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<Indexed>,
+    /// The feeds that hear of its changes, whoever makes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub feeds: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<Wait>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub traces: Traces,
 }
 
 impl Document for Body {
@@ -65,13 +76,30 @@ impl Document for Body {
 impl Body {
     /// Writes the lowest format that holds what the body has now, whichever it was read in.
     pub fn encode(&mut self) -> Vec<u8> {
-        self.format = Format::FIRST;
+        self.format = Format::second_if(self.needs_second_format());
         super::encode(self)
+    }
+
+    fn needs_second_format(&self) -> bool {
+        let has_answer = |chain: &Chain| {
+            chain.reply.is_some() || chain.first_failure.as_ref().is_some_and(|failure| failure.typed.is_some())
+        };
+        !self.indexes.is_empty()
+            || !self.feeds.is_empty()
+            || !self.waits.is_empty()
+            || self.chain.as_ref().is_some_and(has_answer)
+    }
+
+    /// All that the store finds the instance by, sorted.
+    pub fn tags(&self) -> Vec<Tag> {
+        let mut tags: Vec<_> = self.indexes.iter().flat_map(Indexed::tags).collect();
+        tags.sort();
+        tags
     }
 }
 
 /// What the instance does next without being asked, or would if it were not parked.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Next {
     /// Start the timers and triggerless rows of a state that an operator put the instance in.
@@ -106,7 +134,7 @@ impl From<Trigger> for Firing {
 }
 
 /// The transitions from one call, letter or timer until the instance rests.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Chain {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
@@ -118,10 +146,27 @@ pub(crate) struct Chain {
     pub by_timer: bool,
     #[serde(rename = "setback", skip_serializing_if = "Option::is_none")]
     pub first_failure: Option<FirstFailure>,
+    /// Who began it, if they said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+    /// Its answer so far.
+    #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Json>,
+}
+
+/// An attempt that waits for its turn under its action's `rate` or `concurrency`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Wait {
+    /// The attempt's key.
+    pub key: u64,
+    pub since: Timestamp,
+    /// The start that it has reserved under a `rate`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Timestamp>,
 }
 
 /// A transition under way.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Work {
     pub firing: Firing,
     /// Absent for a creation.
@@ -139,7 +184,7 @@ pub(crate) struct Work {
     pub ending: Ending,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RowRef {
     /// Rows with the same hash differ only in their expressions, which have done their work by now.
     pub structure: u64,
@@ -167,7 +212,7 @@ pub(crate) struct RowName {
     pub twin: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Task {
     Act {
@@ -185,7 +230,7 @@ pub(crate) enum Task {
     Skipped,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Attempt {
     pub action: Name,
     pub key: u64,
@@ -201,7 +246,7 @@ pub(crate) struct Attempt {
 }
 
 /// What happens when the tasks are done.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Ending {
     Arrive {
@@ -230,7 +275,7 @@ pub(crate) struct Effect {
 }
 
 /// A call that may have taken effect and has no undo. Making it again reuses its key.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Doubt {
     /// One of the hashes below.
     pub call: u64,
@@ -257,7 +302,7 @@ impl Doubt {
 }
 
 /// The deferred letters of one event, oldest first.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct DeferredQueue {
     pub event: String,
     pub first: QueuedLetter,

@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use crate::api::view::{Activity, Instance};
 use crate::format::event::IncomingEvent;
+use crate::format::index::CheckedContext;
 use crate::format::journal::{Cause, Entry, EntryKind, PageBody, PageContext};
 use crate::format::json::Json;
 use crate::format::receipt::{Claim, FirstFailure, Report, Stage};
 use crate::format::record::{Body, Chain, Next, Trigger, Work};
+use crate::format::trace::Trace;
 use crate::format::{self, Format};
-use crate::store::{InstanceKey, Letter, Listing, Receipt, Record, Stamp, Status, Timestamp, Wake, Write};
+use crate::store::{InstanceKey, Letter, Listing, Receipt, Record, Stamp, Status, Tag, Timestamp, Wake, Write};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Draft {
     pub instance: InstanceKey,
     /// The last commit; revision 0 before the first.
@@ -28,10 +30,12 @@ pub(crate) struct Draft {
     /// Whether the record, as loaded, has a lease, and when that or its backoff ends.
     pub(super) leased: bool,
     pub(super) wake_at: Option<Timestamp>,
+    /// The tags of the last commit.
+    pub(super) tags: Vec<Tag>,
     pub(super) changes: Changes,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Changes {
     pub context: Option<Json>,
     pub entries: Vec<Entry>,
@@ -43,6 +47,10 @@ pub(super) struct Changes {
     pub recall_one: Option<String>,
     /// How long to wait before the next attempt.
     pub pause: Option<Duration>,
+    /// Whether that wait is to hold no task or lease, however short it is.
+    pub stores_pause: bool,
+    /// Why an inline action could not be run.
+    pub inline_fault: Option<Cause>,
     /// The result of the chain that ended.
     pub report: Option<Report>,
     /// Whether the caller's event did not fit, so that a `fire` need commit nothing.
@@ -57,8 +65,15 @@ pub(crate) struct Lease {
 
 impl Draft {
     /// A new instance, about to arrive in `state` as its initial one, or adopted there.
-    pub fn create(instance: InstanceKey, incarnation: u64, listing: Listing, context: Json, origin: Origin) -> Self {
+    pub fn create(
+        instance: InstanceKey,
+        incarnation: u64,
+        listing: Listing,
+        context: CheckedContext,
+        origin: Origin,
+    ) -> Self {
         let mut draft = Self { instance, stamp: Stamp::new(incarnation, 0), listing, ..Self::default() };
+        draft.body.indexes.clone_from(&context.indexes);
         draft.set_context(context);
         let (kind, next) = if origin.adopted {
             (EntryKind::Adopted, Next::Resume)
@@ -75,6 +90,7 @@ impl Draft {
     pub fn open(instance: InstanceKey, record: &Record, now: Timestamp) -> Result<Self, String> {
         let mut draft = Self { body: format::decode("its record", &record.body)?, ..Self::bare(instance, record, now) };
         draft.fix_deadlines(record.updated_at);
+        draft.tags = draft.body.tags();
         Ok(draft)
     }
 
@@ -101,11 +117,17 @@ impl Draft {
         Write { body: record.body.clone(), ..draft.write(token, None) }
     }
 
-    pub(super) fn set_context(&mut self, context: Json) {
-        if context.as_str().as_bytes() != self.context {
-            self.context = context.as_str().into();
-            self.body.context_as_of = self.stamp.revision.saturating_add(1);
-            self.changes.context = Some(context);
+    /// The number of the commit that this draft will be.
+    pub(super) fn next_step(&self) -> u64 {
+        self.stamp.revision.saturating_add(1)
+    }
+
+    pub(super) fn set_context(&mut self, CheckedContext { json, indexes }: CheckedContext) {
+        if json.as_str().as_bytes() != self.context {
+            self.context = json.as_str().into();
+            self.body.context_as_of = self.next_step();
+            self.changes.context = Some(json);
+            self.update_indexes(indexes);
         }
     }
 
@@ -135,13 +157,24 @@ impl Draft {
         self.body.chain = Some(Chain { claim, incoming, ..Chain::default() });
     }
 
+    /// Says who began the chain that has just been opened, and in which trace.
+    pub fn attribute_chain(&mut self, actor: Option<String>, trace: Option<Trace>) {
+        self.chain().actor = actor;
+        self.body.traces.chain = trace;
+    }
+
+    /// Who began the chain under way.
+    pub fn actor(&self) -> Option<&str> {
+        self.body.chain.as_ref()?.actor.as_deref()
+    }
+
     pub(super) fn chain(&mut self) -> &mut Chain {
         self.body.chain.get_or_insert_default()
     }
 
     /// Only the first failure is the caller's result; later ones are its consequences.
     pub(super) fn note_failure(&mut self, event: Option<String>, cause: &Cause) {
-        self.chain().first_failure.get_or_insert_with(|| FirstFailure { event, cause: cause.clone() });
+        self.chain().first_failure.get_or_insert_with(|| FirstFailure { event, cause: cause.clone(), typed: None });
     }
 
     pub(super) fn close_chain(&mut self) {
@@ -157,6 +190,7 @@ impl Draft {
             self.changes.receipts.retain(|receipt| receipt.key != claim.key);
             self.changes.receipts.push(claim.ended(report.clone(), self.now));
         }
+        self.body.waits.clear();
         self.changes.report = Some(report);
     }
 
@@ -166,6 +200,8 @@ impl Draft {
             state: self.listing.state.clone(),
             status: self.listing.status,
             first_failure: self.body.chain.as_ref().and_then(|chain| chain.first_failure.clone()),
+            step: self.next_step(),
+            reply: self.body.chain.as_ref().and_then(|chain| chain.reply.clone()),
         })
     }
 
@@ -205,6 +241,11 @@ impl Draft {
         self.changes.pause
     }
 
+    /// Whether the pause before the next attempt is left to the store, by one who would sleep for at most `longest`.
+    pub fn backs_off(&self, longest: Duration) -> bool {
+        self.changes.pause.is_some_and(|pause| pause > longest || self.changes.stores_pause)
+    }
+
     /// The entries of a guard's rejection, if the caller's event did not fit and there is nothing to commit.
     pub fn refusal(&self) -> Option<&[Entry]> {
         let entries = self.changes.refused.then_some(self.changes.entries.as_slice())?;
@@ -225,9 +266,11 @@ impl Draft {
             Some(delay) => Wake { at: None, after: Some(delay) },
             None => self.timer_wake(),
         };
+        let (untag, tag) = self.changed_tags();
+        self.settle_traces();
         Write {
             instance: self.instance.clone(),
-            stamp: Stamp::new(self.stamp.incarnation, self.stamp.revision.saturating_add(1)),
+            stamp: Stamp::new(self.stamp.incarnation, self.next_step()),
             listing: self.listing.clone(),
             context: self.changes.context.is_some().then(|| self.context.clone()),
             body: self.body.encode(),
@@ -241,6 +284,9 @@ impl Draft {
             recall: self.changes.recall,
             recall_one: self.changes.recall_one.take().filter(|_| !self.changes.recall),
             letters: take(&mut self.changes.letters),
+            untag,
+            tag,
+            changes: self.feed_changes(),
             ..Write::default()
         }
     }
@@ -263,7 +309,8 @@ impl Draft {
 
     /// Takes note that the write was applied at this time, and shows its entries to `tell`.
     pub fn committed(&mut self, at: Timestamp, tell: impl FnOnce(&[Entry])) {
-        self.stamp.revision = self.stamp.revision.saturating_add(1);
+        self.stamp.revision = self.next_step();
+        self.tags = self.body.tags();
         self.now = at;
         self.fix_deadlines(at);
         let mut entries = take(&mut self.changes).entries;
@@ -282,15 +329,13 @@ impl Draft {
             leased_until: wake_at.filter(|_| self.leased),
             retry_at: wake_at.filter(|_| !self.leased),
         });
-        // An operator must be able to look at an instance whose context is not even JSON.
-        let damaged = |_| Json::string(&String::from_utf8_lossy(&self.context));
         Instance {
             id: self.instance.id.to_string(),
             state,
             entering,
             status,
             cause: self.body.parked.clone(),
-            ctx: serde_json::from_slice(&self.context).unwrap_or_else(damaged),
+            ctx: Json::stored(&self.context),
             version,
             step: self.stamp.revision,
             created_at: record.created_at.into(),

@@ -9,7 +9,7 @@ use crate::format::journal::{Cause, EntryKind};
 use crate::format::receipt::{Claim, ReceiptBody, Stage};
 use crate::format::record::Next;
 use crate::format::{self, json};
-use crate::store::{Mail, StoreError};
+use crate::store::Mail;
 
 pub(crate) enum DueWork {
     /// Go on with work that was left. If it was left in mid-attempt, that is a takeover.
@@ -59,7 +59,7 @@ impl Draft {
     }
 
     /// Parks the instance as it was loaded, so that a retry takes up the same work.
-    pub fn park_unstorable(&mut self, error: &StoreError) {
+    pub fn park_unstorable(&mut self, error: &dyn std::fmt::Display) {
         self.doubt_lapsed_attempt();
         self.park(Cause::fault(format!("the store will not take its next step: {error}")));
         self.close_chain();
@@ -88,6 +88,7 @@ impl Runner<'_> {
     }
 
     fn fire_timer(&mut self, key: &str) {
+        self.draft.follow_trace_of_timer(key);
         let position = self.draft.body.timers.iter().position(|timer| timer.key == key);
         self.step(|stepper| {
             let alarm = position.map(|position| stepper.instance.timers[position].alarm);
@@ -105,7 +106,7 @@ impl Runner<'_> {
     }
 
     fn read(&mut self, mail: Mail, receipt: Option<&[u8]>) -> Result<(), String> {
-        let incoming: IncomingEvent = match format::decode("a letter", &mail.body) {
+        let mut incoming: IncomingEvent = match format::decode("a letter", &mail.body) {
             Ok(incoming) => incoming,
             Err(reason) if format::is_newer::<IncomingEvent>(&mail.body) => return Err(reason),
             Err(reason) => {
@@ -126,6 +127,7 @@ impl Runner<'_> {
             }
             Ok(None | Some(Stage::Queued)) => {
                 self.draft.open_chain(Some(claim), None);
+                self.draft.attribute_chain(incoming.actor.clone(), incoming.trace.take());
                 self.fire_letter(incoming);
             }
             Ok(Some(_)) => {}

@@ -246,7 +246,11 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
             }
             News::Parked(cause) => self.draft.note_parked(cause),
             News::Arrived(_) | News::NothingToUndo(_) | News::Settled(_) | News::CutShort(_) => {}
-            News::PutOff(_) => {}
+            News::PutOff(work) => {
+                let action = work.attempt.as_ref().map(|attempt| self.names.action_name(attempt.action));
+                let cause = Cause::action_failed(&action.unwrap_or_default(), "it asked to be tried again later");
+                self.note(EntryKind::AttemptFailed, work, Some(&cause));
+            }
             News::MustWait | News::Cut(..) | News::Discarded(..) | News::CancelsChildren(_) => {}
         }
     }

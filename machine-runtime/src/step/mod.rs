@@ -9,14 +9,19 @@ mod deadlines;
 mod deferred;
 mod draft;
 mod due;
+mod feeds;
 mod host;
+mod indexes;
+mod inline;
 mod migration;
 mod names;
 mod operator;
 mod plan;
 mod runner;
+mod traces;
 mod translate;
 mod unreadable;
+mod waits;
 
 use std::any::Any;
 
@@ -25,10 +30,11 @@ pub(crate) use due::DueWork;
 pub(crate) use machine_step::Mishap;
 pub(crate) use operator::Command;
 pub(crate) use plan::{Plan, Plans};
-pub(crate) use runner::{Invocation, Runner};
+pub(crate) use runner::{Completion, Failure, Invocation, Runner};
 pub(crate) use unreadable::UnreadablePart;
 
 use crate::api::machine::Deadline;
+use crate::format::index::CheckedContext;
 use crate::format::json::Json;
 
 /// A context or an event of the user's type. Erasing it has the engine compiled once, not once a machine.
@@ -36,6 +42,9 @@ pub(crate) type Value = Box<dyn Any + Send + Sync>;
 
 /// The pure expressions of the user's table. `Err` is a panic, or data that does not fit.
 pub(crate) trait Code: Send + Sync {
+    fn context(&self, json: &[u8]) -> Result<Value, String>;
+    /// Runs an inline action. After an error, `ctx` may be half changed.
+    fn inline(&self, call: &Invocation, ctx: &mut Value, max_bytes: usize) -> Result<CheckedContext, String>;
     fn event(&self, json: &Json) -> Result<Value, String>;
     fn guard(&self, code: u32, event: Option<&Value>, ctx: &Value) -> Result<Option<&'static str>, String>;
     fn arguments(&self, code: u32, event: Option<&Value>) -> Result<Json, String>;

@@ -16,6 +16,8 @@ pub(crate) type Plans = BTreeMap<u32, Plan>;
 pub(crate) struct Plan {
     pub graph: &'static Graph,
     pub definition: Definition,
+    pub has_inline: bool,
+    pub has_transactional: bool,
     pub(super) flat: machine_step::Graph<Named>,
     pub(super) indices: Indices,
     pub(super) row_names: Vec<RowName>,
@@ -50,6 +52,8 @@ impl Plan {
         Self {
             graph,
             definition,
+            has_inline: graph.actions.iter().any(|action| action.inline),
+            has_transactional: graph.actions.iter().any(|action| action.transactional),
             flat,
             indices,
             rows: row_names.iter().copied().zip(0..).collect(),

@@ -50,6 +50,7 @@ pub struct Ticket {
     /// After this long the database may end the transaction, so that a frozen process loses its locks.
     pub time_limit: Duration,
     back: oneshot::Sender<Handback>,
+    when_lent: Option<Box<dyn FnOnce() + Send + Sync>>,
 }
 
 /// The engine's half of a [`Ticket`].
@@ -71,7 +72,17 @@ impl Ticket {
     #[must_use]
     pub fn new(record: Option<(InstanceKey, Stamp)>, time_limit: Duration) -> (Self, Stub) {
         let (back, stub) = oneshot::channel();
-        (Self { record, time_limit, back }, Stub(stub))
+        (Self { record, time_limit, back, when_lent: None }, Stub(stub))
+    }
+
+    /// Has `tell` called once the transaction has begun, so that the wait for it does not count against its time.
+    pub(crate) fn when_lent(self, tell: impl FnOnce() + Send + Sync + 'static) -> Self {
+        Self { when_lent: Some(Box::new(tell)), ..self }
+    }
+
+    fn lent<T: OpenTransaction>(mut self, open: T) -> Lent<T> {
+        self.when_lent.take().into_iter().for_each(|tell| tell());
+        Lent(Some((open, self)))
     }
 
     /// Lends a transaction that was `begun`, and that found this stamp on the record once it had locked it.
@@ -81,8 +92,8 @@ impl Ticket {
     ) -> Result<Lent<T>, StoreError> {
         let error = match (begun, &self.record) {
             (Err(error), _) => error,
-            (Ok((open, _)), None) => return Ok(Lent(Some((open, self)))),
-            (Ok((open, Some(found))), Some((_, stamp))) if found == *stamp => return Ok(Lent(Some((open, self)))),
+            (Ok((open, _)), None) => return Ok(self.lent(open)),
+            (Ok((open, Some(found))), Some((_, stamp))) if found == *stamp => return Ok(self.lent(open)),
             (Ok((_, Some(found))), Some((_, stamp))) if found.incarnation == stamp.incarnation => {
                 self.hand_back(Handback::Stale);
                 return Err(StoreError::new(StoreErrorKind::Unavailable, "the instance has changed meanwhile"));

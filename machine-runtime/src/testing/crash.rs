@@ -5,27 +5,31 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use crate::engine::chain::Bridge;
 use crate::engine::request::{Reply, Request, Server};
 use crate::format::journal::PageBody;
 use crate::format::receipt::Claim;
+use crate::store::transaction::OpenTransaction;
 use crate::store::*;
-use crate::sync::RandomSource;
+use crate::sync::{RandomSource, locked};
 use crate::{EntryKind, Error, format};
 
 /// Counts the points at which an engine could crash. Each commit has one before it and one after.
 pub(super) struct CrashPoints {
     passed: AtomicU64,
     crash_at: Option<u64>,
+    /// What has gone wrong that the kit cannot take back, and that must fail the test.
+    pub mishap: Mutex<Option<String>>,
 }
 
 impl CrashPoints {
     pub fn new(crash_at: Option<u64>) -> Self {
-        Self { passed: AtomicU64::new(0), crash_at }
+        Self { passed: AtomicU64::new(0), crash_at, mishap: Mutex::default() }
     }
 
     pub fn passed(&self) -> u64 {
@@ -41,23 +45,46 @@ impl CrashPoints {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct CrashingStore {
     pub inner: Arc<dyn Store>,
     pub points: Arc<CrashPoints>,
 }
 
 impl CrashingStore {
-    async fn commit_one(&self, write: &Write) -> Result<Option<Verdict>, StoreError> {
+    /// The `transaction` of an action, in the user's own database, commits if and only if the write is applied.
+    async fn commit_one(
+        &self,
+        write: &Write,
+        transaction: Option<Box<dyn OpenTransaction>>,
+    ) -> Result<Verdict, StoreError> {
         // An operator's command has no key to be repeated under.
         let can_crash = !is_by_operator(write);
-        if can_crash && self.points.crashes_at_next() {
-            return self.crash(&write.instance, write.expected()).await.map(Some);
+        let verdict = if can_crash && self.points.crashes_at_next() {
+            self.crash(&write.instance, write.expected()).await?
+        } else {
+            self.inner.commit(std::slice::from_ref(write)).await?.pop().unwrap_or(Verdict::Stale)
+        };
+        let is_applied = matches!(verdict, Verdict::Applied(_));
+        match transaction {
+            Some(transaction) if is_applied => {
+                let ended = transaction.commit(None).await;
+                if !matches!(ended, Ok(Verdict::Applied(_))) {
+                    locked(&self.points.mishap)
+                        .get_or_insert(format!("an action's transaction did not commit: {ended:?}"));
+                }
+            }
+            Some(transaction) => transaction.rollback().await,
+            None => {}
         }
-        let verdict = self.inner.commit(std::slice::from_ref(write)).await?.pop();
-        if can_crash && matches!(verdict, Some(Verdict::Applied(_))) && self.points.crashes_at_next() {
-            return self.crash(&write.instance, Some(write.stamp)).await.map(Some);
+        if can_crash && is_applied && self.points.crashes_at_next() {
+            return self.crash(&write.instance, Some(write.stamp)).await;
         }
         Ok(verdict)
+    }
+
+    pub fn bridge(self) -> Bridge {
+        Arc::new(move |transaction| Box::new(Bridged { transaction, store: self.clone() }))
     }
 
     /// Ends the lease of the engine's last commit. Waiting it out would move the clock, and fire the scenario's timers.
@@ -67,6 +94,30 @@ impl CrashingStore {
             self.inner.renew(&[(instance.clone(), lease)], Duration::ZERO).await?;
         }
         Ok(Verdict::Stale)
+    }
+}
+
+/// A transaction in the user's own database, whose step's write goes to the kit's store.
+struct Bridged {
+    transaction: Box<dyn OpenTransaction>,
+    store: CrashingStore,
+}
+
+#[async_trait]
+impl OpenTransaction for Bridged {
+    fn is_conflict(&self, error: &(dyn std::error::Error + 'static)) -> bool {
+        self.transaction.is_conflict(error)
+    }
+
+    async fn commit(self: Box<Self>, write: Option<&Write>) -> Result<Verdict, StoreError> {
+        match write {
+            Some(write) => self.store.commit_one(write, Some(self.transaction)).await,
+            None => self.transaction.commit(None).await,
+        }
+    }
+
+    async fn rollback(self: Box<Self>) {
+        self.transaction.rollback().await;
     }
 }
 
@@ -96,8 +147,8 @@ macro_rules! crashing_store {
             async fn commit(&self, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
                 let mut verdicts = Vec::new();
                 for write in writes {
-                    match self.commit_one(write).await {
-                        Ok(verdict) => verdicts.extend(verdict),
+                    match self.commit_one(write, None).await {
+                        Ok(verdict) => verdicts.push(verdict),
                         // An error promises that nothing of the batch was applied.
                         Err(error) if verdicts.is_empty() => return Err(error),
                         Err(error) => verdicts.push(Verdict::Unknown(error)),

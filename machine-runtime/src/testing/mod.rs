@@ -6,6 +6,7 @@
 
 mod crash;
 mod faults;
+mod gate;
 mod graph;
 mod step;
 
@@ -17,12 +18,16 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crash::{CrashPoints, CrashingStore, RepeatingClient};
-pub use faults::Fault;
+pub use faults::{Fault, Scope};
 use faults::{FaultyActions, Script};
+pub use gate::Gate;
 
+use crate::engine::feed::Feed;
+use crate::engine::indexing::Indexing;
 use crate::engine::scheduler::Scheduler;
 use crate::engine::settings::SHORT_BACKOFF;
 use crate::engine::time::Time;
@@ -39,25 +44,47 @@ pub struct TestKit {
     crash_points: Arc<CrashPoints>,
     script: Arc<Mutex<Script>>,
     engines: Mutex<Vec<Running>>,
+    /// The visits that have been left to wait at a gate.
+    held_visits: Mutex<Vec<Visit>>,
 }
 
+struct Visit {
+    machine: &'static str,
+    id: String,
+    task: JoinHandle<()>,
+}
+
+#[derive(Clone)]
 struct Running {
+    machine: &'static str,
     scheduler: Arc<Scheduler>,
+    feeds: Vec<Arc<Feed>>,
+    indexing: Option<Arc<Indexing>>,
     /// An engine stops when its last clone is dropped, and a test may keep none.
-    _engine: Box<dyn Any + Send + Sync>,
+    _engine: Arc<dyn Any + Send + Sync>,
 }
 
 impl TestKit {
     /// An empty store, whose clock shows the present and stands still.
     #[must_use]
     pub fn new() -> Self {
-        Self::crashing_at(None)
+        Self::starting_at(SystemTime::now())
     }
 
-    fn crashing_at(crash_at: Option<u64>) -> Self {
-        let clock = Clock::stopped_at(Timestamp::from(SystemTime::now()).into());
-        let crash_points = Arc::new(CrashPoints::new(crash_at));
-        Self { store: MemoryStore::with_clock(clock), crash_points, script: Arc::default(), engines: Mutex::default() }
+    /// An empty store, whose clock shows `time` and stands still.
+    #[must_use]
+    pub fn starting_at(time: SystemTime) -> Self {
+        Self::crashing_at(time, None)
+    }
+
+    fn crashing_at(time: SystemTime, crash_at: Option<u64>) -> Self {
+        Self {
+            store: MemoryStore::with_clock(Clock::stopped_at(Timestamp::from(time).into())),
+            crash_points: Arc::new(CrashPoints::new(crash_at)),
+            script: Arc::default(),
+            engines: Mutex::default(),
+            held_visits: Mutex::default(),
+        }
     }
 
     /// Starts the engine that `engine` sets up on the kit's store, as in `|store| Order::engine(store, shop)`.
@@ -72,17 +99,19 @@ impl TestKit {
     ) -> Result<Engine<M>, StartError> {
         let mut builder = engine(self.store.clone());
         locked(&self.script).learn(builder.graph);
-        builder.actions = Box::new(FaultyActions { actions: builder.actions, script: self.script.clone() });
-        builder.store = Arc::new(CrashingStore { inner: builder.store, points: self.crash_points.clone() });
+        let machine = builder.graph.name;
+        builder.actions = Box::new(FaultyActions { machine, actions: builder.actions, script: self.script.clone() });
+        let store = CrashingStore { inner: builder.store, points: self.crash_points.clone() };
+        (builder.store, builder.bridge) = (Arc::new(store.clone()), Some(store.bridge()));
         builder.time = Arc::new(StoppedTime(self.store.clock().clone()));
         let mut parts = builder.assemble().await?;
         if self.crash_points.has_crash() {
             parts.server = Arc::new(RepeatingClient::new(parts.server.clone()));
         }
-        // The scheduler is not run: the kit has it visit what is due when the test says so.
-        let scheduler = parts.scheduler.clone();
+        // Nothing runs in the background: the kit has these do what is due when the test says so.
+        let (scheduler, feeds, indexing) = (parts.scheduler.clone(), parts.feeds.clone(), parts.indexing.clone());
         let engine = Engine::new(parts);
-        locked(&self.engines).push(Running { scheduler, _engine: Box::new(engine.clone()) });
+        locked(&self.engines).push(Running { machine, scheduler, feeds, indexing, _engine: Arc::new(engine.clone()) });
         Ok(engine)
     }
 
@@ -92,7 +121,8 @@ impl TestKit {
         self.store.clock().now()
     }
 
-    /// Delivers mail, and does whatever else is due, until nothing is. The clock is not moved to reach a timer.
+    /// Delivers mail and feeds, fills indexes in, and does whatever else is due, until nothing is. The clock is not
+    /// moved to reach a timer. An action that is [held](Self::hold) stays in flight.
     ///
     /// # Panics
     /// If the instances keep each other busy for 100,000 rounds.
@@ -118,17 +148,60 @@ impl TestKit {
 
     /// Says when the next thing is due.
     async fn settle(&self) -> Option<Timestamp> {
-        let schedulers: Vec<_> = locked(&self.engines).iter().map(|running| running.scheduler.clone()).collect();
+        let engines = locked(&self.engines).clone();
         for _ in 0..MAX_ROUNDS {
-            let (before, mut next) = (self.points(), None);
-            for scheduler in &schedulers {
-                next = serve_due(scheduler).await.into_iter().chain(next).min();
+            if let Some(mishap) = locked(&self.crash_points.mishap).take() {
+                panic!("{mishap}");
             }
-            if self.points() == before {
+            let (before, mut next, mut has_fed) = (self.points(), None, false);
+            let held = std::mem::take(&mut *locked(&self.held_visits));
+            for visit in held {
+                self.follow(visit).await;
+            }
+            for engine in &engines {
+                if let Some(indexing) = &engine.indexing {
+                    // A store that a test has made to fail is tried again at the next call.
+                    drop(indexing.catch_up().await);
+                }
+                next = self.serve_due(engine).await.into_iter().chain(next).min();
+                for feed in &engine.feeds {
+                    has_fed |= feed.drain().await;
+                }
+            }
+            if self.points() == before && !has_fed {
                 return next;
             }
         }
         panic!("the instances are not idle after {MAX_ROUNDS} rounds of mail and timers");
+    }
+
+    /// Visits each instance that is due, by id, and says when the next will be.
+    async fn serve_due(&self, Running { machine, scheduler, .. }: &Running) -> Option<Timestamp> {
+        let mut ids = scheduler.due(usize::MAX).await.ok()?.ids;
+        ids.sort();
+        for id in ids {
+            if locked(&self.held_visits).iter().any(|held| held.machine == *machine && held.id == id) {
+                continue;
+            }
+            let (scheduler, visited) = (scheduler.clone(), id.clone());
+            let visit = Box::pin(async move { _ = scheduler.visit(&visited, SHORT_BACKOFF).await });
+            let has_gates = locked(&self.script).has_gates();
+            if has_gates { self.follow(Visit { machine, id, task: tokio::spawn(visit) }).await } else { visit.await }
+        }
+        scheduler.due(1).await.ok()?.next
+    }
+
+    /// Waits until the visit has ended or is held at a gate.
+    async fn follow(&self, mut visit: Visit) {
+        let mut held = locked(&self.script).held.subscribe();
+        let is_held = held.wait_for(|held| {
+            held.iter().any(|(machine, id, latch)| *machine == visit.machine && *id == visit.id && !latch.is_released())
+        });
+        tokio::select! {
+            biased;
+            _ = &mut visit.task => {}
+            () = is_held.map(drop) => locked(&self.held_visits).push(visit),
+        }
     }
 
     fn points(&self) -> u64 {
@@ -150,9 +223,7 @@ impl TestKit {
     /// If no machine that the kit has started has the action.
     #[track_caller]
     pub fn fail_next(&self, action: &str, fault: Fault, attempts: u32) {
-        if let Err(mistake) = locked(&self.script).plan(action, fault, attempts) {
-            panic!("{mistake}");
-        }
+        self.all().fail_next(action, fault, attempts);
     }
 
     /// Lets the action run again.
@@ -166,7 +237,26 @@ impl TestKit {
 
     /// The action or undo of each attempt since the last call, in order. Those that were made to fail are among them.
     pub fn take_attempts(&self) -> Vec<&'static str> {
-        std::mem::take(&mut locked(&self.script).attempts)
+        self.all().take_attempts()
+    }
+
+    /// Holds each attempt at this action or undo in flight, until the gate is released. Meanwhile the test can read the
+    /// instance, send it mail or move the clock.
+    ///
+    /// # Panics
+    /// If no machine that the kit has started has the action.
+    #[track_caller]
+    pub fn hold(&self, action: &str) -> Gate {
+        self.all().hold(action)
+    }
+
+    /// Faults, gates and attempts for one id alone, as in `kit.instance("o-1").fail("charge", Fault::Error)`.
+    pub fn instance<'a>(&'a self, id: &'a str) -> Scope<'a> {
+        Scope { script: &self.script, id: Some(id) }
+    }
+
+    fn all(&self) -> Scope<'_> {
+        Scope { script: &self.script, id: None }
     }
 
     /// Runs the scenario once undisturbed, then once for a crash just before, and just after, each of its commits.
@@ -179,12 +269,20 @@ impl TestKit {
     /// # Panics
     /// If the scenario does, after saying on stderr where the crash was. Also if it commits nothing.
     pub async fn crash_at_each_commit(scenario: impl AsyncFn(&Self)) -> u64 {
-        let undisturbed = Self::new();
+        Self::crash_at_each_commit_from(SystemTime::now(), scenario).await
+    }
+
+    /// As [`crash_at_each_commit`](Self::crash_at_each_commit), with each kit's clock starting at `time`.
+    ///
+    /// # Panics
+    /// As that does.
+    pub async fn crash_at_each_commit_from(time: SystemTime, scenario: impl AsyncFn(&Self)) -> u64 {
+        let undisturbed = Self::starting_at(time);
         scenario(&undisturbed).await;
         let points = undisturbed.points();
         assert!(points > 0, "the scenario made no commit on an engine that the kit started");
         for point in 0..points {
-            let kit = Self::crashing_at(Some(point));
+            let kit = Self::crashing_at(time, Some(point));
             if let Err(panic) = AssertUnwindSafe(scenario(&kit)).catch_unwind().await {
                 let side = if point % 2 == 0 { "before" } else { "after" };
                 eprintln!("the scenario fails with a crash just {side} commit {} of {}", point / 2 + 1, points / 2);
@@ -193,16 +291,6 @@ impl TestKit {
         }
         points
     }
-}
-
-/// Visits each instance that is due, by id, and says when the next will be.
-async fn serve_due(scheduler: &Scheduler) -> Option<Timestamp> {
-    let mut ids = scheduler.due(usize::MAX).await.ok()?.ids;
-    ids.sort();
-    for id in ids {
-        Box::pin(scheduler.visit(&id, SHORT_BACKOFF)).await;
-    }
-    scheduler.due(1).await.ok()?.next
 }
 
 /// Time that passes only when the engine would have waited for it.

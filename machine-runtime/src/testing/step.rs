@@ -6,7 +6,7 @@ use crate::api::action::StepFacts;
 use crate::api::input::DEFAULT_MAX_BYTES;
 use crate::store::InstanceKey;
 use crate::sync::RandomSource;
-use crate::{Machine, Step, StepKey};
+use crate::{Machine, Replies, Step, StepKey};
 
 /// With the `testing` feature.
 impl<M: Machine> Step<M> {
@@ -15,7 +15,41 @@ impl<M: Machine> Step<M> {
     pub fn for_test(id: &str, ctx: M::Context) -> Self {
         let instance = InstanceKey::new(M::GRAPH.name, id);
         let (key, now) = (StepKey::new(&instance, RandomSource::new(None).token(), 1), SystemTime::now());
-        Self::new(ctx, StepFacts { id: instance.id, key, undoes: None, attempt: 1, now, max_bytes: DEFAULT_MAX_BYTES })
+        let facts = StepFacts {
+            key,
+            undoes: None,
+            attempt: 1,
+            now,
+            max_bytes: DEFAULT_MAX_BYTES,
+            source: M::GRAPH.initial.into(),
+            target: M::GRAPH.initial.into(),
+            actor: None,
+            transaction: None,
+            id: instance.id,
+        };
+        Self::new(ctx, facts)
+    }
+
+    /// Sets what [`source`](Self::source) and [`target`](Self::target) return, in place of the initial state.
+    #[must_use]
+    pub fn with_row(mut self, source: M::State, target: M::State) -> Self {
+        (self.facts.source, self.facts.target) = (source.to_string().into(), target.to_string().into());
+        self
+    }
+
+    /// Sets what [`actor`](Self::actor) returns.
+    #[must_use]
+    pub fn with_actor(mut self, actor: impl Into<String>) -> Self {
+        self.facts.actor = Some(actor.into());
+        self
+    }
+
+    /// The action's last [reply](Self::reply).
+    pub fn replied(&self) -> Option<M::Reply>
+    where
+        M: Replies,
+    {
+        self.reply.as_ref()?.as_ref().ok()?.decode().ok()
     }
 
     /// Sets what [`undoes`](Self::undoes) returns.

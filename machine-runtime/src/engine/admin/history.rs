@@ -94,7 +94,7 @@ impl<'a, S: FromStr + 'a> IntoFuture for History<'a, S> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.read().await.map_err(Error::typed) })
+        Box::pin(async move { self.read().await.map_err(Error::parsed) })
     }
 }
 

@@ -3,24 +3,29 @@
 //! States are names here, and contexts and events are [`Json`]. Running engines do the work that follows a change.
 
 mod catalog;
+mod feeds;
 mod history;
+mod indexes;
 mod mail;
 mod overdue;
 mod receipts;
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 pub use catalog::{EdgeCount, Version, machines};
+pub use feeds::FeedLag;
 pub use history::History;
-pub use mail::WaitingMail;
-pub(crate) use mail::{DEFAULT_INBOX_CAPACITY, StagedLetter};
+pub use indexes::IndexStatus;
+pub(crate) use mail::{DEFAULT_EARLY_MAIL_LIFETIME, DEFAULT_INBOX_CAPACITY, StagedLetter};
+pub use mail::{EarlyMail, WaitingMail};
 pub use overdue::Overdue;
 
 use crate::api::input::{self, DEFAULT_MAX_BYTES};
 use crate::api::view::{Instance, Summary};
 use crate::engine::gateway::{CommitError, DEFAULT_STORE_TIMEOUT, Gateway, Urgency};
 use crate::step::{Command, Draft, Plans};
-use crate::store::{Filter, InstanceKey, Listed, Listing, Loaded, Record, Status, Store, StoreError};
+use crate::store::{Abilities, Filter, InstanceKey, Listed, Listing, Loaded, Record, Status, Store, StoreError};
 use crate::sync::RandomSource;
 use crate::{Error, Json};
 
@@ -40,6 +45,8 @@ pub struct Admin {
     pub(crate) max_bytes: usize,
     pub(crate) inbox_capacity: u32,
     pub(crate) actor: Option<String>,
+    /// The indexes that have been seen to be filled in.
+    pub(crate) filled: Arc<Mutex<BTreeSet<String>>>,
 }
 
 #[allow(clippy::missing_errors_doc, reason = "`Error` documents each way to fail")]
@@ -47,13 +54,18 @@ impl Admin {
     /// The machine that the store knows by this name. Its mail has the default limits, whatever the engines' settings:
     /// 1 MiB an event, and 1,000 letters an inbox.
     pub fn new(store: impl Store, machine: &str) -> Self {
+        Self::through(Gateway::new(Arc::new(store), DEFAULT_STORE_TIMEOUT), machine)
+    }
+
+    pub(crate) fn through(gateway: Gateway, machine: &str) -> Self {
         Self {
-            gateway: Gateway::new(Arc::new(store), DEFAULT_STORE_TIMEOUT),
+            gateway,
             machine: machine.into(),
             random: Arc::new(RandomSource::new(None)),
             max_bytes: DEFAULT_MAX_BYTES,
             inbox_capacity: DEFAULT_INBOX_CAPACITY,
             actor: None,
+            filled: Arc::default(),
         }
     }
 
@@ -77,6 +89,7 @@ impl Admin {
         if limit > MAX_PAGE {
             return Err(Error::refused(format!("a page holds at most {MAX_PAGE} instances, not {limit}")));
         }
+        self.check_indexes(filter).await?;
         let listed = self.listed(filter, after, limit).await?;
         let summary = |Listed { id, listing, created_at, updated_at, .. }| {
             let Listing { version, state, entering, status } = listing;
@@ -115,7 +128,17 @@ impl Admin {
             if record.lease.is_some() && record.wake_at.is_some_and(|end| end > loaded.now) {
                 break;
             }
-            if self.gateway.bounded(self.gateway.store.purge(&instance, record.stamp)).await? {
+            // What a record that cannot be read leaves behind is swept up later.
+            let purge = Draft::open(instance.clone(), &record, loaded.now).ok().and_then(|draft| draft.purge());
+            let purging = match &purge {
+                Some(purge) => {
+                    let feeds = Abilities::FEEDS.only_if(!purge.changes.is_empty());
+                    self.gateway.prepare(Abilities::TAGS.only_if(!purge.untag.is_empty()).and(feeds)).await?;
+                    self.gateway.store.purge_with(purge)
+                }
+                None => self.gateway.store.purge(&instance, record.stamp),
+            };
+            if self.gateway.bounded(purging).await? {
                 return Ok(());
             }
         }
@@ -181,6 +204,7 @@ impl CommitError {
     pub(crate) fn before_commit(self, id: &str) -> Error {
         match self {
             Self::Stale => Error::Conflict { id: id.into() },
+            Self::Taken(taken) => Error::taken(id, taken),
             Self::Rejected(error) | Self::Failed(error) => error.into(),
             Self::Unknown(error) => Error::OutcomeUnknown { id: id.into(), reason: error.to_string() },
         }

@@ -1,21 +1,26 @@
 //! The way to the store: batched, bounded in time, and sure of what became of each commit.
 
 mod batch;
+mod cells;
 mod operations;
 mod time_limit;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use batch::Batcher;
+pub(crate) use cells::Reading;
 use operations::{Commits, Enqueues, Loads, Renewals};
 use time_limit::{TimeLimit, unavailable};
 
 use crate::format;
 use crate::format::journal::PageBody;
+use crate::store::transaction::OpenTransaction;
 use crate::store::{
-    Enqueued, InstanceKey, Letter, Loaded, Order, Read, Store, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
+    Abilities, Enqueued, InstanceKey, Letter, Loaded, Order, Read, Store, StoreError, StoreErrorKind, Taken, Timestamp,
+    Verdict, Write,
 };
+use crate::sync::locked;
 
 pub(crate) const DEFAULT_STORE_TIMEOUT: Duration = Duration::from_secs(10);
 /// For how many times the store's timeout an action's result is sent again, while its lease can still be renewed.
@@ -29,6 +34,8 @@ pub(crate) struct Gateway {
     commits: Arc<Batcher<Commits>>,
     renewals: Arc<Batcher<Renewals>>,
     enqueues: Arc<Batcher<Enqueues>>,
+    /// The abilities whose tables are known to be there.
+    prepared: Arc<Mutex<Abilities>>,
 }
 
 pub(crate) struct Committed {
@@ -37,12 +44,20 @@ pub(crate) struct Committed {
     pub resent: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum CommitError {
+    #[error("the instance has changed meanwhile")]
     Stale,
+    /// Nothing was written, since another instance has what the write wants.
+    #[error(transparent)]
+    Taken(Taken),
     /// Nothing was written, and sending it again would not help.
+    #[error(transparent)]
     Rejected(StoreError),
     /// Nothing was written.
+    #[error(transparent)]
     Failed(StoreError),
+    #[error(transparent)]
     Unknown(StoreError),
 }
 
@@ -63,6 +78,7 @@ impl Gateway {
             commits: Batcher::new(Commits(store.clone(), time_limit)),
             renewals: Batcher::new(Renewals(store.clone(), time_limit)),
             enqueues: Batcher::new(Enqueues(store.clone(), time_limit)),
+            prepared: Arc::default(),
             store,
             time_limit,
         }
@@ -71,6 +87,33 @@ impl Gateway {
     /// Awaits any other call on the store or the lock.
     pub async fn bounded<T>(&self, call: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
         self.time_limit.bound(call).await?
+    }
+
+    /// Makes sure that the store has these abilities, and the tables for them.
+    pub async fn prepare(&self, needed: Abilities) -> Result<(), StoreError> {
+        if locked(&self.prepared).has(needed) {
+            return Ok(());
+        }
+        self.store.abilities().require(needed)?;
+        self.bounded(self.store.prepare(needed)).await?;
+        let mut prepared = locked(&self.prepared);
+        *prepared = prepared.and(needed);
+        Ok(())
+    }
+
+    /// An instance keeps its tags and feeds under a program that has none of its own, such as the command.
+    async fn prepare_for(&self, write: &Write) -> Result<(), CommitError> {
+        if !write.has_extras() {
+            return Ok(());
+        }
+        let has_tags = !write.tag.is_empty() || !write.untag.is_empty();
+        let has_family = !write.spawns.is_empty()
+            || !write.broadcasts.is_empty()
+            || write.letters.iter().any(|letter| letter.incarnation.is_some());
+        let needed = (Abilities::TAGS.only_if(has_tags))
+            .and(Abilities::FEEDS.only_if(!write.changes.is_empty()))
+            .and(Abilities::CHILDREN.only_if(has_family));
+        Box::pin(self.prepare(needed)).await.map_err(CommitError::Failed)
     }
 
     pub async fn load(&self, instance: &InstanceKey, key: Option<&str>) -> Result<Loaded, StoreError> {
@@ -112,6 +155,7 @@ impl Gateway {
 
     /// `token` is the one in the write's journal page.
     pub async fn commit(&self, mut write: Write, token: u64, urgency: Urgency) -> Result<Committed, CommitError> {
+        self.prepare_for(&write).await?;
         let mut retries = self.time_limit.retries();
         let (mut in_doubt, mut resent) = (false, false);
         let mut rounds = 1;
@@ -127,9 +171,11 @@ impl Gateway {
                 Ok(Verdict::Rejected(error)) if !in_doubt => return Err(CommitError::Rejected(error)),
                 Err(error) if !in_doubt && urgency == Urgency::Optional => return Err(CommitError::Failed(error)),
                 Ok(Verdict::Rejected(error)) | Err(error) => error,
-                Ok(Verdict::Taken(taken)) => {
-                    return Err(CommitError::Rejected(StoreError::new(StoreErrorKind::Rejected, taken)));
+                // An earlier sending may yet find the value free. A caller must not be told that it changed nothing.
+                Ok(Verdict::Taken(taken)) if in_doubt && urgency == Urgency::Optional => {
+                    return Err(CommitError::Unknown(unavailable(format!("an answer was lost, and then {taken}"))));
                 }
+                Ok(Verdict::Taken(taken)) => return Err(CommitError::Taken(taken)),
                 Ok(Verdict::Unknown(error)) => {
                     in_doubt = true;
                     error
@@ -146,6 +192,23 @@ impl Gateway {
         }
     }
 
+    /// Commits an action's transaction with this write in it. It is sent only once.
+    pub async fn commit_in(
+        &self,
+        transaction: Box<dyn OpenTransaction>,
+        write: &Write,
+    ) -> Result<Committed, CommitError> {
+        self.prepare_for(write).await?;
+        match self.time_limit.bound(transaction.commit(Some(write))).await {
+            Ok(Ok(Verdict::Applied(at))) => Ok(Committed { at, resent: false }),
+            Ok(Ok(Verdict::Stale)) => Err(CommitError::Stale),
+            Ok(Ok(Verdict::Taken(taken))) => Err(CommitError::Taken(taken)),
+            Ok(Ok(Verdict::Rejected(error))) => Err(CommitError::Rejected(error)),
+            Ok(Err(error)) => Err(CommitError::Failed(error)),
+            Ok(Ok(Verdict::Unknown(error))) | Err(error) => Err(CommitError::Unknown(error)),
+        }
+    }
+
     /// A store that renews leases and takes no commits is busy, not gone: its pool is exhausted, say.
     async fn still_owes(&self, instance: &InstanceKey, urgency: Urgency) -> bool {
         match urgency {
@@ -155,7 +218,7 @@ impl Gateway {
     }
 
     /// A write sent again is stale both if it lost a race and if its first sending won.
-    async fn find_in_journal(&self, write: &Write, token: u64) -> Result<Committed, CommitError> {
+    pub async fn find_in_journal(&self, write: &Write, token: u64) -> Result<Committed, CommitError> {
         let revision = write.stamp.revision;
         let read = || self.bounded(self.store.journal(&write.instance, revision..revision + 1, Order::OldestFirst, 1));
         let pages = self.persist(read).await.map_err(CommitError::Unknown)?;
@@ -170,6 +233,12 @@ impl Gateway {
                 _ => Err(CommitError::Unknown(unavailable("its answer was lost, and its journal page is gone"))),
             },
         }
+    }
+}
+
+impl Abilities {
+    pub(crate) fn only_if(self, is_needed: bool) -> Self {
+        if is_needed { self } else { Self::NONE }
     }
 }
 

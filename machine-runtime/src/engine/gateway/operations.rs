@@ -58,7 +58,9 @@ impl Operation for Commits {
 
     fn bytes(write: &Write) -> usize {
         let letters: usize = write.letters.iter().map(|letter| letter.body.len()).sum();
-        write.context.as_ref().map_or(0, Vec::len) + write.body.len() + write.page.len() + letters
+        let changes: usize = write.changes.iter().map(|change| change.body.len()).sum();
+        let spawns: usize = write.spawns.iter().map(Self::bytes).sum();
+        write.context.as_ref().map_or(0, Vec::len) + write.body.len() + write.page.len() + letters + changes + spawns
     }
 
     async fn run(&self, writes: Vec<Write>) -> Vec<Self::Answer> {

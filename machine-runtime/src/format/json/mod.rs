@@ -35,16 +35,26 @@ impl Json {
         Self(serde_json::value::to_raw_value(text).unwrap_or_default().into())
     }
 
+    /// What a store holds as a context. An operator must be able to look at one that is not even JSON.
+    pub(crate) fn stored(bytes: &[u8]) -> Self {
+        serde_json::from_slice(bytes).unwrap_or_else(|_| Self::string(&String::from_utf8_lossy(bytes)))
+    }
+
     /// The value's text, and the value read back from it. Going on with that copy makes a live instance behave as a
     /// recovered one would.
     pub(crate) fn round_trip<T: Serialize + DeserializeOwned>(value: &T) -> Result<(Self, T), String> {
+        let json = Self::of(value)?;
+        let copy = json.decode().map_err(|error| format!("its JSON cannot be read back: {error}"))?;
+        Ok((json, copy))
+    }
+
+    pub(crate) fn of<T: Serialize>(value: &T) -> Result<Self, String> {
         let json = Self(serde_json::value::to_raw_value(value).map_err(|error| error.to_string())?.into());
         // JSON writes NaN as null, which an `Option` would read back as `None` without complaint.
         if json.as_str().contains("null") {
             finite::check(value).map_err(|error| error.to_string())?;
         }
-        let copy = json.decode().map_err(|error| format!("its JSON cannot be read back: {error}"))?;
-        Ok((json, copy))
+        Ok(json)
     }
 
     /// A hash that is the same for one value in every call, deployment and release.
