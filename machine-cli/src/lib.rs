@@ -52,12 +52,19 @@ pub fn main() -> ExitCode {
         }
         Err(help) => help.exit(),
     };
-    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
-    runtime.and_then(|runtime| runtime.block_on(arguments.command.run())).unwrap_or_else(|error| {
+    run(arguments.command).unwrap_or_else(|error| {
         if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == ErrorKind::BrokenPipe) {
             return CLOSED_PIPE.into();
         }
         terminal::remark(&format!("error: {error:#}"));
         TROUBLE.into()
     })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command.run());
+    // As the runtime ends, a task of MongoDB's driver can outlive the pool that it asks, and panics. The work is done.
+    std::panic::set_hook(Box::new(|_| {}));
+    result
 }
