@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use machine_step::configuration::Reason;
 use machine_step::explore::{Explorer, Input, Position, Precision};
-use machine_step::graph::{self as flat, StateId};
+use machine_step::graph as flat;
 
 use super::edge::Edges;
 use super::{Edge, Path, Step};
@@ -44,7 +43,7 @@ pub(super) struct Map {
     pub roots: Vec<Root>,
     known: Vec<Known>,
     nodes: HashMap<Position, Node>,
-    places: HashMap<(StateId, Option<Reason<()>>), Place>,
+    places: HashMap<Position, Place>,
 }
 
 /// Effects would make a loop's positions endless, and decide no edge but by making an undo run.
@@ -71,7 +70,7 @@ impl Map {
     fn node(&mut self, position: Position) -> Node {
         *self.nodes.entry(position).or_insert_with_key(|position| {
             let fresh = self.places.len();
-            let place = *self.places.entry((position.state(), position.pending().cloned())).or_insert(fresh);
+            let place = *self.places.entry(position.without_timers()).or_insert(fresh);
             self.known.push(Known { position: position.clone(), place, moves: None });
             self.known.len() - 1
         })

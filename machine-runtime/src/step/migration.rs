@@ -142,9 +142,13 @@ struct ByName<'a> {
 }
 
 impl Counterparts for ByName<'_> {
-    fn leaf(&self, from: usize, state: StateId, to: usize) -> Option<StateId> {
-        let name = self.graphs[from].states[state].name;
-        self.plans[to].definition.leaf(name).and(self.plans[to].indices.states.get(name).copied())
+    fn state(&self, from: usize, state: StateId, to: usize) -> Option<StateId> {
+        let same = *self.plans[to].indices.states.get(self.graphs[from].states[state].name)?;
+        let can_be_in = |version: usize, state| {
+            let graph = self.graphs[version];
+            graph.is_fork(state) || graph.states.iter().all(|inner| inner.parent != Some(state))
+        };
+        (can_be_in(from, state) == can_be_in(to, same)).then_some(same)
     }
 
     fn action(&self, from: usize, action: ActionId, to: usize) -> Option<ActionId> {

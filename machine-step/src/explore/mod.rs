@@ -1,10 +1,14 @@
 //! Every way that a machine can go: the stepper, given each answer in turn.
 //!
 //! Guards go either way, any call may fail in any way, and an `at(..)` deadline may always have moved. Events come as
-//! letters, since all that a caller's event can lead to, a letter's can too.
+//! letters, since all that a caller's event can lead to, a letter's can too. The actions of different regions end in
+//! every order, and whatever the instance admits may come between them.
 
+mod lanes;
 mod position;
 mod recorder;
+mod snapshot;
+mod thinning;
 
 use std::collections::VecDeque;
 
@@ -12,9 +16,10 @@ pub use position::{Position, Precision};
 pub use recorder::{Happening, Standing};
 
 use self::position::{Blur, Start};
-use self::recorder::{Abstract, Recorder};
-use crate::configuration::{Alarm, Configuration, Next};
-use crate::graph::{ActionId, ChildId, Details, EventId, Graph, Kind, StateId, TimerId, Trigger};
+use self::recorder::{Abstract, Recorder, Sort};
+use self::thinning::Thinning;
+use crate::configuration::{Alarm, Configuration, Next, Task};
+use crate::graph::{Action, ActionId, ChildId, Details, EventId, Graph, Kind, Nature, StateId, TimerId, Trigger};
 use crate::{Mishap, Question, Stepper};
 
 /// What sets a transition off.
@@ -49,7 +54,7 @@ pub enum Input {
 pub struct Transition {
     /// What sets it off.
     pub input: Input,
-    /// The index of the group that is fired. A creation and an adoption have none.
+    /// The index of the group that is fired, or of the first of several. A creation and an adoption have none.
     pub group: Option<usize>,
     /// The answers that lead this way, and what follows from them, in order.
     pub happenings: Vec<Happening>,
@@ -61,20 +66,32 @@ pub struct Transition {
 /// Finds the transitions of one graph.
 pub struct Explorer<'a, D: Details> {
     graph: &'a Graph<D>,
-    watched: Option<ActionId>,
+    recorder: Recorder<'a, D>,
     blur: Option<Blur>,
+    /// It takes the place of the blur's effects in a graph that is not simple.
+    thinning: Option<Thinning>,
+    /// Whether the positions have all the timers that have fired, so that the order of the others can be relied on.
+    knows_spent_timers: bool,
 }
 
 /// A transition that has been followed up to a question.
 #[derive(Clone)]
-struct Branch {
+struct Branch<'a, D: Details> {
     instance: Configuration<Abstract>,
-    recorder: Recorder,
+    recorder: Recorder<'a, D>,
 }
 
-impl Branch {
-    fn stepper<'a, D: Details>(&'a mut self, graph: &'a Graph<D>) -> Stepper<'a, D, Abstract, Recorder> {
-        Stepper { graph, instance: &mut self.instance, host: &mut self.recorder }
+impl<'a, D: Details> Branch<'a, D> {
+    fn stepper(&mut self) -> Stepper<'_, D, Abstract, Recorder<'a, D>> {
+        Stepper { graph: self.recorder.graph, instance: &mut self.instance, host: &mut self.recorder }
+    }
+
+    fn fire(&mut self, event: EventId) {
+        if self.recorder.graph.kind == Kind::Durable {
+            self.stepper().fire_letter(event, ());
+        } else {
+            self.stepper().fire_event(event, ());
+        }
     }
 }
 
@@ -82,18 +99,29 @@ impl<'a, D: Details> Explorer<'a, D> {
     /// Each [`Happening`] tells how the `watched` action then stands.
     #[must_use]
     pub fn new(graph: &'a Graph<D>, watched: Option<ActionId>, precision: Precision) -> Self {
-        Self { graph, watched, blur: Blur::new(graph, watched, precision) }
+        let blur = Blur::new(graph, watched, precision);
+        let thinning = (blur.is_some() && !graph.is_simple()).then(|| Thinning::new(graph, watched, precision));
+        Self { graph, recorder: Recorder::new(graph, watched), knows_spent_timers: blur.is_none(), blur, thinning }
     }
 
-    /// The ways in which an instance comes to be: created, then adopted in each external leaf.
+    /// Has a timer wait for those that are due before it, as it does when the precision is exact.
+    pub(crate) fn with_order_of_timers(self) -> Self {
+        Self { knows_spent_timers: true, ..self }
+    }
+
+    /// The ways in which an instance comes to be: created, then adopted in each external leaf or fork.
     #[must_use]
     pub fn beginnings(&self) -> Vec<Transition> {
         let (graph, mut found) = (self.graph, Vec::new());
-        let branch = |instance| Branch { instance, recorder: Recorder::new(self.watched, false) };
-        let created = Position::of(graph, &Configuration::created(graph.initial), false);
-        self.follow(self.branch_at(&created, None), Input::Create, None, &created, &mut found);
+        let branch = |instance| vec![Branch { instance, recorder: self.recorder.clone() }];
+        let created = Position::of(graph, Configuration::created(graph.initial), false);
+        self.follow(vec![self.branch_at(&created, None)], Input::Create, None, &created, &mut found);
         let mut is_parent = vec![false; graph.states.len()];
-        graph.states.iter().filter_map(|state| state.parent).for_each(|parent| is_parent[parent] = true);
+        graph
+            .states
+            .iter()
+            .filter_map(|state| state.parent)
+            .for_each(|parent| is_parent[parent] = !graph.is_fork(parent));
         for state in (0..graph.states.len()).filter(|&state| graph.states[state].external && !is_parent[state]) {
             self.follow(branch(Configuration::adopted(state)), Input::Adopt(state), None, &created, &mut found);
         }
@@ -104,13 +132,16 @@ impl<'a, D: Details> Explorer<'a, D> {
     #[must_use]
     pub fn inputs(&self, position: &Position) -> Vec<Input> {
         let graph = self.graph;
+        if let Some(instance) = position.instance() {
+            return self.inputs_of_lanes(position, instance);
+        }
         match position.pending() {
             Some(_) if position.is_parked() => return vec![Input::Retry],
             Some(_) => return vec![Input::Automatic],
             None => {}
         }
         let groups = graph.groups_of(position.state());
-        let must_wait = |timer| self.blur.is_none() && self.must_wait(position, timer);
+        let must_wait = |timer| self.knows_spent_timers && self.is_preceded(position, position.state(), timer);
         let input = |trigger| match trigger {
             Trigger::Arrival => (graph.kind != Kind::Durable).then_some(Input::Resume),
             Trigger::Event(event) => Some(Input::Event(event)),
@@ -120,9 +151,9 @@ impl<'a, D: Details> Explorer<'a, D> {
         groups.iter().filter_map(|group| input(group.trigger)).collect()
     }
 
-    /// Whether another timer that has yet to fire is due before `timer`.
-    pub(crate) fn must_wait(&self, position: &Position, timer: TimerId) -> bool {
-        self.graph.groups_of(position.state()).iter().any(|group| {
+    /// Whether another timer of `state` that has yet to fire is due before `timer`.
+    pub(crate) fn is_preceded(&self, position: &Position, state: StateId, timer: TimerId) -> bool {
+        self.graph.groups_of(state).iter().any(|group| {
             matches!(group.trigger, Trigger::Timer(other) if self.graph.always_precedes(other, timer) && !position.has_spent(other))
         })
     }
@@ -130,6 +161,9 @@ impl<'a, D: Details> Explorer<'a, D> {
     /// The transitions that one of the position's [`inputs`](Self::inputs) may set off. The first has no failure.
     #[must_use]
     pub fn transitions(&self, position: &Position, input: Input) -> Vec<Transition> {
+        if let Some(instance) = position.instance() {
+            return self.transitions_of_lanes(position, instance, input);
+        }
         let trigger = match input {
             Input::Event(event) => Some(Trigger::Event(event)),
             Input::Timer(timer) => Some(Trigger::Timer(timer)),
@@ -138,16 +172,14 @@ impl<'a, D: Details> Explorer<'a, D> {
         };
         let group = trigger.and_then(|trigger| self.graph.group_index(position.state(), trigger));
         let mut branch = self.branch_at(position, group);
-        let mut stepper = branch.stepper(self.graph);
         match input {
-            Input::Event(event) if self.graph.kind == Kind::Durable => stepper.fire_letter(event, ()),
-            Input::Event(event) => stepper.fire_event(event, ()),
-            Input::Timer(timer) => stepper.fire_alarm(Alarm::Timer(timer)),
-            Input::Resume => stepper.resume(),
-            _ => stepper.retry(),
+            Input::Event(event) => branch.fire(event),
+            Input::Timer(timer) => branch.stepper().fire_alarm(Alarm::Timer(timer)),
+            Input::Resume => branch.stepper().resume(),
+            _ => branch.stepper().retry(),
         }
         let mut found = Vec::new();
-        self.follow(branch, input, group, position, &mut found);
+        self.follow(vec![branch], input, group, position, &mut found);
         found
     }
 
@@ -155,68 +187,79 @@ impl<'a, D: Details> Explorer<'a, D> {
     #[must_use]
     pub fn take_up(&self, position: &Position) -> Option<Position> {
         let mut branch = self.branch_at(position, None);
+        branch.instance.effects.retain(|effect| effect.arguments != Sort::Assumed);
         branch.instance.next = Some(Next::TakeUp);
-        branch.stepper(self.graph).advance();
-        self.position_after(&branch, position)
+        branch.stepper().advance();
+        self.position_after(branch.instance, branch.recorder.is_lasting(), position)
     }
 
-    fn branch_at(&self, position: &Position, group: Option<usize>) -> Branch {
-        let recorder = Recorder::new(self.watched, position.is_lasting());
+    fn branch_at(&self, position: &Position, group: Option<usize>) -> Branch<'a, D> {
+        let recorder = self.recorder.with_lasting(position.is_lasting());
         let mut branch = Branch { instance: position.configuration(), recorder };
         // The recorder has a deadline for every alarm.
-        let _ = branch.stepper(self.graph).start_timers();
-        if let Some(blur) = &self.blur {
-            blur.assume_effects(self.graph, group, position, &mut branch.instance);
+        let _ = branch.stepper().start_timers();
+        match (&self.thinning, &self.blur) {
+            (Some(thinning), _) => thinning.assume_effects(self.graph, &mut branch.instance),
+            (None, Some(blur)) => blur.assume_effects(self.graph, group, position, &mut branch.instance),
+            (None, None) => {}
         }
         branch
     }
 
-    fn position_after(&self, branch: &Branch, before: &Position) -> Option<Position> {
-        let instance = &branch.instance;
-        if instance.work().is_some() || (instance.parked.is_some() && instance.next.is_none()) {
+    fn position_after(
+        &self,
+        mut instance: Configuration<Abstract>,
+        is_lasting: bool,
+        before: &Position,
+    ) -> Option<Position> {
+        if instance.lanes().any(|lane| lane.parked.is_some() && !matches!(lane.next, Some(Next::Fire(_)))) {
             return None;
         }
-        let position = Position::of(self.graph, instance, branch.recorder.is_lasting());
+        if let Some(thinning) = &self.thinning {
+            thinning.apply(self.graph, &mut instance);
+        }
+        let position = Position::of(self.graph, instance, is_lasting);
         Some(match &self.blur {
             Some(blur) => blur.apply(position, before),
             None => position,
         })
     }
 
-    fn follow(&self, first: Branch, input: Input, group: Option<usize>, from: &Position, found: &mut Vec<Transition>) {
+    fn follow(
+        &self,
+        first: Vec<Branch<'a, D>>,
+        input: Input,
+        group: Option<usize>,
+        from: &Position,
+        found: &mut Vec<Transition>,
+    ) {
         let graph = self.graph;
-        let last_of_total = group.map(|group| &graph.groups[group]).filter(|group| graph.must_be_total(group));
-        let last_of_total = last_of_total.map(|group| group.rows.end - 1);
-        let mut branches = VecDeque::from([first]);
+        let mut branches = VecDeque::from(first);
         while let Some(mut branch) = branches.pop_front() {
             loop {
-                match branch.stepper(graph).advance() {
+                match branch.stepper().advance() {
                     Question::Guard(row) => {
-                        if Some(row) != last_of_total {
+                        branch.recorder.note_turn(branch.instance.state, Some(row));
+                        let group = graph.group_of(row);
+                        if row + 1 != group.rows.end || !graph.must_be_total(group) {
                             let mut other = branch.clone();
                             other.recorder.note(Happening::Guard { row, holds: false });
-                            other.stepper(graph).guard_rejects(());
+                            other.stepper().guard_rejects(());
                             branches.push_back(other);
                         }
                         branch.recorder.note(Happening::Guard { row, holds: true });
-                        branch.stepper(graph).guard_holds();
+                        branch.stepper().guard_holds();
                     }
-                    Question::Action(action) => {
-                        branch.recorder.note_start(&branch.instance);
-                        for &mishap in self.mishaps(action, &branch.instance) {
-                            let mut other = branch.clone();
-                            other.recorder.note(Happening::Fails { action, mishap });
-                            other.stepper(graph).fail_action((), mishap);
-                            branches.push_back(other);
-                        }
-                        branch.recorder.note_completion(&branch.instance);
-                        branch.stepper(graph).complete();
-                    }
-                    Question::Between | Question::Rests | Question::Parked => break,
+                    Question::Action(_) if !self.can_be_overtaken(&branch) => self.answer(&mut branch, &mut branches),
+                    _ => break,
                 }
             }
-            let to = self.position_after(&branch, from);
-            let mut transition = Transition { input, group, happenings: branch.recorder.into_happenings(), to };
+            let Branch { instance, recorder } = branch;
+            if recorder.must_wait {
+                continue;
+            }
+            let to = self.position_after(instance, recorder.is_lasting(), from);
+            let mut transition = Transition { input, group, happenings: recorder.into_happenings(), to };
             if graph.kind == Kind::Fallible && (input == Input::Create || from.start != Start::Over) {
                 follow_start(&mut transition, from.start);
             }
@@ -224,13 +267,51 @@ impl<'a, D: Details> Explorer<'a, D> {
         }
     }
 
+    /// Completes the attempt whose turn it is, and adds a branch for each other way in which it can end.
+    fn answer(&self, branch: &mut Branch<'a, D>, others: &mut impl Extend<Branch<'a, D>>) {
+        let Some(action) = branch.instance.attempt().map(|attempt| attempt.action) else { return };
+        branch.recorder.note_start(&branch.instance);
+        for &mishap in self.mishaps(action, &branch.instance) {
+            let mut other = branch.clone();
+            other.recorder.note(Happening::Fails { action, mishap });
+            other.stepper().fail_action((), mishap);
+            others.extend([other]);
+        }
+        let mut spawning = Vec::new();
+        for &child in self.graph.actions.get(action).map_or(&[][..], |action| &action.spawns) {
+            for mut other in [branch.clone()].into_iter().chain(spawning.clone()) {
+                other.recorder.note(Happening::Spawns(child));
+                other.stepper().spawned(child, 1);
+                spawning.push(other);
+            }
+        }
+        spawning.iter_mut().chain([branch]).for_each(Self::complete);
+        others.extend(spawning);
+    }
+
+    fn complete(branch: &mut Branch<'a, D>) {
+        let instance = &branch.instance;
+        let is_named_undo = matches!(instance.work().and_then(|work| work.tasks.front()), Some(Task::Undo(_)));
+        let undone = instance.attempt().and_then(|attempt| instance.effect(attempt.undoes?));
+        let outlasting = undone.filter(|effect| is_named_undo && effect.arguments == Sort::Many).cloned();
+        branch.recorder.note_completion(instance);
+        branch.stepper().complete();
+        branch.instance.effects.splice(..0, outlasting);
+    }
+
     fn mishaps(&self, action: ActionId, instance: &Configuration<Abstract>) -> &'static [Mishap] {
         let is_cleaning_up = instance.work().is_some_and(|work| work.failure.is_some());
         match self.graph.kind {
+            _ if self.graph.nature(action) == Nature::Inline => &[],
             Kind::Infallible => &[],
             Kind::Fallible => &[Mishap::Permanent],
             // That parks the instance at this very question.
             Kind::Durable if is_cleaning_up => &[],
+            Kind::Durable if instance.work().is_some_and(|work| work.cutting().is_some()) => {
+                let leaves_doubt = |action: &Action<D>| action.undo.is_some() || action.is_undo;
+                let matters = self.graph.actions.get(action).is_some_and(leaves_doubt);
+                if matters { &[Mishap::Permanent, Mishap::InDoubt] } else { &[Mishap::Permanent] }
+            }
             Kind::Durable if self.graph.actions.get(action).is_some_and(|action| action.has_timeout) => {
                 &[Mishap::Permanent, Mishap::InDoubt, Mishap::TimedOut]
             }

@@ -1,8 +1,9 @@
 //! Where an instance is between two transitions, and how much of that a search tells apart.
 
-use super::recorder::Abstract;
+use super::recorder::{Abstract, Sort};
+use super::snapshot::Snapshot;
 use crate::Data;
-use crate::configuration::{Alarm, Configuration, Effect, Firing, Next, Reason, RunningTimer};
+use crate::configuration::{Alarm, Configuration, Effect, Firing, Lane, Next, Reason, RunningTimer};
 use crate::graph::{ActionId, Call, Callee, Details, Graph, Group, StateId, TimerId, Trigger};
 
 /// With more timers that fire once and matter to the watched action, all are taken to repeat: each doubles the search.
@@ -23,7 +24,7 @@ pub enum Precision {
     MustStand,
 }
 
-/// An instance between two transitions, with no values and no keys.
+/// An instance between two transitions, or where things happen at once between two answers, with no values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Position {
     state: StateId,
@@ -37,6 +38,8 @@ pub struct Position {
     /// Whether the watched action has more effects than are counted.
     is_deep: bool,
     pub(super) start: Start,
+    /// All but its timers, in a graph that is not simple.
+    snapshot: Option<Snapshot>,
 }
 
 /// How a fallible plain machine's `start` is going. It gives no machine if anything in its chain has failed.
@@ -58,6 +61,11 @@ impl Position {
     /// The position of an instance that rests. `is_lasting` says that the watched action is in effect with no undo.
     #[must_use]
     pub fn resting<D: Details, T: Data>(graph: &Graph<D>, instance: &Configuration<T>, is_lasting: bool) -> Self {
+        let snapshot = (!graph.is_simple() || !instance.regions.is_empty()).then(|| Snapshot::resting(instance));
+        Self { snapshot, ..Self::outline(graph, instance, is_lasting) }
+    }
+
+    fn outline<D: Details, T: Data>(graph: &Graph<D>, instance: &Configuration<T>, is_lasting: bool) -> Self {
         let fires_once = |timer: &RunningTimer<T>| match timer.alarm {
             Alarm::Timer(id) if timer.spent && graph.timers.get(id).is_some_and(|id| !id.follows_context) => Some(id),
             _ => None,
@@ -69,17 +77,8 @@ impl Position {
             undo,
             maybe_undone: undo_in_doubt.is_some(),
         };
-        let effects = instance.effects.iter().map(bare).collect();
-        Self {
-            state: instance.state,
-            next: None,
-            is_parked: false,
-            spent,
-            effects,
-            is_lasting,
-            is_deep: false,
-            start: Start::Over,
-        }
+        let effects = instance.effects.iter().take_while(|_| graph.is_simple()).map(bare).collect();
+        Self { spent, effects, is_lasting, ..Self::at(instance.main.state) }
     }
 
     /// The position of an instance that rests in `state`, and of which nothing else is so.
@@ -94,29 +93,78 @@ impl Position {
             is_lasting: false,
             is_deep: false,
             start: Start::Over,
+            snapshot: None,
         }
     }
 
-    pub(super) fn of<D: Details>(graph: &Graph<D>, instance: &Configuration<Abstract>, is_lasting: bool) -> Self {
-        let (next, is_parked) = (instance.firing().cloned(), instance.parked.is_some());
-        Self { next, is_parked, ..Self::resting(graph, instance, is_lasting) }
+    pub(super) fn of<D: Details>(graph: &Graph<D>, instance: Configuration<Abstract>, is_lasting: bool) -> Self {
+        let mut position = Self::outline(graph, &instance, is_lasting);
+        position.next = instance.firings().next().cloned();
+        position.is_parked = instance.cause().is_some();
+        if !graph.is_simple() {
+            position.next = position.next.or_else(|| instance.duty(graph).map(|_| Reason::Arrival.into()));
+            position.snapshot = Some(Snapshot::of(graph, instance));
+        }
+        position
     }
 
-    /// The same instance in a state of another version, with no effect that has an undo.
+    /// The same instance, at rest in the states of another version, with no effect that has an undo. `None` if that
+    /// lacks one of the states that it is in.
     #[must_use]
-    pub fn carried_over(&self, state: StateId, timer: impl Fn(TimerId) -> Option<TimerId>) -> Self {
+    pub fn carried_over(
+        &self,
+        state: impl Fn(StateId) -> Option<StateId>,
+        timer: impl Fn(TimerId) -> Option<TimerId>,
+    ) -> Option<Self> {
         let mut spent: Vec<_> = self.spent.iter().filter_map(|&spent| timer(spent)).collect();
         spent.sort_unstable();
-        Self { state, spent, effects: Vec::new(), is_deep: false, ..self.clone() }
+        let mut carried =
+            Self { spent, is_lasting: self.is_lasting, start: self.start, ..Self::at(state(self.state)?) };
+        if let Some(instance) = self.instance() {
+            let lane = |lane: &Lane<Abstract>| Some(Lane::resting_in(lane.region.and_then(&state), state(lane.state)?));
+            carried.snapshot = Some(Snapshot::as_it_is(Configuration {
+                regions: instance.regions.iter().map(lane).collect::<Option<_>>()?,
+                history: instance.history.iter().filter_map(|&child| state(child)).collect(),
+                live: instance.live.clone(),
+                ..Configuration::resting_in(carried.state)
+            }));
+        }
+        Some(carried)
     }
 
-    /// The leaf that the instance is in.
+    pub(crate) fn forget_timers(&mut self, is_forgotten: impl Fn(TimerId) -> bool) {
+        self.spent.retain(|&timer| !is_forgotten(timer));
+    }
+
+    pub(super) fn instance(&self) -> Option<&Configuration<Abstract>> {
+        self.snapshot.as_ref().map(|snapshot| &*snapshot.instance)
+    }
+
+    /// The state of each lane, the main one first.
+    #[must_use]
+    pub fn states(&self) -> Vec<StateId> {
+        self.instance().map_or_else(|| vec![self.state], |instance| instance.lanes().map(|lane| lane.state).collect())
+    }
+
+    /// Those whose triggerless rows wait for an `in(..)`.
+    pub(crate) fn waiting(&self) -> Vec<StateId> {
+        let lanes = self.instance().into_iter().flat_map(Configuration::lanes);
+        lanes.filter(|lane| lane.waiting.contains(&Trigger::Arrival)).map(|lane| lane.state).collect()
+    }
+
+    /// The same position, whichever timers have fired.
+    #[must_use]
+    pub fn without_timers(&self) -> Self {
+        Self { spent: Vec::new(), ..self.clone() }
+    }
+
+    /// The leaf or fork that the main lane is in.
     #[must_use]
     pub fn state(&self) -> StateId {
         self.state
     }
 
-    /// What fires next by itself, or on a retry.
+    /// What fires next by itself or on a retry, or is under way. It is `None` just if the instance rests.
     #[must_use]
     pub fn pending(&self) -> Option<&Reason<()>> {
         self.next.as_ref().map(|firing| &firing.reason)
@@ -145,12 +193,15 @@ impl Position {
     }
 
     pub(super) fn configuration(&self) -> Configuration<Abstract> {
-        let mut instance = Configuration::resting_in(self.state);
-        instance.next = self.next.clone().map(Next::Fire);
-        instance.parked = self.is_parked.then_some(());
+        let mut instance = self.instance().cloned().unwrap_or_else(|| {
+            let mut instance = Configuration::resting_in(self.state);
+            instance.next = self.next.clone().map(Next::Fire);
+            instance.parked = self.is_parked.then_some(());
+            set_effects(&mut instance, self.effects.iter().copied());
+            instance
+        });
         let spent = |&timer| RunningTimer { alarm: Alarm::Timer(timer), due: false, spent: true };
         instance.timers = self.spent.iter().map(spent).collect();
-        set_effects(&mut instance, self.effects.iter().copied());
         instance
     }
 }
@@ -163,7 +214,7 @@ fn set_effects(instance: &mut Configuration<Abstract>, effects: impl Iterator<It
         instance.effects.push(Effect {
             action,
             undo,
-            arguments: (),
+            arguments: Sort::Real,
             key,
             in_doubt: false,
             undo_in_doubt,
@@ -264,7 +315,7 @@ fn can_outlast_its_row<D: Details>(graph: &Graph<D>, group: &Group<D>, timer: Ti
 }
 
 /// The calls of the group's rows, and of their ways to failure states.
-fn calls_of<'a, D: Details>(graph: &'a Graph<D>, group: &'a Group<D>) -> impl Iterator<Item = &'a Call<D>> {
+pub(super) fn calls_of<'a, D: Details>(graph: &'a Graph<D>, group: &'a Group<D>) -> impl Iterator<Item = &'a Call<D>> {
     let rows = graph.rows_of(group);
     let edges = rows.iter().flat_map(|row| [&row.on_error, &row.on_timeout]).chain([&group.on_reject]).flatten();
     let routes = edges.flat_map(|edge| &edge.routes).flat_map(|route| &route.calls);

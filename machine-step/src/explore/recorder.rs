@@ -1,7 +1,7 @@
 //! A host with no values, which writes down what happens.
 
-use crate::configuration::{Alarm, Configuration, Task};
-use crate::graph::{ActionId, Call, ChildId, Details, RowId, StateId};
+use crate::configuration::{Alarm, Attempt, Configuration, Effect, Task, Work};
+use crate::graph::{ActionId, Call, Child, ChildId, Details, Graph, RowId, StateId};
 use crate::{Data, Host, Mishap, News, Obstacle};
 
 /// One thing that happens in a transition.
@@ -32,6 +32,7 @@ pub enum Happening {
         /// The action whose effect it undoes.
         undoes: Option<ActionId>,
         /// The position of its call in the row or, after a failure, the route. `None` for an undo that no call asks for.
+        /// On a route in a graph where things happen at once, it is past the end.
         call: Option<usize>,
         /// Whether it is one of the undos of a `rollback`, or of a row that cleans up.
         in_rollback: bool,
@@ -71,6 +72,8 @@ pub enum Happening {
         /// How the watched action stands.
         watched: Standing,
     },
+    /// The instance has finished with a live child that nobody cancels.
+    Orphans(ChildId),
 }
 
 /// Whether an action is in effect.
@@ -78,7 +81,7 @@ pub enum Happening {
 pub enum Standing {
     /// It is not.
     No,
-    /// It completed, and then its undo gave up in doubt.
+    /// It completed, and then its undo gave up in doubt. Or another region is running it, or its undo.
     MaybeUndone,
     /// It is.
     Yes,
@@ -90,24 +93,57 @@ pub(super) struct Abstract;
 
 impl Data for Abstract {
     type Payload = ();
-    type Arguments = ();
+    type Arguments = Sort;
     type Cause = ();
     type Due = bool;
 }
 
+/// What an effect stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Sort {
+    Real,
+    /// Any that a search has forgotten.
+    Assumed,
+    /// More of the watched action's than named undos can end.
+    Many,
+}
+
 #[derive(Clone)]
-pub(super) struct Recorder {
+pub(super) struct Recorder<'a, D: Details> {
+    pub graph: &'a Graph<D>,
     watched: Option<ActionId>,
+    /// The innermost region outside which the watched action never runs.
+    watched_region: Option<StateId>,
     /// Whether the watched action is in effect with no undo, which the stepper has no need to remember.
     is_lasting: bool,
     happenings: Vec<Happening>,
     /// How many tasks of the row had completed when it failed.
     failed_at: usize,
+    /// The last [`Happening::Turn`].
+    turn: Option<Happening>,
+    /// Whether what was fired was not taken, since the instance is busy.
+    pub must_wait: bool,
 }
 
-impl Recorder {
-    pub fn new(watched: Option<ActionId>, is_lasting: bool) -> Self {
-        Self { watched, is_lasting, happenings: Vec::new(), failed_at: 0 }
+impl<'a, D: Details> Recorder<'a, D> {
+    pub fn new(graph: &'a Graph<D>, watched: Option<ActionId>) -> Self {
+        let regions =
+            (0..graph.states.len()).take_while(|_| graph.has_regions()).filter(|&state| graph.is_region(state));
+        let confining = regions.filter(|&region| watched.is_some_and(|it| graph.is_confined(it, Some(region))));
+        Self {
+            graph,
+            watched,
+            watched_region: confining.max_by_key(|&region| graph.ancestry(region).count()),
+            is_lasting: false,
+            happenings: Vec::new(),
+            failed_at: 0,
+            turn: None,
+            must_wait: false,
+        }
+    }
+
+    pub fn with_lasting(&self, is_lasting: bool) -> Self {
+        Self { is_lasting, ..self.clone() }
     }
 
     pub fn is_lasting(&self) -> bool {
@@ -122,14 +158,37 @@ impl Recorder {
         self.happenings.push(happening);
     }
 
+    pub fn note_turn(&mut self, source: StateId, row: Option<RowId>) {
+        let turn = Happening::Turn { source, row };
+        if self.graph.is_concurrent() && self.turn.replace(turn) != Some(turn) {
+            self.note(turn);
+        }
+    }
+
+    fn note_of(&mut self, work: &Work<Abstract>, now: &Configuration<Abstract>, happening: Happening) {
+        self.note_turn(now.state, work.row);
+        self.note(happening);
+    }
+
+    /// An attempt of a row that is being cut has started before, or never will.
     pub fn note_start(&mut self, instance: &Configuration<Abstract>) {
         let (Some(work), Some(attempt)) = (instance.work(), instance.attempt()) else { return };
+        self.note_turn(instance.state, work.row);
+        if work.cutting().is_some() {
+            return;
+        }
         let undoes = attempt.undoes.and_then(|key| instance.effect(key)).map(|effect| effect.action);
         // Only a `rollback` that is written reaches back to key 0.
         let is_unasked = matches!(work.tasks.front(), Some(Task::Rollback(1..)));
-        let call = (!is_unasked).then(|| work.completed - self.failed_at);
+        let call = match (self.graph.is_concurrent(), &work.failure) {
+            _ if is_unasked => None,
+            (true, Some(())) => Some(usize::MAX),
+            (true, None) => Some(work.completed),
+            (false, _) => Some(work.completed - self.failed_at),
+        };
         let in_rollback = matches!(work.tasks.front(), Some(Task::Rollback(_)));
-        let watched = self.standing(instance);
+        let is_running = others(instance).any(|other| Some(other.action) == self.watched);
+        let watched = self.standing(instance).max(if is_running { Standing::MaybeUndone } else { Standing::No });
         self.note(Happening::Starts { action: attempt.action, undoes, call, in_rollback, watched });
         if is_unasked {
             self.failed_at = work.completed + 1;
@@ -145,26 +204,34 @@ impl Recorder {
 
     fn standing(&self, instance: &Configuration<Abstract>) -> Standing {
         let effects = instance.effects.iter().filter(|effect| Some(effect.action) == self.watched && !effect.in_doubt);
-        let standings =
-            effects.map(|effect| if effect.undo_in_doubt.is_some() { Standing::MaybeUndone } else { Standing::Yes });
+        let standings = effects.map(|effect: &Effect<Abstract>| {
+            let is_shaky = effect.undo_in_doubt.is_some() || others(instance).any(|it| it.undoes == Some(effect.key));
+            if is_shaky { Standing::MaybeUndone } else { Standing::Yes }
+        });
         if self.is_lasting { Standing::Yes } else { standings.max().unwrap_or(Standing::No) }
     }
 }
 
-impl<D: Details> Host<D, Abstract> for Recorder {
+/// The attempts of the lanes whose turn it is not.
+fn others(instance: &Configuration<Abstract>) -> impl Iterator<Item = &Attempt> {
+    let others = instance.lanes().enumerate().filter(|&(lane, _)| lane != instance.turn);
+    others.filter_map(|(_, lane)| lane.attempt())
+}
+
+impl<D: Details> Host<D, Abstract> for Recorder<'_, D> {
     fn step_limit(&self) -> u32 {
         u32::MAX
     }
 
-    fn arguments(&mut self, _: &Call<D>, _: Option<&()>) -> Result<(), ()> {
-        Ok(())
+    fn arguments(&mut self, _: &Call<D>, _: Option<&()>) -> Result<Sort, ()> {
+        Ok(Sort::Real)
     }
 
     fn deadline(&mut self, _: Alarm) -> Result<Option<bool>, ()> {
         Ok(Some(true))
     }
 
-    fn name_call(&self, _: ActionId, _: Option<(StateId, &())>) -> u64 {
+    fn name_call(&self, _: ActionId, _: Option<(StateId, &Sort)>) -> u64 {
         // With all arguments alike, a doubt changes which key a call has, and never which calls are made.
         0
     }
@@ -173,19 +240,28 @@ impl<D: Details> Host<D, Abstract> for Recorder {
 
     fn hear(&mut self, news: News<'_, Abstract>, now: &Configuration<Abstract>) {
         match news {
-            News::Started(work) => self.happenings.extend(work.row.map(Happening::Takes)),
+            News::Started(work) => work.row.into_iter().for_each(|row| self.note_of(work, now, Happening::Takes(row))),
             News::Rejected(..) => {
                 self.happenings.pop();
                 self.note(Happening::Rejected);
             }
+            News::MustWait => self.must_wait = true,
             News::RowFailed(work, ()) => self.failed_at = work.completed,
-            News::Settled(_) => {
-                self.is_lasting = false;
+            News::Cut(work, ()) => work.row.into_iter().for_each(|row| self.note_of(work, now, Happening::Cut(row))),
+            News::Settled(home) => {
+                self.is_lasting &= !self.graph.covers(home, self.watched_region);
                 self.note(Happening::Settles);
             }
+            News::CancelsChildren(child) => self.note(Happening::Cancels(child)),
             News::Arrived(work) => {
-                let within = work.arrival.and_then(|arrival| arrival.within);
-                self.note(Happening::Arrives { target: work.target(), within, watched: self.standing(now) });
+                let (within, watched) = (work.arrival.and_then(|arrival| arrival.within), self.standing(now));
+                self.note_turn(now.state, work.row);
+                self.happenings.extend(work.scope.entered.iter().map(|&state| Happening::Enters { state, watched }));
+                self.note(Happening::Arrives { target: work.target(), within, watched });
+            }
+            News::Entered if self.graph.is_terminal(now.main.state) => {
+                let joined = now.live.iter().filter(|&&(child, _)| self.graph.children[child] == Child::Joined);
+                self.happenings.extend(joined.map(|&(child, _)| Happening::Orphans(child)));
             }
             _ => {}
         }

@@ -15,6 +15,8 @@ pub struct Survey {
     pub(crate) deep: Vec<StateId>,
     /// Each region with each event or notice that a state in it has rows for or defers, ascending.
     concerns: Vec<(StateId, Trigger)>,
+    /// From this state on, each stands for regions that a search does not follow.
+    pub(crate) first_unseen: StateId,
 }
 
 impl Survey {
@@ -25,6 +27,7 @@ impl Survey {
         shallow: Vec::new(),
         deep: Vec::new(),
         concerns: Vec::new(),
+        first_unseen: StateId::MAX,
     };
 }
 
@@ -80,6 +83,10 @@ impl<D: Details> Graph<D> {
     #[must_use]
     pub fn has_history(&self) -> bool {
         !self.survey.shallow.is_empty() || !self.survey.deep.is_empty()
+    }
+
+    pub(crate) fn is_unseen(&self, state: StateId) -> bool {
+        state >= self.survey.first_unseen
     }
 
     /// Whether any state in `region` has rows for `trigger`, or defers it.

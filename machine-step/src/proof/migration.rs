@@ -17,8 +17,8 @@ const BUDGET: usize = 10_000_000;
 
 /// What a part of one version is in another. Versions are indices of the list given to [`covers`].
 pub trait Counterparts {
-    /// The leaf of the same name.
-    fn leaf(&self, from: usize, state: StateId, to: usize) -> Option<StateId>;
+    /// The state of the same name, if it is a leaf or a fork just where this one is.
+    fn state(&self, from: usize, state: StateId, to: usize) -> Option<StateId>;
     /// The action of the same name.
     fn action(&self, from: usize, action: ActionId, to: usize) -> Option<ActionId>;
     /// The timer that is written the same.
@@ -98,7 +98,8 @@ impl<D: Details, C: Counterparts> Migration<'_, D, C> {
         for (version, position) in self.resting_places(&watched)? {
             let Some(carried) = self.carry(&position, version, to).filter(|_| version == from) else { continue };
             // The blurred position has forgotten the timers that do not matter.
-            let fits = carried.state() == place.state() && carried.spent().iter().all(|id| place.spent().contains(id));
+            let fits =
+                carried.states() == place.states() && carried.spent().iter().all(|id| place.spent().contains(id));
             if fits && !found.contains(&carried.is_lasting()) {
                 found.push(carried.is_lasting());
             }
@@ -149,8 +150,8 @@ impl<D: Details, C: Counterparts> Migration<'_, D, C> {
     }
 
     fn carry(&self, position: &Position, from: usize, to: usize) -> Option<Position> {
-        let state = self.counterparts.leaf(from, position.state(), to)?;
-        Some(position.carried_over(state, |timer| self.counterparts.timer(from, timer, to)))
+        let state = |state| self.counterparts.state(from, state, to);
+        position.carried_over(state, |timer| self.counterparts.timer(from, timer, to))
     }
 
     /// Whether the rules about an action hold from `position`. One with an undo has effects that are not carried

@@ -2,17 +2,23 @@
 //!
 //! A search over few, blurred positions proves most rules. A path that it finds is taken again exactly, and if that
 //! breaks nothing, an exact search decides. So a path that is reported is one that can be taken.
+//!
+//! Where there are regions, the first search follows only those that have a bearing on the rule, and sums up the others.
+//! What it finds is looked for again in the whole product, unless that is too large.
 
+mod clusters;
 mod migration;
+mod product;
 mod reach;
 mod search;
+mod view;
 
 pub use migration::{Counterparts, Uncovered, covers};
-pub use reach::{Reach, Visit};
+pub use reach::{Reach, Standstill, Visit};
 
 use self::search::{Goal, Search};
 use crate::explore::{Input, Transition};
-use crate::graph::{ActionId, Details, Graph, Rule};
+use crate::graph::{ActionId, ChildId, Details, Graph, Rule};
 
 /// A path that breaks a rule.
 #[derive(Clone, Debug)]
@@ -38,6 +44,17 @@ pub enum Scope {
     Ordinary,
 }
 
+/// How regions are searched. Tests compare the last two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Apart, but together where that is quick or makes a path exact.
+    Fastest,
+    /// Only those together that depend on one another.
+    Apart,
+    /// All together.
+    Whole,
+}
+
 /// Proves the rules of one version.
 pub struct Prover<'a, D: Details> {
     /// That version.
@@ -54,12 +71,30 @@ impl<D: Details> Prover<'_, D> {
     /// # Errors
     /// If the budget runs out first.
     pub fn breaches(&mut self, rule: Rule, scope: Scope) -> Result<Vec<Breach>, TooLong> {
+        self.breaches_by(Method::Fastest, rule, scope)
+    }
+
+    /// The same, by a method of the caller's choice.
+    ///
+    /// # Errors
+    /// If the budget runs out first.
+    pub fn breaches_by(&mut self, method: Method, rule: Rule, scope: Scope) -> Result<Vec<Breach>, TooLong> {
         let mut breaches = Vec::new();
         for (watched, goal) in goals(self.graph, rule) {
             let search = Search { graph: self.graph, watched, goal, scope, order: self.order, from: None };
-            breaches.extend(search.run(&mut self.budget)?.map(|path| Breach { watched, path }));
+            breaches.extend(search.run_by(method, &mut self.budget)?.map(|path| Breach { watched, path }));
         }
         Ok(breaches)
+    }
+
+    /// The shortest path on which an instance finishes while a child of this machine is live, if there is one.
+    ///
+    /// # Errors
+    /// If the budget runs out first.
+    pub fn orphan(&mut self, child: ChildId) -> Result<Option<Breach>, TooLong> {
+        let (watched, goal, scope) = (None, Goal::Orphan(child), Scope::Everything);
+        let search = Search { graph: self.graph, watched, goal, scope, order: self.order, from: None };
+        Ok(search.run_by(Method::Fastest, &mut self.budget)?.map(|path| Breach { watched, path }))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::TooLong;
+use super::{Method, TooLong, product};
 use crate::explore::{Explorer, Happening, Input, Position, Precision, Transition};
 use crate::graph::{Details, Graph, Group, RowId, StateId, Trigger};
 
@@ -18,13 +18,30 @@ pub struct Reach {
     pub visits: Vec<Visit>,
     /// For each group, whether it is ever fired.
     pub fired: Vec<bool>,
+    /// For each fork in which an instance can get stuck, one way that it does.
+    pub standstills: Vec<Standstill>,
+}
+
+/// Regions that never get on.
+#[derive(Debug)]
+pub struct Standstill {
+    /// The state that has them.
+    pub fork: StateId,
+    /// The states that the regions are in, as far as that matters.
+    pub active: Vec<StateId>,
+    /// Those that wait for each other with `in(..)`. With none, the fork can neither be left nor be done.
+    pub waiting: Vec<StateId>,
+    /// How an instance gets there.
+    pub path: Vec<Transition>,
 }
 
 /// One position.
 #[derive(Debug)]
 pub struct Visit {
-    /// Its leaf.
+    /// The leaf or fork of its main lane.
     pub state: StateId,
+    /// Those of its regions. Regions that do not depend on one another may be in different visits.
+    pub active: Vec<StateId>,
     /// Whether the instance waits there. If not, it goes on by itself.
     pub rests: bool,
     /// The indices of those that one transition can lead to.
@@ -38,11 +55,26 @@ impl Reach {
     /// # Errors
     /// If there are too many positions, or transitions with too many ways to fail.
     pub fn of<D: Details>(graph: &Graph<D>, can_answer: &dyn Fn(RowId, bool) -> bool) -> Result<Self, TooLong> {
+        Self::by(Method::Fastest, graph, can_answer)
+    }
+
+    /// The same, by a method of the caller's choice.
+    ///
+    /// # Errors
+    /// Likewise.
+    pub fn by<D: Details>(
+        method: Method,
+        graph: &Graph<D>,
+        can_answer: &dyn Fn(RowId, bool) -> bool,
+    ) -> Result<Self, TooLong> {
+        if !graph.is_simple() {
+            return product::reach(graph, can_answer, method);
+        }
         let mut search = Search {
             graph,
             explorer: Explorer::new(graph, None, Precision::NoEffects),
             can_answer,
-            reach: Self { visits: Vec::new(), fired: vec![false; graph.groups.len()] },
+            reach: Self { visits: Vec::new(), fired: vec![false; graph.groups.len()], standstills: Vec::new() },
             positions: Vec::new(),
             at_rest: vec![None; graph.states.len()],
             others: HashMap::new(),
@@ -112,7 +144,7 @@ impl<D: Details> Search<'_, D> {
                 Trigger::Timer(timer) => {
                     self.budget =
                         self.budget.checked_sub(graph.states[state].groups.len() / LEAST_COST).ok_or(TooLong)?;
-                    if position.spent().contains(&timer) || self.explorer.must_wait(position, timer) {
+                    if position.spent().contains(&timer) || self.explorer.is_preceded(position, state, timer) {
                         continue;
                     }
                     Input::Timer(timer)
@@ -141,12 +173,12 @@ impl<D: Details> Search<'_, D> {
             _ => true,
         };
         let possible = transitions.into_iter().filter(|transition| transition.happenings.iter().all(is_possible));
-        possible.filter_map(|transition| transition.to).filter(|to| !to.is_parked()).map(|to| self.visit(&to)).collect()
+        possible.filter_map(|transition| transition.to).filter(|to| !to.is_parked()).map(|to| self.visit(to)).collect()
     }
 
-    fn visit(&mut self, position: &Position) -> usize {
+    fn visit(&mut self, mut position: Position) -> usize {
         // A timer with no known delay holds back no other, and each that is remembered doubles the positions.
-        let position = position.carried_over(position.state(), |timer| self.graph.timers[timer].delay.map(|_| timer));
+        position.forget_timers(|timer| self.graph.timers[timer].delay.is_none());
         if position.pending().is_none() && position.spent().is_empty() {
             return self.resting_visit(position.state());
         }
@@ -166,6 +198,7 @@ impl<D: Details> Search<'_, D> {
     fn add(&mut self, position: Position) -> usize {
         self.reach.visits.push(Visit {
             state: position.state(),
+            active: Vec::new(),
             rests: position.pending().is_none(),
             next: Vec::new(),
         });

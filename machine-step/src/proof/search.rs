@@ -2,13 +2,19 @@
 
 use std::collections::HashSet;
 
-use super::{Scope, TooLong};
+use super::clusters::{Clusters, running};
+use super::view::{Abilities, View};
+use super::{Method, Scope, TooLong};
 use crate::Mishap;
 use crate::explore::{Explorer, Happening, Input, Position, Precision, Standing, Transition};
-use crate::graph::{ActionId, Details, Graph, Kind, StateId};
+use crate::graph::{ActionId, ChildId, Details, Graph, Kind, RowId, StateId};
 
 /// An exact search may have no end, so it gets at most this much of the budget.
 const EXACT_BUDGET: usize = 200_000;
+/// What the search for a path through all regions gets, once one through some of them is known.
+const WHOLE_BUDGET: usize = 100_000;
+/// What a transition counts as, beside its happenings, where a position holds a whole configuration.
+const COST_OF_LANES: usize = 20;
 
 /// What breaks a rule.
 #[derive(Clone, Copy)]
@@ -19,6 +25,8 @@ pub(super) enum Goal {
     Without(ActionId),
     /// This state is entered while the watched action is in effect.
     Dirty(StateId),
+    /// The instance finishes while a child of this machine is live.
+    Orphan(ChildId),
 }
 
 pub(super) struct Search<'a, D: Details> {
@@ -40,20 +48,48 @@ struct Visit {
 }
 
 impl<D: Details> Search<'_, D> {
+    pub fn run_by(&self, method: Method, budget: &mut usize) -> Result<Option<Path>, TooLong> {
+        let Some(view) = self.view().filter(|_| method != Method::Whole) else { return self.run(budget) };
+        let partial = Search { graph: &view.graph, ..*self };
+        // The view lacks the effects of the other regions, so only a search that assumes them proves anything.
+        let Some(rough) = partial.rough(budget)? else { return Ok(None) };
+        if method == Method::Fastest
+            && let Ok(found) = with_share(budget, WHOLE_BUDGET, |share| self.run(share))
+        {
+            return Ok(found);
+        }
+        let exact = partial.make_exact(&rough, budget).ok().flatten();
+        Ok(Some(view.translate(exact.unwrap_or(rough))))
+    }
+
+    /// The graph with only those regions that have a bearing on the goal, if it has others.
+    fn view(&self) -> Option<View<'_, D>> {
+        let graph = Some(self.graph).filter(|graph| graph.has_regions())?;
+        let undo = self.watched.and_then(|action| graph.actions[action].undo);
+        let needy = if let Goal::Without(needy) = self.goal { Some(needy) } else { None };
+        let matters = |action: ActionId| {
+            let names = [Some(action), graph.actions[action].undo];
+            Some(action) == self.watched || [undo, needy].iter().any(|name| name.is_some() && names.contains(name))
+        };
+        let entered = if let Goal::Dirty(state) = self.goal { Some(state) } else { None };
+        let followed = Clusters::of(graph).followed(graph, running(graph, &matters).into_iter().chain(entered));
+        View::new(graph, &followed, &Abilities::all(graph, false), &matters)
+    }
+
     pub fn run(&self, budget: &mut usize) -> Result<Option<Path>, TooLong> {
-        if self.is_given() {
-            return Ok(None);
-        }
+        self.rough(budget)?.map_or(Ok(None), |rough| self.make_exact(&rough, budget))
+    }
+
+    fn rough(&self, budget: &mut usize) -> Result<Option<Path>, TooLong> {
         let precision = if matches!(self.goal, Goal::Without(_)) { Precision::MustStand } else { Precision::MayStand };
-        let Some(rough) = self.shortest(precision, budget)? else { return Ok(None) };
-        if let Some(path) = self.take_exactly(&rough) {
-            return Ok(Some(path));
+        if self.is_given() { Ok(None) } else { self.shortest(precision, budget) }
+    }
+
+    fn make_exact(&self, rough: &[Transition], budget: &mut usize) -> Result<Option<Path>, TooLong> {
+        match self.take_exactly(rough) {
+            Some(path) => Ok(Some(path)),
+            None => with_share(budget, EXACT_BUDGET, |share| self.shortest(Precision::Exact, share)),
         }
-        let share = EXACT_BUDGET.min(*budget);
-        let mut left = share;
-        let found = self.shortest(Precision::Exact, &mut left);
-        *budget -= share - left;
-        found
     }
 
     /// The engine runs an undo only for an effect, so one that undoes nothing else has what it needs.
@@ -79,10 +115,11 @@ impl<D: Details> Search<'_, D> {
     fn shortest(&self, precision: Precision, budget: &mut usize) -> Result<Option<Path>, TooLong> {
         let explorer = Explorer::new(self.graph, self.watched, precision);
         let (mut visits, mut seen) = (Vec::<Visit>::new(), HashSet::new());
+        let cost = if self.graph.is_simple() { 1 } else { COST_OF_LANES };
         let (mut current, mut options) = (None, self.beginnings(&explorer));
         loop {
             for mut transition in options {
-                *budget = budget.checked_sub(1 + transition.happenings.len()).ok_or(TooLong)?;
+                *budget = budget.checked_sub(cost + transition.happenings.len()).ok_or(TooLong)?;
                 if self.cut_at_breach(&mut transition) {
                     let earlier = std::iter::successors(current, |&visit: &usize| visits[visit].before);
                     let mut path = vec![transition];
@@ -152,6 +189,8 @@ impl<D: Details> Search<'_, D> {
                 let mut entered = self.graph.ancestry(leaf).take_while(|&outer| Some(outer) != within);
                 watched != Standing::No && entered.any(|entered| entered == state)
             }
+            (Goal::Dirty(goal), Happening::Enters { state, watched }) => state == goal && watched != Standing::No,
+            (Goal::Orphan(goal), Happening::Orphans(child)) => child == goal,
             _ => false,
         }
     }
@@ -177,12 +216,23 @@ impl<D: Details> Search<'_, D> {
     }
 }
 
+/// Lets `search` spend no more than `most` of the budget.
+fn with_share<R>(budget: &mut usize, most: usize, search: impl FnOnce(&mut usize) -> R) -> R {
+    let share = most.min(*budget);
+    let mut left = share;
+    let found = search(&mut left);
+    *budget -= share - left;
+    found
+}
+
 /// The happenings at which a transition could have gone another way.
 fn turns(transition: &Transition) -> impl Iterator<Item = Turn> {
     let mut call = None;
     transition.happenings.iter().filter_map(move |happening| match *happening {
         Happening::Guard { holds, .. } => Some(Turn::Guard(holds)),
         Happening::Fails { action, mishap } => Some(Turn::Fails(action, call, mishap)),
+        Happening::Spawns(child) => Some(Turn::Spawns(child)),
+        Happening::Takes(row) => Some(Turn::Takes(row)),
         Happening::Starts { call: started, .. } => {
             call = started;
             None
@@ -194,5 +244,7 @@ fn turns(transition: &Transition) -> impl Iterator<Item = Turn> {
 #[derive(PartialEq)]
 enum Turn {
     Guard(bool),
+    Takes(RowId),
+    Spawns(ChildId),
     Fails(ActionId, Option<usize>, Mishap),
 }
