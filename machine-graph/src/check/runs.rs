@@ -78,7 +78,7 @@ impl<'a> Runs<'a> {
             let dead = answers.iter().flat_map(|answers| &answers.dead);
             group.rows.clone().zip(dead).for_each(|(row, dead)| can_hold[row] = dead.is_none());
         }
-        let Reach { visits, fired } =
+        let Reach { visits, fired, .. } =
             Reach::of(graph, &|row, holds| if holds { can_hold[row] } else { can_reject[row] }).ok()?;
 
         let mut reached: Vec<_> = graph.states.iter().map(|state| !state.is_leaf()).collect();
