@@ -20,7 +20,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use crate::lock::Lock;
-use crate::store::Store;
+use crate::store::{Abilities, Store};
 
 /// Lists a module's checks as `CHECKS`, each under its function's name.
 macro_rules! checks {
@@ -33,12 +33,17 @@ macro_rules! checks {
 mod abilities;
 mod bytes;
 mod catalog;
+mod cells;
+mod checked;
+mod children;
 mod commits;
+mod feeds;
 mod history;
 mod locks;
 mod mail;
 mod probe;
 mod races;
+mod tags;
 mod wakes;
 
 use probe::Probe;
@@ -54,7 +59,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 ///
 /// If any fails, with the name of each that did and what it found.
 pub async fn store(store: &dyn Store) {
-    let checks = [
+    let mut checks = vec![
         commits::CHECKS,
         bytes::CHECKS,
         wakes::CHECKS,
@@ -64,6 +69,17 @@ pub async fn store(store: &dyn Store) {
         races::CHECKS,
         abilities::CHECKS,
     ];
+    let optional = [
+        (Abilities::CHECKED_WRITES, checked::CHECKS),
+        (Abilities::TAGS, tags::CHECKS),
+        (Abilities::FEEDS, feeds::CHECKS),
+        (Abilities::CELLS, cells::CHECKS),
+        (Abilities::CHILDREN, children::CHECKS),
+    ];
+    for (ability, more) in optional.into_iter().filter(|(ability, _)| store.abilities().has(*ability)) {
+        store.prepare(ability).await.expect("prepare failed");
+        checks.push(more);
+    }
     run(store, &checks.concat()).await;
 }
 

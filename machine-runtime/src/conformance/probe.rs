@@ -109,6 +109,10 @@ impl StoreProbe<'_> {
         times
     }
 
+    pub(super) async fn verdict(&self, write: &Write) -> Verdict {
+        self.subject.commit(std::slice::from_ref(write)).await.expect("commit failed").remove(0)
+    }
+
     pub(super) async fn attempt(&self, write: &Write) -> Option<Timestamp> {
         self.commit(std::slice::from_ref(write)).await[0]
     }

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 
 use super::data::{Data, Population};
 use super::instance::Instance;
-use crate::store::extras::{Held, Hold, Owner, Rows, UniqueValue};
+use crate::store::extras::{Held, Owner, Rows, UniqueValue};
 use crate::store::{
     Change, Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, StoreErrorKind, Tag, Timestamp, Verdict,
     Write,
@@ -109,7 +109,7 @@ impl Rows for Locked<'_> {
         Ok(self.data.purge(instance, expected).then_some(self.now))
     }
 
-    async fn stamps(&mut self, instances: &[InstanceKey], _: Hold) -> Result<Vec<Option<Stamp>>, StoreError> {
+    async fn stamps(&mut self, instances: &[InstanceKey]) -> Result<Vec<Option<Stamp>>, StoreError> {
         Ok(instances.iter().map(|instance| self.data.stamp(instance)).collect())
     }
 

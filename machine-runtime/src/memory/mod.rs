@@ -135,6 +135,7 @@ impl Store for MemoryStore {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Vec<Listed>, StoreError> {
+        filter.check()?;
         let ids = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
         Ok(self.survey(machine, |population| {
             let candidates: Box<dyn Iterator<Item = (&str, &Instance)>> = match filter.tags.first() {

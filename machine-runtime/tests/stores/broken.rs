@@ -145,6 +145,9 @@ async fn each_flaw_of_a_store_fails_its_check() {
         (Flaw::ClaimsAbilities, "deferred_letters_leave_room_for_one_that_may_release_them"),
         (Flaw::ClaimsAbilities, "spent_receipts_are_listed_by_key"),
         (Flaw::ClaimsAbilities, "only_spent_receipts_are_forgotten"),
+        (Flaw::ClaimsAbilities, "early_mail_waits_for_the_value"),
+        (Flaw::ClaimsAbilities, "changes_come_in_order_through_a_purge"),
+        (Flaw::ClaimsAbilities, "a_cell_is_swapped_by_its_revision"),
         (Flaw::WakesEarly, "nothing_is_due_early_or_late"),
     ];
     for (flaw, check) in cases {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use machine_runtime::store::{Letter, Stamp, Timestamp, Verdict, Write};
 use machine_sql::mail::Admitted;
-use machine_sql::records::stamp;
+use machine_sql::records::{self, stamp};
 use machine_sql::server::Server;
 use machine_sql::{Failure, Value};
 use sqlx::MySqlConnection;
@@ -22,6 +22,9 @@ const REPLACE: &str = "ON DUPLICATE KEY UPDATE revision = VALUES(revision), vers
 
 const RECEIPTS: &str = "@receipts (instance, idempotency_key, body)";
 
+/// A parent may mail thousands of children.
+const LETTERS_AT_ONCE: usize = 256;
+
 /// A write, with its index in the batch and the number of its instance.
 type Placed<'a> = (usize, &'a Write, i64);
 
@@ -31,8 +34,12 @@ pub(crate) async fn apply(
     connection: &mut MySqlConnection,
     writes: &[Write],
 ) -> Result<Vec<Verdict>, Failure> {
-    let instances = lookup(writes.iter().map(|write| (&write.instance, Value::Null)));
-    let look = format!("SELECT q.n, {}, i.number, i.incarnation, i.revision FROM {instances}", Mysql::NOW);
+    let instances = lookup(writes.iter().map(|write| (&write.instance, write.new_key.as_deref().into())));
+    let look = format!(
+        "SELECT q.n, {}, i.number, i.incarnation, i.revision, {} FROM {instances}",
+        Mysql::NOW,
+        fails_checks(writes)
+    );
     let (mut now, mut fresh, mut applied) = (Timestamp::default(), Vec::new(), Vec::new());
     for mut row in server.send(connection, &look).await?.rows {
         let index: usize = row.take()?;
@@ -40,7 +47,9 @@ pub(crate) async fn apply(
         now = row.take()?;
         match row.take()? {
             None if write.expected().is_none() => fresh.push((index, write)),
-            Some(number) if write.expected() == Some(stamp(&mut row)?) => applied.push((index, write, number)),
+            Some(number) if write.expected() == Some(stamp(&mut row)?) && !row.take::<bool>()? => {
+                applied.push((index, write, number))
+            }
             _ => {}
         }
     }
@@ -54,7 +63,9 @@ pub(crate) async fn apply(
     server.send(connection, &sql).await?;
 
     let letters: Vec<_> = applied.iter().flat_map(|(_, write, _)| &write.letters).collect();
-    deliver(server, connection, &letters, now).await?;
+    for letters in letters.chunks(LETTERS_AT_ONCE) {
+        deliver(server, connection, letters, now).await?;
+    }
 
     let mut verdicts = vec![Verdict::Stale; writes.len()];
     for (index, ..) in applied {
@@ -63,26 +74,38 @@ pub(crate) async fn apply(
     Ok(verdicts)
 }
 
+/// Whether the write `q.n`, whose new key is `q.extra`, is stale by its checks.
+fn fails_checks(writes: &[Write]) -> String {
+    if !writes.iter().any(|write| write.no_mail || write.new_key.is_some()) {
+        return "0".to_owned();
+    }
+    let need_quiet = writes.iter().enumerate().filter(|(_, write)| write.no_mail).map(|(index, _)| index.into());
+    let no_mail = format!("q.n IN ({})", list(need_quiet.chain([Value::Int(-1)])));
+    records::fails_checks("q.extra", &no_mail, Mysql::NOW)
+}
+
 /// Applies a first write in a user's transaction, which cannot be run again if a rival comes first.
 pub(crate) async fn create_in(
     server: &Mysql,
     transaction: &mut MySqlConnection,
     write: &Write,
-) -> Result<bool, Failure> {
+) -> Result<Verdict, Failure> {
     // Inserting a key that exists would lock the gap before it, and hold up the creation of others.
     let look = format!("SELECT {}, i.number FROM {}", Mysql::NOW, lookup([(&write.instance, Value::Null)]));
     let mut found = server.send(transaction, &look).await?.into_row();
-    let (now, None::<i64>) = (found.take()?, found.take()?) else { return Ok(false) };
+    let (now, None::<i64>) = (found.take()?, found.take()?) else { return Ok(Verdict::Stale) };
     let values = list(record(None, write, now));
     let inserted =
         server.send(transaction, &format!("INSERT IGNORE INTO {INSTANCES} VALUES ({values}); {look}")).await?;
     if inserted.changed == 0 {
-        return Ok(false);
+        return Ok(Verdict::Stale);
     }
     let mut found = inserted.into_row();
     let (_, number): (Timestamp, _) = (found.take()?, found.take()?);
     server.send(transaction, &append(&[(0, write, number)], now)).await?;
-    Ok(true)
+    let letters: Vec<_> = write.letters.iter().collect();
+    deliver(server, transaction, &letters, now).await?;
+    Ok(Verdict::Applied(now))
 }
 
 /// A record that this transaction holds.

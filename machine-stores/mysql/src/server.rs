@@ -8,8 +8,8 @@ use std::time::Duration;
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
-use machine_sql::records::{JOIN_MAIL, load_columns};
-use machine_sql::server::{Fate, Renewal, Server};
+use machine_sql::records::{JOIN_MAIL, NUMBER, load_columns};
+use machine_sql::server::{Fate, Host, Renewal, Server};
 use machine_sql::upgrade::Step;
 use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, mail};
 use sqlx::MySqlConnection;
@@ -76,7 +76,21 @@ impl Mysql {
 }
 
 impl Dialect for Mysql {
-    const UPGRADE: &[Step] = &[Self::SHELF];
+    const UPGRADE: &[Step] = &[Self::EXTRAS, Self::SHELF];
+
+    const EXTRAS: Step = Step {
+        name: "extras",
+        check: "SELECT 1 FROM @upgrades WHERE step = 'extras' AND (SELECT count(*) FROM @instance_tags WHERE false) = 0",
+        script: include_str!("extras.sql"),
+    };
+
+    const ROWS_AT_ONCE: usize = 128;
+
+    // A scan, which suits a small table, would wait for the rows of others.
+    const BY_PRIMARY_KEY: &str = "FORCE INDEX (PRIMARY)";
+
+    const JOIN_TAGGED: &str =
+        "STRAIGHT_JOIN @instances i FORCE INDEX (#instances_id) ON i.machine = t.machine AND i.id = t.id";
 
     const SHELF: Step = Step {
         name: "shelf",
@@ -93,6 +107,20 @@ impl Dialect for Mysql {
 
     const GROUPS: &str = "SELECT state, status, version FROM @instances FORCE INDEX (#instances_group)
         WHERE machine = $1 GROUP BY machine, state, status, version";
+
+    fn now(_: &mut Statement) -> String {
+        Self::NOW.to_owned()
+    }
+
+    fn upsert(_: &str, columns: &[&str]) -> String {
+        let columns = if columns.is_empty() { &["machine"] } else { columns };
+        let set: Vec<_> = columns.iter().map(|column| format!("{column} = VALUES({column})")).collect();
+        format!("ON DUPLICATE KEY UPDATE {}", set.join(", "))
+    }
+
+    fn delete_from(table: &str) -> String {
+        format!("DELETE {table} FROM {table} {}", Self::BY_PRIMARY_KEY)
+    }
 
     fn using_index(name: &str) -> String {
         format!("FORCE INDEX ({name})")
@@ -121,6 +149,9 @@ impl Server for Mysql {
     const NOW: &str = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)";
     const ONE_STATEMENT: bool = false;
     const LOCKS_GAPS: bool = true;
+    const PAST_SNAPSHOT: &str = "LOCK IN SHARE MODE";
+    const IS_STILL_OPEN: Option<&str> = Some("RELEASE SAVEPOINT machine_action");
+    const AFTER_ACTION: Option<&str> = Some("SET wait_timeout = @machine_wait_timeout");
     const BEFORE_STEP: &str = "SET lock_wait_timeout = 1;";
 
     fn schema(tables: &Tables) -> String {
@@ -155,15 +186,40 @@ impl Server for Mysql {
         format!("SET TRANSACTION ISOLATION LEVEL {level}; START TRANSACTION")
     }
 
-    async fn run(&self, connection: &mut MySqlConnection, statement: &Statement) -> Result<Answer, Failure> {
+    fn begin_action(time_limit: i64) -> String {
+        let seconds = time_limit.unsigned_abs().div_ceil(1000);
+        format!(
+            "SET @machine_wait_timeout = @@wait_timeout; SET wait_timeout = {seconds};
+             SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION; SAVEPOINT machine_action"
+        )
+    }
+
+    /// A subquery locks nothing.
+    fn lock_record(instance: &InstanceKey, number: Option<i64>) -> Statement {
+        let number = number.map_or_else(|| format!("({NUMBER})"), |number| number.to_string());
+        Statement::new(format!("SELECT incarnation, revision FROM @instances WHERE number = {number} FOR UPDATE"))
+            .bind_instance(instance)
+    }
+
+    async fn run(&self, connection: &mut MySqlConnection, _: Host, statement: &Statement) -> Result<Answer, Failure> {
         self.send(connection, &inline(statement)).await
     }
 
-    async fn apply(&self, connection: &mut MySqlConnection, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
-        commit::apply(self, connection, writes).await
+    async fn apply(
+        &self,
+        connection: &mut MySqlConnection,
+        host: Host,
+        writes: &[Write],
+    ) -> Result<Vec<Verdict>, Failure> {
+        match writes {
+            [write] if host == Host::User && write.expected().is_none() => {
+                Ok(vec![commit::create_in(self, connection, write).await?])
+            }
+            _ => commit::apply(self, connection, writes).await,
+        }
     }
 
-    async fn load(&self, connection: &mut MySqlConnection, reads: &[Read]) -> Result<Vec<Row>, Failure> {
+    async fn load(&self, connection: &mut MySqlConnection, _: Host, reads: &[Read]) -> Result<Vec<Row>, Failure> {
         let instances = lookup(reads.iter().map(|read| (&read.instance, read.key.as_deref().into())));
         let sql =
             format!("SELECT q.n, {}, i.number, {} FROM {instances} {JOIN_MAIL}", Self::NOW, load_columns("q.extra"));
@@ -207,24 +263,25 @@ impl Server for Mysql {
     async fn enqueue(
         &self,
         connection: &mut MySqlConnection,
+        host: Host,
         letter: &Letter,
         capacity: u32,
     ) -> Result<Enqueued, Failure> {
         // The lock also finds an instance that is newer than the snapshot of a user's transaction.
         let mut addressee = mail::addressee::<Self>(letter);
         addressee.sql += " LOCK IN SHARE MODE";
-        let addressee = self.run(connection, &addressee).await?.rows.pop();
+        let addressee = self.run(connection, host, &addressee).await?.rows.pop();
         let number = match mail::Admission::default().admit(addressee, letter, capacity)? {
             Ok(number) => number,
             Err(refusal) => return Ok(refusal),
         };
-        if self.run(connection, &mail::insert_receipt::<Self>(number, letter)).await?.changed == 0 {
+        if self.run(connection, host, &mail::insert_receipt::<Self>(number, letter)).await?.changed == 0 {
             // Only a locking read sees past the transaction's snapshot.
             let rival = "SELECT body FROM @receipts WHERE instance = $1 AND idempotency_key = $2 LOCK IN SHARE MODE";
-            let rival = self.run(connection, &Statement::new(rival).bind(number).bind(&*letter.key)).await?;
+            let rival = self.run(connection, host, &Statement::new(rival).bind(number).bind(&*letter.key)).await?;
             return Ok(Enqueued::Duplicate(rival.into_row().take()?));
         }
-        self.run(connection, &mail::insert_letter(number, letter, Self::NOW)).await?;
+        self.run(connection, host, &mail::insert_letter(number, letter, Self::NOW)).await?;
         Ok(Enqueued::Added)
     }
 
@@ -241,19 +298,5 @@ impl Server for Mysql {
         let (answers, admitted) = mail::admit_all(rows, letters)?;
         commit::insert_letters(self, connection, &admitted, now).await?;
         Ok(answers)
-    }
-
-    async fn create_in(&self, transaction: &mut MySqlConnection, write: &Write) -> Result<bool, Failure> {
-        commit::create_in(self, transaction, write).await
-    }
-
-    /// Only a locking read sees past the snapshot, and it may hold up others, so it comes second.
-    async fn read_in(&self, transaction: &mut MySqlConnection, mut select: Statement) -> Result<Answer, Failure> {
-        let found = self.run(transaction, &select).await?;
-        if !found.rows.is_empty() {
-            return Ok(found);
-        }
-        select.sql += " LOCK IN SHARE MODE";
-        self.run(transaction, &select).await
     }
 }

@@ -29,7 +29,7 @@ struct Literal<'a>(&'a Value);
 impl fmt::Display for Literal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Value::Null => f.write_str("NULL"),
+            Value::Null | Value::List(_) => f.write_str("NULL"),
             Value::Int(number) => number.fmt(f),
             Value::Text(text) => write!(f, "X'{}'", hex::encode(text)),
             Value::Bytes(bytes) => write!(f, "{BYTES}{}'", hex::encode(bytes)),

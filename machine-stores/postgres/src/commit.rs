@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use machine_runtime::store::{Timestamp, Verdict, Write};
 use machine_sql::server::Server;
-use machine_sql::{Failure, Tables};
+use machine_sql::{Failure, Tables, records};
 
 use crate::sequences;
 use crate::server::Postgres;
@@ -60,6 +60,8 @@ struct Shape {
     receipts: bool,
     /// Letters, or changes to an inbox.
     mail: bool,
+    /// Updates that need a new key, or that nothing is due.
+    checks: bool,
 }
 
 /// The parameters from `$1` on.
@@ -92,6 +94,7 @@ impl Shape {
             updates: writes.iter().any(|write| write.expected().is_some()),
             receipts: mail || writes.iter().any(|write| !write.receipts.is_empty()),
             mail,
+            checks: writes.iter().any(|write| write.expected().is_some() && (write.new_key.is_some() || write.no_mail)),
         }
     }
 
@@ -148,7 +151,25 @@ impl Shape {
             given.column(letters(), |letter| places.get(&letter.instance).copied().unwrap_or(0_i32))?; // $28
             given.column(writes, |write| write.recall_one.as_deref())?;
         }
+        if self.checks {
+            self.each(&mut given, writes, |write| write.new_key.as_deref())?;
+            self.each(&mut given, writes, |write| write.no_mail)?;
+        }
         Ok(given)
+    }
+
+    /// The update of the records. The parameters of its checks come last.
+    fn update(self) -> String {
+        if !self.checks {
+            return UPDATE.to_owned();
+        }
+        let before = match self {
+            Self { mail: true, .. } => 29,
+            Self { receipts: true, single, .. } => 18 - usize::from(single),
+            Self { .. } => 15,
+        };
+        let [new_key, no_mail] = [1, 2].map(|n| format!("${}{}", before + n, if self.single { "" } else { "[w.n]" }));
+        format!("{UPDATE} AND NOT {}", records::fails_checks(&new_key, &no_mail, ":now"))
     }
 
     fn sql(self) -> String {
@@ -168,8 +189,7 @@ impl Shape {
 
     fn sql_for_one(self) -> String {
         let columns = (1..).zip(COLUMNS).map(|(number, name)| format!("${number} AS {name}")).collect::<Vec<_>>();
-        let change =
-            if self.creates { CREATE.to_owned() } else { format!("{UPDATE} AND i.machine = $1 AND i.id = $2") };
+        let change = if self.creates { CREATE.to_owned() } else { self.update() + " AND i.machine = $1 AND i.id = $2" };
         let mut parts = vec![
             format!("batch AS (SELECT {})", columns.join(", ")),
             format!("applied AS ({change} RETURNING number, updated_at)"),
@@ -190,7 +210,7 @@ impl Shape {
         let mut applied = Vec::new();
         if self.updates {
             let each = "i.machine = ANY (ARRAY[w.machine]) AND i.id BETWEEN w.id AND w.id";
-            parts.push(format!("updated AS ({UPDATE} AND {each} RETURNING w.n, i.number)"));
+            parts.push(format!("updated AS ({} AND {each} RETURNING w.n, i.number)", self.update()));
             applied.push("TABLE updated");
         }
         if self.creates {

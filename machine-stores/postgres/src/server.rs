@@ -1,13 +1,13 @@
 //! The operations whose SQL is PostgreSQL's own.
 
-use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, StoreError, Timestamp, Verdict, Write};
-use machine_sql::server::{Fate, Renewal, Server};
+use machine_sql::extras::{Cells, Lookup};
+use machine_sql::server::{Fate, Host, Renewal, Server};
 use machine_sql::upgrade::Step;
-use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, records};
+use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, Value, records};
 use sqlx::error::DatabaseError;
 use sqlx::{AssertSqlSafe, PgConnection};
 
@@ -52,14 +52,10 @@ pub(crate) struct Postgres {
 }
 
 impl Postgres {
-    /// Through a pooler, the next transaction may get another session, which lacks a statement that was kept.
-    fn session<'a>(&'a self, connection: &'a mut PgConnection) -> Session<'a> {
-        Session { connection, tables: &self.tables, keeps_plans: self.is_direct }
-    }
-
-    /// A user's transaction lacks the store's settings, so a plan made there is not fit to keep.
-    fn guest<'a>(&'a self, transaction: &'a mut PgConnection) -> Session<'a> {
-        Session { keeps_plans: false, ..self.session(transaction) }
+    /// Through a pooler, the next transaction may get another session, which lacks a statement that was kept. Another
+    /// host's transaction lacks the store's settings, so a plan made there is not fit to keep.
+    fn session<'a>(&'a self, connection: &'a mut PgConnection, host: Host) -> Session<'a> {
+        Session { connection, tables: &self.tables, keeps_plans: self.is_direct && host == Host::Store }
     }
 }
 
@@ -70,9 +66,35 @@ fn apply_settings(local: bool) -> String {
     format!("{fixed} SELECT WHERE set_config('synchronous_commit', {DURABLE}, {local}) IS NULL")
 }
 
+/// Gives each column of the rows as one parameter, so that any number of rows share a prepared statement.
+fn arrays(statement: &mut Statement, rows: &[Cells]) -> Vec<String> {
+    let column = |index: usize| Value::List(rows.iter().map(|row| row[index].clone()).collect());
+    (0..rows.first().map_or(0, Vec::len)).map(|index| statement.parameter(column(index))).collect()
+}
+
+/// Joins the keys `q`, with their indexes `n`, to the rows `found` by a lookup of each in turn.
+fn each(statement: &mut Statement, columns: &str, lookup: Lookup, tail: &str, keys: &[Cells]) -> String {
+    let arrays = arrays(statement, keys);
+    let keys: String = arrays.iter().enumerate().map(|(index, array)| format!(", unnest({array}) k{index}")).collect();
+    let condition = lookup.condition((0..).map(|index| format!("q.k{index}")));
+    // Any tail keeps the subquery from being merged into a join.
+    let tail = if tail.is_empty() { "OFFSET 0" } else { tail };
+    format!(
+        "(SELECT generate_series(0, cardinality({}) - 1) n{keys}) q,
+         LATERAL (SELECT {columns} FROM {} WHERE {condition} {tail}) found",
+        arrays[0], lookup.table
+    )
+}
+
 impl Dialect for Postgres {
-    const UPGRADE: &[Step] = &[upgrade::OVERVIEW, upgrade::SHELF];
+    const UPGRADE: &[Step] = &[upgrade::OVERVIEW, upgrade::EXTRAS, upgrade::SHELF];
+    const EXTRAS: Step = upgrade::EXTRAS;
     const SHELF: Step = upgrade::SHELF;
+
+    const ROWS_AT_ONCE: usize = 4096;
+
+    const JOIN_TAGGED: &str =
+        "CROSS JOIN LATERAL (SELECT * FROM @instances WHERE machine = t.machine AND id = t.id LIMIT 1) i";
 
     const GROUP_COLLATION: &str = r#"COLLATE "POSIX""#;
 
@@ -84,6 +106,26 @@ impl Dialect for Postgres {
                 WHERE machine COLLATE "POSIX" = $1 AND (state, status, version) > (f.state, f.status, f.version)
                 ORDER BY 1, 2, 3 LIMIT 1) next)
         SELECT * FROM firsts"#;
+
+    fn now(_: &mut Statement) -> String {
+        Self::NOW.to_owned()
+    }
+
+    fn values(insert: &mut Statement, rows: &[Cells]) -> String {
+        let columns: Vec<_> = arrays(insert, rows).iter().map(|array| format!("unnest({array})")).collect();
+        format!("SELECT {}", columns.join(", "))
+    }
+
+    /// A join would leave the planner the choice of a scan, which it makes while a table is small, and then keeps.
+    fn matching(statement: &mut Statement, lookup: Lookup, keys: &[Cells]) -> String {
+        format!("ctid = ANY (ARRAY(SELECT found.ctid FROM {}))", each(statement, "ctid", lookup, "", keys))
+    }
+
+    fn select_each(columns: &str, lookup: Lookup, tail: &str, keys: &[Cells]) -> Statement {
+        let mut select = Statement::default();
+        select.sql = format!("SELECT q.n, found.* FROM {}", each(&mut select, columns, lookup, tail, keys));
+        select
+    }
 
     /// No index has the numbers, so each record is found by way of one of its letters.
     fn lock_addressees(numbers: &str, condition: &str) -> String {
@@ -163,20 +205,39 @@ impl Server for Postgres {
         format!("BEGIN ISOLATION LEVEL {level}; {settings}")
     }
 
-    async fn run(&self, connection: &mut PgConnection, statement: &Statement) -> Result<Answer, Failure> {
-        self.session(connection).run(statement).await
+    fn begin_action(time_limit: i64) -> String {
+        let limits = ["idle_in_transaction_session_timeout", "statement_timeout"];
+        let limits = limits.map(|name| format!("SET LOCAL {name} = {time_limit};")).concat();
+        format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; {limits}
+             SELECT WHERE set_config('synchronous_commit', {DURABLE}, true) IS NULL"
+        )
     }
 
-    async fn apply(&self, connection: &mut PgConnection, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
-        commit::apply(self.session(connection), &self.commits, writes).await
+    fn lock_record(instance: &InstanceKey, _: Option<i64>) -> Statement {
+        let sql = "SELECT incarnation, revision FROM @instances WHERE machine = $1 AND id = $2 FOR NO KEY UPDATE";
+        Statement::new(sql).bind_instance(instance)
     }
 
-    async fn load(&self, connection: &mut PgConnection, reads: &[Read]) -> Result<Vec<Row>, Failure> {
+    async fn run(&self, connection: &mut PgConnection, host: Host, statement: &Statement) -> Result<Answer, Failure> {
+        self.session(connection, host).run(statement).await
+    }
+
+    async fn apply(
+        &self,
+        connection: &mut PgConnection,
+        host: Host,
+        writes: &[Write],
+    ) -> Result<Vec<Verdict>, Failure> {
+        commit::apply(self.session(connection, host), &self.commits, writes).await
+    }
+
+    async fn load(&self, connection: &mut PgConnection, host: Host, reads: &[Read]) -> Result<Vec<Row>, Failure> {
         let mut given = Parameters::default();
         given.column(reads, |read| &*read.instance.machine)?;
         given.column(reads, |read| &*read.instance.id)?;
         given.column(reads, |read| read.key.as_deref())?;
-        Ok(self.session(connection).call(Arc::clone(&self.load), given).await?.rows)
+        Ok(self.session(connection, host).call(Arc::clone(&self.load), given).await?.rows)
     }
 
     async fn renew(
@@ -203,7 +264,7 @@ impl Server for Postgres {
              SELECT n, coalesce(is_locked, false)::int, coalesce(is_live, false)::int FROM leases
              WHERE is_locked OR is_live IS NOT NULL"
         );
-        let answer = self.session(connection).call(self.tables.expand(&sql).into(), given).await?;
+        let answer = self.session(connection, Host::Store).call(self.tables.expand(&sql).into(), given).await?;
         Ok(answer.decode(|row| {
             let (index, is_locked, is_live) = (row.take()?, row.take()?, row.take()?);
             Ok((index, if is_locked { Renewal::Done } else { Renewal::Skipped { is_live } }))
@@ -213,10 +274,11 @@ impl Server for Postgres {
     async fn enqueue(
         &self,
         connection: &mut PgConnection,
+        host: Host,
         letter: &Letter,
         capacity: u32,
     ) -> Result<Enqueued, Failure> {
-        enqueue::one(self.session(connection), letter, capacity).await
+        enqueue::one(self.session(connection, host), letter, capacity).await
     }
 
     async fn enqueue_all(
@@ -224,25 +286,6 @@ impl Server for Postgres {
         connection: &mut PgConnection,
         letters: &[(Letter, u32)],
     ) -> Result<Vec<Enqueued>, Failure> {
-        enqueue::all(self.session(connection), letters).await
-    }
-
-    async fn enqueue_in(
-        &self,
-        transaction: &mut PgConnection,
-        letter: &Letter,
-        capacity: u32,
-    ) -> Result<Enqueued, Failure> {
-        enqueue::one(self.guest(transaction), letter, capacity).await
-    }
-
-    async fn create_in(&self, transaction: &mut PgConnection, write: &Write) -> Result<bool, Failure> {
-        let verdicts = commit::apply(self.guest(transaction), &self.commits, slice::from_ref(write)).await?;
-        Ok(matches!(verdicts[..], [Verdict::Applied(_)]))
-    }
-
-    /// Each statement has a new snapshot, or else meeting the newer row was already an error.
-    async fn read_in(&self, transaction: &mut PgConnection, select: Statement) -> Result<Answer, Failure> {
-        self.guest(transaction).run(&select).await
+        enqueue::all(self.session(connection, Host::Store), letters).await
     }
 }

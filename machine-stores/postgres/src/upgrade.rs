@@ -9,6 +9,12 @@ pub(crate) const SHELF: Step = Step {
     script: include_str!("upgrade/shelf.sql"),
 };
 
+pub(crate) const EXTRAS: Step = Step {
+    name: "extras",
+    check: "SELECT 1 WHERE has_table_privilege(to_regclass('@shared_cells'), 'SELECT')",
+    script: include_str!("upgrade/extras.sql"),
+};
+
 /// A view that was upgraded before its server was still lacks `security_invoker`.
 pub(crate) const OVERVIEW: Step = Step {
     name: "overview",

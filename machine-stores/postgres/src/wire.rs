@@ -33,6 +33,18 @@ impl Parameters {
         self.add(items.into_iter().map(cell).collect::<Vec<_>>())
     }
 
+    fn list(&mut self, items: &[Value]) -> Result<(), Failure> {
+        match items.first() {
+            Some(Value::Text(_)) => {
+                self.column(items, |item| if let Value::Text(text) = item { Some(&**text) } else { None })
+            }
+            Some(Value::Bytes(_)) => {
+                self.column(items, |item| if let Value::Bytes(bytes) = item { Some(&**bytes) } else { None })
+            }
+            _ => self.column(items, |item| if let Value::Int(number) = item { Some(*number) } else { None }),
+        }
+    }
+
     pub fn of(values: &[Value]) -> Result<Self, Failure> {
         let mut parameters = Self::default();
         for value in values {
@@ -41,6 +53,7 @@ impl Parameters {
                 Value::Int(number) => parameters.add(number)?,
                 Value::Text(text) => parameters.add(text)?,
                 Value::Bytes(bytes) => parameters.add(bytes)?,
+                Value::List(items) => parameters.list(items)?,
             }
         }
         Ok(parameters)

@@ -1,7 +1,8 @@
 //! Questions about many instances, and the tables of definitions and traffic.
 
-use machine_runtime::store::{Count, Filter, Listed, Status, StoreError, StoredDefinition, Traffic};
+use machine_runtime::store::{Count, Filter, Listed, Status, StoreError, StoredDefinition, Tag, Traffic};
 
+use crate::extras::tags;
 use crate::records::{SUMMARY, listing, stamp};
 use crate::statement::build;
 use crate::{Access, Dialect, Driver, Row, Statement, Value};
@@ -24,7 +25,10 @@ pub async fn list<D: Driver>(
     limit: usize,
 ) -> Result<Vec<Listed>, StoreError> {
     let page = |collation| PageQuery::new(machine, filter, after, limit, collation);
-    let answer = if *filter == Filter::default() {
+    filter.check()?;
+    let mut answer = if let Some(first) = filter.tags.first() {
+        driver.query(tags::page::<D::Dialect>(machine, first, filter, after, limit)).await?
+    } else if *filter == Filter::default() {
         driver.query(page("").of_all()).await?
     } else {
         let (filter, page) = (filter.clone(), page(D::Dialect::GROUP_COLLATION));
@@ -40,6 +44,11 @@ pub async fn list<D: Driver>(
         };
         driver.transaction(Access::Snapshot, Statement::new(D::Dialect::GROUPS).bind(machine), Box::new(merge)).await?
     };
+    if let Some(state) = filter.state.as_ref().filter(|_| filter.tags.is_empty())
+        && D::Dialect::EXTRAS.is_done(driver).await?
+    {
+        answer.append(driver.query(tags::page::<D::Dialect>(machine, &Tag::leaf(state), filter, after, limit)).await?);
+    }
     let mut lines = answer.decode(|row| {
         Ok(build!(Listed {
             id: row.take()?,
@@ -50,6 +59,7 @@ pub async fn list<D: Driver>(
         }))
     })?;
     lines.sort_by(|left, right| left.id.cmp(&right.id));
+    lines.dedup_by(|left, right| left.id == right.id);
     lines.truncate(limit);
     Ok(lines)
 }
@@ -65,12 +75,7 @@ impl PageQuery {
             ("created_at <", filter.created_before.map(Into::into)),
             ("updated_at <", filter.updated_before.map(Into::into)),
         ];
-        for (comparison, bound) in bounds {
-            if let Some(bound) = bound {
-                let bound = conditions.parameter(bound);
-                conditions.sql += &format!(" AND {comparison} {bound}");
-            }
-        }
+        conditions.and_each(bounds);
         Self(conditions)
     }
 

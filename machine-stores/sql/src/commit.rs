@@ -1,5 +1,6 @@
 //! Commits a batch as one transaction, and takes it apart when one of its writes spoils that.
 
+use std::fmt::Display;
 use std::slice;
 use std::time::{Duration, Instant};
 
@@ -76,6 +77,22 @@ pub async fn commit(driver: &impl Driver, writes: &[Write]) -> Result<Vec<Verdic
     Ok(verdicts)
 }
 
+/// The answer of an action's transaction, from its write and then its `COMMIT` or `ROLLBACK`.
+pub fn conclude(written: Result<Verdict, Failure>, ended: Result<(), Failure>) -> Result<Verdict, StoreError> {
+    let error = match (written, ended) {
+        (Ok(Verdict::Applied(_)), Err(Failure::Unknown(error))) => return Ok(Verdict::Unknown(error)),
+        (Ok(Verdict::Applied(_)), Err(failure)) | (Err(failure), _) => StoreError::from(failure),
+        (Ok(verdict), _) => return Ok(verdict),
+    };
+    if error.kind() == StoreErrorKind::Rejected { Ok(Verdict::Rejected(error)) } else { Err(error) }
+}
+
+/// The failure of an action's transaction that ended before its write.
+pub fn ended_early(cause: impl Display) -> Failure {
+    let message = format!("the action's transaction ended early, by an error or by the action's own SQL: {cause}");
+    Failure::Failed(StoreError::new(StoreErrorKind::Unavailable, message))
+}
+
 /// Runs a transaction again when it loses a race, and when it is blocked for as long as `patience` lasts.
 pub(crate) async fn persist<T, F: Future<Output = Result<T, Failure>>>(
     patience: Duration,
@@ -105,5 +122,6 @@ fn size(write: &Write) -> usize {
     let record = write.context.as_ref().map_or(0, Vec::len) + write.body.len() + write.page.len();
     let receipts: usize = write.receipts.iter().map(|receipt| receipt.body.len()).sum();
     let letters: usize = write.letters.iter().map(|letter| letter.body.len() + letter.receipt.len()).sum();
-    record + receipts + letters
+    let changes: usize = write.changes.iter().map(|change| change.body.len()).sum();
+    record + receipts + letters + changes + write.spawns.iter().map(size).sum::<usize>()
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, Timestamp, Verdict, Write};
 
+use crate::extras::{Cells, Done, Job, Lookup};
 use crate::upgrade::Step;
 use crate::{Failure, Row, Statement};
 
@@ -54,6 +55,21 @@ pub trait Dialect: 'static {
     /// The one of them that lets letters be shelved.
     const SHELF: Step;
 
+    /// The one that adds the tables for tags, feeds and cells.
+    const EXTRAS: Step;
+
+    /// How many rows or keys one statement on those tables takes.
+    const ROWS_AT_ONCE: usize;
+
+    /// Follows a table whose rows are to be changed by their primary key, where the planner needs telling.
+    const BY_PRIMARY_KEY: &str = "";
+
+    /// Joins a tag `t` to the record `i` of its id, so that the tags are read first.
+    const JOIN_TAGGED: &str;
+
+    /// Ends a `SELECT` that locks its rows, and leaves out those that are held.
+    const SKIP_LOCKED: &str = "FOR UPDATE SKIP LOCKED";
+
     /// Ends a `SELECT` that locks its rows.
     const FOR_UPDATE: &str = "FOR UPDATE";
 
@@ -73,7 +89,45 @@ pub trait Dialect: 'static {
     /// Follows `machine` and `id` in a query that must use the index of groups, where the planner takes no hints.
     const GROUP_COLLATION: &str = "";
 
-    /// Follows `@instances` in a query that must use the index `name`, where the planner needs telling.
+    /// The database's time in milliseconds, for use in this statement.
+    fn now(statement: &mut Statement) -> String;
+
+    /// The rows of an insert.
+    fn values(insert: &mut Statement, rows: &[Cells]) -> String {
+        let rows: Vec<_> = rows.iter().map(|row| insert.parameters(row).join(", ")).collect();
+        format!("VALUES ({})", rows.join("), ("))
+    }
+
+    /// Ends an insert, so that a row whose `key` exists gets the new values of these `columns`, or with none is locked.
+    fn upsert(key: &str, columns: &[&str]) -> String {
+        let set: Vec<_> = columns.iter().map(|column| format!("{column} = excluded.{column}")).collect();
+        let set = if set.is_empty() { "machine = excluded.machine WHERE false".into() } else { set.join(", ") };
+        format!("ON CONFLICT ({key}) DO UPDATE SET {set}")
+    }
+
+    /// Starts a `DELETE` of rows by their primary key.
+    fn delete_from(table: &str) -> String {
+        format!("DELETE FROM {table}")
+    }
+
+    /// A condition for the rows that any of the keys finds, which no other transaction is changing.
+    fn matching(statement: &mut Statement, lookup: Lookup, keys: &[Cells]) -> String {
+        keys.iter().map(|key| lookup.condition(statement.parameters(key))).collect::<Vec<_>>().join(" OR ")
+    }
+
+    /// Selects a key's index and the `columns`, of the rows that each key finds in turn. `tail` follows each condition.
+    fn select_each(columns: &str, lookup: Lookup, tail: &str, keys: &[Cells]) -> Statement {
+        let mut select = Statement::default();
+        let each = keys.iter().enumerate().map(|(index, key)| {
+            let condition = lookup.condition(select.parameters(key));
+            format!("SELECT {index}, {columns} FROM {} WHERE {condition} {tail}", lookup.table)
+        });
+        let sql = each.collect::<Vec<_>>().join(") UNION ALL (");
+        select.sql = if keys.len() > 1 { format!("({sql})") } else { sql };
+        select
+    }
+
+    /// Follows a table in a query that must use the index `name`, where the planner needs telling.
     fn using_index(_name: &str) -> String {
         String::new()
     }
@@ -113,7 +167,10 @@ pub trait Driver: Sync {
         rest: FollowUp,
     ) -> impl Future<Output = Result<Answer, StoreError>> + Send;
 
-    /// Applies in one transaction the writes that are not stale.
+    /// Does a job in one transaction.
+    fn perform(&self, job: Job) -> impl Future<Output = Result<Done, StoreError>> + Send;
+
+    /// Applies in one transaction the writes that are not stale, with their extras.
     fn apply(&self, writes: &[Write]) -> impl Future<Output = Result<Vec<Verdict>, Failure>> + Send;
 
     /// As `Store::load`.

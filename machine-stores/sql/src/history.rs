@@ -28,10 +28,15 @@ pub async fn journal(
 }
 
 /// As `Store::trim`.
-pub async fn trim(driver: &impl Driver, instance: &InstanceKey, first: Stamp, body: &[u8]) -> Result<bool, StoreError> {
+pub async fn trim<D: Driver>(
+    driver: &D,
+    instance: &InstanceKey,
+    first: Stamp,
+    body: &[u8],
+) -> Result<bool, StoreError> {
     let has_page = "EXISTS (SELECT 1 FROM @journal j WHERE j.instance = number AND j.revision = $4)";
     let body = body.to_vec();
-    change_if(driver, instance, first, has_page, move |number| {
+    change_if(driver, lock::<D::Dialect>(instance, first, has_page), move |number| {
         let pages = |sql| Statement::new(sql).bind(number).bind(first.revision);
         vec![
             pages("UPDATE @journal SET body = $3 WHERE instance = $1 AND revision = $2").bind(&*body),
@@ -85,27 +90,34 @@ pub async fn forget_receipts(
 }
 
 /// As `Store::purge`.
-pub async fn purge(driver: &impl Driver, instance: &InstanceKey, expected: Stamp) -> Result<bool, StoreError> {
+pub async fn purge<D: Driver>(driver: &D, instance: &InstanceKey, expected: Stamp) -> Result<bool, StoreError> {
     let key = instance.clone();
-    change_if(driver, instance, expected, "revision = $4", move |number| {
-        let record = Statement::new("DELETE FROM @instances WHERE machine = $1 AND id = $2").bind_instance(&key);
-        let owned = |table| Statement::new(format!("DELETE FROM @{table} WHERE instance = $1")).bind(number);
-        vec![record, owned("journal"), owned("receipts"), owned("inbox")]
-    })
-    .await
+    change_if(driver, lock_for_purge::<D::Dialect>(instance, expected), move |number| deletions(&key, number)).await
 }
 
-/// Locks the record if it has `stamp`'s incarnation and meets `condition`, where `$4` is the revision. Then runs the
-/// `changes` for its number, and says whether they wrote anything.
-async fn change_if<D: Driver>(
-    driver: &D,
-    instance: &InstanceKey,
-    stamp: Stamp,
-    condition: &str,
+pub(crate) fn lock_for_purge<D: Dialect>(instance: &InstanceKey, expected: Stamp) -> Statement {
+    lock::<D>(instance, expected, "revision = $4")
+}
+
+pub(crate) fn deletions(instance: &InstanceKey, number: i64) -> Vec<Statement> {
+    let record = Statement::new("DELETE FROM @instances WHERE machine = $1 AND id = $2").bind_instance(instance);
+    let owned = |table| Statement::new(format!("DELETE FROM @{table} WHERE instance = $1")).bind(number);
+    vec![record, owned("journal"), owned("receipts"), owned("inbox")]
+}
+
+/// Locks the record and selects its number, if it has `stamp`'s incarnation and meets `condition`, where `$4` is the
+/// revision.
+fn lock<D: Dialect>(instance: &InstanceKey, stamp: Stamp, condition: &str) -> Statement {
+    let sql = format!("{NUMBER} AND incarnation = $3 AND {condition} {}", D::FOR_UPDATE);
+    Statement::new(sql).bind_instance(instance).bind(stamp.incarnation).bind(stamp.revision)
+}
+
+/// Runs the `changes` for the number that `lock` selects, and says whether they wrote anything.
+async fn change_if(
+    driver: &impl Driver,
+    lock: Statement,
     changes: impl Fn(i64) -> Vec<Statement> + Send + Sync + 'static,
 ) -> Result<bool, StoreError> {
-    let sql = format!("{NUMBER} AND incarnation = $3 AND {condition} {}", D::Dialect::FOR_UPDATE);
-    let lock = Statement::new(sql).bind_instance(instance).bind(stamp.incarnation).bind(stamp.revision);
     let rest = move |mut rows: Vec<Row>| rows.pop().map_or(Ok(Vec::new()), |mut row| row.take().map(&changes));
     Ok(driver.transaction(Access::Write, lock, Box::new(rest)).await?.changed > 0)
 }

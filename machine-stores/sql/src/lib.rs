@@ -8,6 +8,8 @@ pub mod catalog;
 mod commit;
 mod driver;
 pub mod enqueue;
+pub mod extras;
+pub mod guest;
 pub mod history;
 pub mod mail;
 pub mod records;
@@ -21,13 +23,13 @@ pub mod upgrade;
 
 use machine_runtime::store::Abilities;
 
-pub use commit::{Failure, commit};
+pub use commit::{Failure, commit, conclude, ended_early};
 pub use driver::{Access, Answer, Dialect, Driver, FollowUp};
 pub use statement::{Row, Statement, Value};
 pub use tables::{DEFAULT_PREFIX, FORMAT, Tables};
 
-/// What every SQL store can do, with or without an upgrade.
-pub const ABILITIES: Abilities = Abilities::DEFERRED_MAIL.and(Abilities::FORGET_RECEIPTS);
+/// What every SQL store can do. `Store::prepare` says whether it has the tables.
+pub const ABILITIES: Abilities = Abilities::ALL;
 
 #[doc(hidden)]
 pub use machine_runtime as runtime;

@@ -4,18 +4,17 @@ use std::collections::HashMap;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Mail, StoreError};
 
-use crate::records::{COUNT_DEFERRED, NUMBER};
+use crate::records::{NUMBER, inbox_counts};
 use crate::statement::build;
 use crate::{Answer, Dialect, Driver, Row, Statement};
 
 /// The columns that [`Admission::admit`] reads, given instance `i` and the letter's `key`.
 pub fn addressee_columns<D: Dialect>(key: &str) -> String {
-    let state = D::ADDRESSEES_STATE;
+    let (counts, state) = (inbox_counts(), D::ADDRESSEES_STATE);
     format!(
         "i.number AS number,
          (SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key = {key}) AS receipt,
-         (SELECT count(*) FROM @inbox n WHERE n.instance = i.number) AS waiting,
-         {COUNT_DEFERRED} AS deferred, {state} AS state"
+         {counts}, {state} AS state"
     )
 }
 

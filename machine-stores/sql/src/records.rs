@@ -1,6 +1,6 @@
 //! Reading records: to load them, and to find those that are due.
 
-use machine_runtime::store::{Due, Listing, Loaded, Mail, Record, Stamp, StoreError, Timestamp};
+use machine_runtime::store::{Due, Listing, Loaded, Mail, NOTICE_PREFIX, Record, Stamp, StoreError, Timestamp};
 
 use crate::statement::build;
 use crate::{ABILITIES, Dialect, Driver, Row, Statement, shelf};
@@ -12,18 +12,30 @@ pub(crate) const SUMMARY: &str =
 /// The number of the instance whose machine and id are `$1` and `$2`.
 pub const NUMBER: &str = "SELECT number FROM @instances WHERE machine = $1 AND id = $2";
 
-/// Counts the deferred letters of instance `i`. A condition on `deferred` might draw the planner to the wrong index.
-pub(crate) const COUNT_DEFERRED: &str =
-    "(SELECT count(nullif(n.deferred, 0)) FROM @inbox n WHERE n.instance = i.number)";
+/// Counts the letters of instance `i` but for notices, and then those of them that are deferred. A condition on
+/// `deferred` might draw the planner to the wrong index.
+pub(crate) fn inbox_counts() -> String {
+    let letters = format!("FROM @inbox n WHERE n.instance = i.number AND n.idempotency_key < '{NOTICE_PREFIX}'");
+    format!("(SELECT count(*) {letters}) AS waiting, (SELECT count(nullif(n.deferred, 0)) {letters}) AS deferred")
+}
+
+/// Whether a write to instance `i` is stale by its checks, given the SQL of its `new_key`, its `no_mail` and the time.
+pub fn fails_checks(new_key: &str, no_mail: &str, now: &str) -> String {
+    format!(
+        "((SELECT 1 FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key = {new_key}) IS NOT NULL
+          OR {no_mail} AND (coalesce(i.wake_at <= {now}, false)
+            OR (SELECT min(n.place) FROM @inbox n WHERE n.instance = i.number AND n.deferred = 0) IS NOT NULL))"
+    )
+}
 
 /// The columns that [`loaded`] reads, given instance `i`, its oldest letter `m` that is not deferred, and the read's
 /// `key`.
 pub fn load_columns(key: &str) -> String {
+    let counts = inbox_counts();
     let receipt = "SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key =";
     format!(
         "{SUMMARY}, i.context, i.body, i.lease, i.wake_at, ({receipt} {key}),
-         (SELECT count(*) FROM @inbox n WHERE n.instance = i.number),
-         {COUNT_DEFERRED},
+         {counts},
          m.idempotency_key, m.body, m.sent_at, ({receipt} m.idempotency_key)"
     )
 }

@@ -15,6 +15,8 @@ pub enum Value {
     Text(String),
     /// Bytes, or text that has not been checked.
     Bytes(Vec<u8>),
+    /// An array of at least one value, all of one kind and none null. Only PostgreSQL takes one.
+    List(Vec<Value>),
 }
 
 macro_rules! values {
@@ -78,6 +80,21 @@ impl Statement {
         self.values.push(value.into());
         format!("${}", self.values.len())
     }
+
+    /// Gives the next parameters, and returns their names.
+    pub fn parameters(&mut self, values: &[Value]) -> Vec<String> {
+        values.iter().map(|value| self.parameter(value.clone())).collect()
+    }
+
+    /// Goes on with a condition: each comparison that has a value to compare with.
+    pub fn and_each<'a>(&mut self, comparisons: impl IntoIterator<Item = (&'a str, Option<Value>)>) {
+        for (comparison, value) in comparisons {
+            if let Some(value) = value {
+                let value = self.parameter(value);
+                self.sql += &format!(" AND {comparison} {value}");
+            }
+        }
+    }
 }
 
 /// A row whose cells are taken from left to right.
@@ -130,7 +147,7 @@ cells! {
     Vec<u8>, "bytes": value => match value {
         Value::Bytes(bytes) => Some(bytes),
         Value::Text(text) => Some(text.into_bytes()),
-        Value::Null | Value::Int(_) => None,
+        Value::Null | Value::Int(_) | Value::List(_) => None,
     },
     String, "UTF-8 text": value => String::from_utf8(Vec::read(value)?).ok(),
     Status, "the status of an instance": value => String::read(value)?.parse().ok(),

@@ -7,6 +7,7 @@ macro_rules! impl_store {
             use ::std::time::Duration;
 
             use $crate::runtime::store::*;
+            use $crate::extras::{self, cells, feeds, tags};
             use $crate::{Driver, catalog, enqueue, history, mail, records};
 
             $crate::impl_store! { $store:
@@ -30,6 +31,20 @@ macro_rules! impl_store {
                 history::forget_receipts =>
                     forget_receipts(instance: &InstanceKey, incarnation: u64, keys: &[String]) -> ();
                 history::purge => purge(instance: &InstanceKey, expected: Stamp) -> bool;
+                extras::prepare => prepare(needed: Abilities) -> ();
+                tags::purge => purge_with(purge: &Purge) -> bool;
+                tags::counts => tag_counts(machine: &str, name: &str, value: Option<&str>) -> Vec<(String, Count)>;
+                tags::enqueue_by => enqueue_by(tag: &Tag, letter: &Letter, capacity: u32, lifetime: Duration) -> Routed;
+                tags::early_mail => early_mail(machine: &str, limit: usize) -> Vec<(Tag, Mail)>;
+                tags::expire_mail => expire_mail(machine: &str, limit: usize) -> Expired;
+                tags::sweep => sweep(machine: &str, after: Option<&Cursor>, limit: usize) -> Swept;
+                feeds::take => take_changes(
+                    machine: &str, feed: &str, token: u64, lease: Duration, instances: usize, each: usize
+                ) -> Vec<Outbox>;
+                feeds::settle => settle_changes(machine: &str, feed: &str, token: u64, settled: &[Settle]) -> Vec<bool>;
+                feeds::lag => feed_lag(machine: &str, feed: &str) -> Lag;
+                cells::read => cell(machine: &str, name: &str) -> Cell;
+                cells::swap => swap_cell(machine: &str, name: &str, revision: u64, body: &[u8]) -> bool;
             }
         };
     };

@@ -1,15 +1,28 @@
 //! Writes and letters, inside a transaction that holds the write lock.
 
-use machine_runtime::store::{Enqueued, Letter, StoreError, Timestamp, Verdict, Write};
-use machine_sql::{Statement, mail};
+use std::pin::pin;
+use std::slice;
+use std::sync::LazyLock;
+use std::task::{Context, Poll, Waker};
+
+use machine_runtime::store::{Enqueued, Letter, StoreError, Timestamp, Verdict, Write, extras};
+use machine_sql::extras::{Bulk, Executor};
+use machine_sql::records::fails_checks;
+use machine_sql::{Answer, Failure, Statement, mail};
 use rusqlite::{CachedStatement, OptionalExtension, params};
 
 use crate::driver::Sqlite;
 use crate::error::store_error;
 use crate::session::{Session, now};
 
-const FIND: &str =
-    "SELECT number, incarnation = $3 AND revision = $4 - 1 FROM @instances WHERE machine = $1 AND id = $2";
+static FIND: LazyLock<String> = LazyLock::new(|| {
+    let fails_checks = fails_checks("$5", "$6", "$7");
+    format!(
+        "SELECT number, CASE WHEN incarnation <> $3 OR revision <> $4 - 1 THEN 0 WHEN $5 IS NULL AND NOT $6 THEN 1
+            ELSE NOT {fails_checks} END
+         FROM @instances i WHERE machine = $1 AND id = $2"
+    )
+});
 
 const INSERT: &str = "INSERT INTO @instances (revision, version, state, entering, status, lease, wake_at, takes_mail,
     updated_at, body, context, created_at, machine, id, incarnation)
@@ -23,8 +36,40 @@ const APPEND: &str = "INSERT INTO @journal (instance, revision, written_at, body
 
 const RECEIPT: &str = "INSERT OR REPLACE INTO @receipts (instance, idempotency_key, body) VALUES ($1, $2, $3)";
 
-/// Applies the writes that are not stale. After an error, the caller must roll back.
-pub(crate) fn apply(session: Session<'_>, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
+/// Applies the writes that are not stale, with their extras. After an error, the caller must roll back.
+pub(crate) fn commit(session: Session<'_>, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
+    at_once(extras::commit(&mut Bulk(session), writes))
+}
+
+pub(crate) fn commit_one(session: Session<'_>, write: &Write) -> Result<Verdict, Failure> {
+    Ok(commit(session, slice::from_ref(write))?.pop().unwrap_or(Verdict::Stale))
+}
+
+/// The answer of work on a [`Session`].
+pub(crate) fn at_once<T>(work: impl Future<Output = T>) -> T {
+    match pin!(work).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(answer) => answer,
+        Poll::Pending => unreachable!("a session blocks, and so is never pending"),
+    }
+}
+
+impl Executor for Session<'_> {
+    type Dialect = Sqlite;
+
+    async fn run(&mut self, statement: Statement) -> Result<Answer, Failure> {
+        Ok(Session::run(*self, &statement)?)
+    }
+
+    async fn apply(&mut self, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
+        Ok(apply(*self, writes)?)
+    }
+
+    async fn enqueue(&mut self, letter: &Letter, capacity: u32) -> Result<Enqueued, Failure> {
+        Ok(enqueue(*self, letter, capacity, now())?)
+    }
+}
+
+fn apply(session: Session<'_>, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
     let now = now();
     let mut records = Records::prepare(session)?;
     let mut verdicts = Vec::with_capacity(writes.len());
@@ -84,7 +129,7 @@ struct Records<'a> {
 impl<'a> Records<'a> {
     fn prepare(session: Session<'a>) -> Result<Self, StoreError> {
         Ok(Self {
-            find: session.prepare(FIND)?,
+            find: session.prepare(&FIND)?,
             insert: session.prepare(INSERT)?,
             update: session.prepare(UPDATE)?,
             append: session.prepare(APPEND)?,
@@ -96,8 +141,8 @@ impl<'a> Records<'a> {
     fn swap(&mut self, write: &Write, now: Timestamp) -> rusqlite::Result<Option<i64>> {
         let (machine, id, listing) = (&*write.instance.machine, &*write.instance.id, &write.listing);
         let (incarnation, revision) = (write.stamp.incarnation.cast_signed(), write.stamp.revision.cast_signed());
-        let found: Option<(i64, bool)> =
-            self.find.query_row((machine, id, incarnation, revision), |row| row.try_into()).optional()?;
+        let expected = (machine, id, incarnation, revision, &write.new_key, write.no_mail, now.millis());
+        let found: Option<(i64, bool)> = self.find.query_row(expected, |row| row.try_into()).optional()?;
         let columns = params![
             revision,
             listing.version,

@@ -7,10 +7,12 @@ use std::time::Duration;
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
+use machine_sql::extras::{Done, Job};
 use machine_sql::records::{JOIN_MAIL, load_columns, loaded};
 use machine_sql::upgrade::Step;
 use machine_sql::{Access, Answer, Dialect, Driver, Failure, FollowUp, Statement, Tables};
 use rusqlite::Connection;
+use tokio::sync::Mutex;
 
 use crate::error::store_error;
 use crate::file::OpenFile;
@@ -21,8 +23,10 @@ use crate::{changes, setup};
 
 pub(crate) struct Sqlite {
     pub readers: Arc<Readers>,
-    writer: Writer,
-    load: Arc<str>,
+    pub writer: Writer,
+    /// The connection of actions, once one has needed it.
+    pub for_actions: Arc<Mutex<Option<Connection>>>,
+    pub load: Arc<str>,
 }
 
 impl Sqlite {
@@ -37,11 +41,6 @@ impl Sqlite {
         })
     }
 
-    /// A session on a user's connection.
-    pub fn guest<'a>(&'a self, connection: &'a Connection) -> Session<'a> {
-        Session { connection, tables: &self.readers.tables }
-    }
-
     fn open_file(path: &Path, tables: Tables) -> Result<Self, StoreError> {
         if path == Path::new(":memory:") {
             return Err(StoreError::new(StoreErrorKind::Configuration, "it needs a file; use `MemoryStore` instead"));
@@ -53,12 +52,33 @@ impl Sqlite {
         let writer = Writer::start(connection, file.clone(), tables.clone())?;
         let columns = load_columns("$3");
         let load = format!("SELECT {columns} FROM @instances i {JOIN_MAIL} WHERE i.machine = $1 AND i.id = $2");
-        Ok(Self { readers: Readers::new(file, tables), writer, load: load.into() })
+        Ok(Self { readers: Readers::new(file, tables), writer, for_actions: Arc::default(), load: load.into() })
     }
 }
 
+/// Answers reads with the statement in [`Sqlite::load`].
+pub(crate) fn load(session: Session<'_>, sql: &str, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
+    let mut select = session.prepare(sql)?;
+    let load = |read: &Read| {
+        let row = rows(&mut select, (&*read.instance.machine, &*read.instance.id, &read.key))?.pop();
+        loaded(row, now())
+    };
+    reads.iter().map(load).collect()
+}
+
 impl Dialect for Sqlite {
-    const UPGRADE: &[Step] = &[Self::SHELF];
+    const UPGRADE: &[Step] = &[Self::EXTRAS, Self::SHELF];
+
+    const EXTRAS: Step = Step {
+        name: "extras",
+        check: "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = '#shared_cells'",
+        script: include_str!("extras.sql"),
+    };
+
+    // There are no round trips to save, and a statement of one row stays prepared.
+    const ROWS_AT_ONCE: usize = 1;
+
+    const JOIN_TAGGED: &str = "CROSS JOIN @instances i ON i.machine = t.machine AND i.id = t.id";
 
     const SHELF: Step = Step {
         name: "shelf",
@@ -67,6 +87,7 @@ impl Dialect for Sqlite {
     };
 
     const FOR_UPDATE: &str = "";
+    const SKIP_LOCKED: &str = "";
 
     // Comparing the three columns as a row would walk the whole of one group to find the next.
     const GROUPS: &str = "WITH RECURSIVE
@@ -81,6 +102,10 @@ impl Dialect for Sqlite {
                 (SELECT number FROM sorted WHERE state = f.state AND status > f.status ORDER BY status, version),
                 (SELECT number FROM sorted WHERE state > f.state ORDER BY state, status, version)))
         SELECT * FROM firsts";
+
+    fn now(statement: &mut Statement) -> String {
+        statement.parameter(now())
+    }
 
     fn using_index(name: &str) -> String {
         format!("INDEXED BY {name}")
@@ -103,33 +128,29 @@ impl Driver for Sqlite {
     }
 
     async fn execute(&self, statement: Statement) -> Result<u64, StoreError> {
-        Ok(self.writer.write(move |session| session.run(&statement)).await?.changed)
+        Ok(self.writer.write(move |session| Ok(session.run(&statement)?)).await?.changed)
     }
 
     async fn transaction(&self, access: Access, first: Statement, rest: FollowUp) -> Result<Answer, StoreError> {
         let work = move |session: Session<'_>| session.run_all(&first, &rest);
         match access {
             Access::Snapshot => self.readers.read(work).await,
-            Access::Write => Ok(self.writer.write(work).await?),
+            Access::Write => Ok(self.writer.write(move |session| Ok(work(session)?)).await?),
         }
+    }
+
+    async fn perform(&self, job: Job) -> Result<Done, StoreError> {
+        Ok(self.writer.write(move |session| changes::at_once(job.run(session))).await?)
     }
 
     async fn apply(&self, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
         let writes = writes.to_vec();
-        self.writer.write(move |session| changes::apply(session, &writes)).await
+        self.writer.write(move |session| changes::commit(session, &writes)).await
     }
 
     async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
         let (reads, sql) = (reads.to_vec(), Arc::clone(&self.load));
-        let work = move |session: Session<'_>| {
-            let mut select = session.prepare(&sql)?;
-            let load = |read: &Read| {
-                let row = rows(&mut select, (&*read.instance.machine, &*read.instance.id, &read.key))?.pop();
-                loaded(row, now())
-            };
-            reads.iter().map(load).collect()
-        };
-        self.readers.read(work).await
+        self.readers.read(move |session| load(session, &sql, &reads)).await
     }
 
     async fn renew(&self, leases: &[(InstanceKey, u64)], lifetime: Duration) -> Result<Vec<bool>, StoreError> {
@@ -149,7 +170,7 @@ impl Driver for Sqlite {
     async fn enqueue(&self, letters: &[(Letter, u32)]) -> Result<Vec<Enqueued>, Failure> {
         let letters = letters.to_vec();
         let work = move |session: Session<'_>| {
-            letters.iter().map(|(letter, capacity)| changes::enqueue(session, letter, *capacity, now())).collect()
+            letters.iter().map(|(letter, capacity)| Ok(changes::enqueue(session, letter, *capacity, now())?)).collect()
         };
         self.writer.write(work).await
     }

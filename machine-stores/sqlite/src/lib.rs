@@ -6,6 +6,7 @@
 //! # Ok(()) }
 //! ```
 
+mod action;
 mod changes;
 mod driver;
 mod error;
@@ -21,13 +22,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use machine_runtime::store::StoreError;
-use machine_runtime::{Create, Error, Machine, Post, Sent};
+use machine_runtime::{ActionError, Create, Error, Machine, Post, Sent, Step};
 use machine_sql::{DEFAULT_PREFIX, Tables, upgrade};
 /// The release of rusqlite that this store was built with.
 pub use rusqlite;
 use rusqlite::Transaction;
 
+pub use action::ActionTransaction;
+use changes::at_once;
 use driver::Sqlite;
+use guest::Visit;
 
 /// A store in a SQLite file, which any number of processes on one computer may share.
 ///
@@ -83,6 +87,19 @@ impl SqliteStore {
         upgrade::pending(&*self.driver).await
     }
 
+    /// The transaction of an action that is declared `transactional: true`, as in
+    /// `store.transaction(step).await?.execute(sql, params)?`.
+    ///
+    /// If the action returns `Ok`, the engine commits the step in the same transaction. Otherwise it rolls back. So your
+    /// rows change exactly once. Every other write to the file waits meanwhile, so keep it short.
+    ///
+    /// # Errors
+    ///
+    /// If the action is not transactional or asks twice, this is not its engine's store, or the file cannot be locked.
+    pub async fn transaction<M: Machine>(&self, step: &mut Step<M>) -> Result<ActionTransaction, ActionError> {
+        Ok(action::begin(&self.driver, step.ticket().await?).await?)
+    }
+
     /// Makes a call to `create` or `adopt` inside your own transaction on this store's file, as in
     /// `store.create_in(&transaction, orders.create(id, ctx).fire(event))`.
     ///
@@ -99,10 +116,10 @@ impl SqliteStore {
         transaction: &Transaction<'_>,
         call: Create<'_, M>,
     ) -> Result<Sent, Error<M::State>> {
-        guest::create(self.driver.guest(transaction), call)
+        at_once(machine_sql::guest::create(Visit::new(&self.driver, transaction), call))
     }
 
-    /// Makes a call to `send` inside your own transaction, as [`create_in`](Self::create_in) does one to `create`. The
+    /// Makes a call to `send` or `send_by` inside your own transaction, as [`create_in`](Self::create_in) does one to `create`. The
     /// mail arrives when you commit.
     ///
     /// # Errors
@@ -113,7 +130,7 @@ impl SqliteStore {
         transaction: &Transaction<'_>,
         call: Post<'_, M>,
     ) -> Result<Sent, Error<M::State>> {
-        guest::send(self.driver.guest(transaction), call)
+        at_once(machine_sql::guest::send(Visit::new(&self.driver, transaction), call))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::setup;
 const MAX_READERS: usize = 4;
 
 pub(crate) struct Readers {
-    file: OpenFile,
+    pub file: OpenFile,
     pub tables: Tables,
     idle: Mutex<Vec<Connection>>,
     turns: Arc<Semaphore>,

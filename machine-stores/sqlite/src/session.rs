@@ -55,7 +55,7 @@ pub(crate) fn rows(statement: &mut CachedStatement<'_>, parameters: impl Params)
 
 fn parameter(value: &Value) -> &dyn ToSql {
     match value {
-        Value::Null => &Null,
+        Value::Null | Value::List(_) => &Null,
         Value::Int(number) => number,
         Value::Text(text) => text,
         Value::Bytes(bytes) => bytes,

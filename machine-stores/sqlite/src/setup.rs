@@ -32,7 +32,7 @@ pub(crate) fn connect(path: &Path, flags: OpenFlags) -> Result<Connection, Store
     let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags).map_err(store_error)?;
     connection.busy_timeout(LOCK_TIMEOUT).map_err(store_error)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(96);
     // Any connection may be the one that checkpoints, and a plain sync on macOS stops at the drive's cache.
     let durable = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON";
     connection.execute_batch(durable).map_err(store_error)?;
@@ -73,7 +73,7 @@ pub(crate) fn open(path: &Path, tables: &Tables) -> Result<Connection, StoreErro
     Ok(connection)
 }
 
-/// Each step is one statement, and so a transaction of its own.
+/// Each statement of a step is a transaction of its own, and can be repeated.
 fn take_steps(session: Session<'_>) -> Result<(), StoreError> {
     let Session { connection, tables } = session;
     for step in Sqlite::UPGRADE {

@@ -1,5 +1,6 @@
 //! The one thread that writes. Jobs that arrive during a commit share the next one, and so its sync.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 use machine_runtime::store::StoreError;
 use machine_sql::{Failure, Tables};
 use rusqlite::Connection;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedRwLockWriteGuard, RwLock, oneshot};
 
 use crate::error::{commit_failure, is_busy, store_error, unavailable};
 use crate::file::OpenFile;
@@ -31,6 +32,8 @@ pub(crate) struct Writer {
     // Fields drop in this order: the closed channel ends the thread, which is then joined.
     jobs: Sender<Box<dyn Job>>,
     _thread: Joined,
+    /// Shared by the jobs, and held alone by an action's transaction. Unlike SQLite's own lock, it is fair.
+    turn: Arc<RwLock<()>>,
 }
 
 /// Waits for the file to be closed, so that it is whole and may be copied or removed once the store is dropped.
@@ -47,15 +50,21 @@ impl Writer {
         let (jobs, queue) = mpsc::channel();
         let serve = move || serve(Session { connection: &connection, tables: &tables }, &file, &queue);
         let thread = thread::Builder::new().name("machine-sqlite".into()).spawn(serve).map_err(unavailable)?;
-        Ok(Self { jobs, _thread: Joined(Some(thread)) })
+        Ok(Self { jobs, _thread: Joined(Some(thread)), turn: Arc::default() })
+    }
+
+    /// Waits for the jobs under way, and holds up later ones.
+    pub async fn exclude(&self) -> OwnedRwLockWriteGuard<()> {
+        self.turn.clone().write_owned().await
     }
 
     /// Runs `work` in a transaction, again if another job spoils that, and answers once it is durable.
     pub async fn write<T: Send + 'static>(
         &self,
-        work: impl Fn(Session<'_>) -> Result<T, StoreError> + Send + 'static,
+        work: impl Fn(Session<'_>) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let stopped = || unavailable("the SQLite writer thread has stopped");
+        let _turn = self.turn.read().await;
         let (reply, answer) = oneshot::channel();
         self.jobs.send(Box::new(Call { work, result: None, reply })).map_err(|_| stopped())?;
         answer.await.unwrap_or_else(|_| Err(Failure::Unknown(stopped())))
@@ -63,7 +72,7 @@ impl Writer {
 }
 
 trait Job: Send {
-    fn run(&mut self, session: Session<'_>) -> Result<(), StoreError>;
+    fn run(&mut self, session: Session<'_>) -> Result<(), Failure>;
     fn is_awaited(&self) -> bool;
     fn finish(self: Box<Self>, outcome: Result<(), Failure>);
 }
@@ -74,8 +83,8 @@ struct Call<F, T> {
     reply: oneshot::Sender<Result<T, Failure>>,
 }
 
-impl<F: Fn(Session<'_>) -> Result<T, StoreError> + Send, T: Send> Job for Call<F, T> {
-    fn run(&mut self, session: Session<'_>) -> Result<(), StoreError> {
+impl<F: Fn(Session<'_>) -> Result<T, Failure> + Send, T: Send> Job for Call<F, T> {
+    fn run(&mut self, session: Session<'_>) -> Result<(), Failure> {
         self.result = Some((self.work)(session)?);
         Ok(())
     }
@@ -127,7 +136,7 @@ fn transact(
     };
     when_free(|| run("BEGIN IMMEDIATE"), keep_waiting).map_err(|error| (None, store_error(error).into()))?;
     let outcome = (jobs.iter_mut().enumerate())
-        .try_for_each(|(index, job)| job.run(session).map_err(|error| (Some(index), error.into())))
+        .try_for_each(|(index, job)| job.run(session).map_err(|failure| (Some(index), failure)))
         .and_then(|()| run("COMMIT").map_err(|error| (None, commit_failure(error))));
     // Some errors roll back by themselves.
     if !connection.is_autocommit() {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::once;
 use std::mem::take;
 
-use super::{Held, Hold, Owner, Rows, UniqueValue};
+use super::{Held, Owner, Rows, UniqueValue};
 use crate::store::{InstanceKey, Letter, Stamp, Tag, Taken, Timestamp, Verdict, Write};
 
 /// As many writes as an engine puts in a batch.
@@ -29,7 +29,7 @@ pub async fn commit<R: Rows>(rows: &mut R, writes: &[Write]) -> Result<Vec<Verdi
     for (place, write) in writes.iter().enumerate() {
         if let Some(taken) = found.obstacle(write) {
             // What it wants may have been taken by its own first sending.
-            if rows.stamps(std::slice::from_ref(&write.instance), Hold::Nothing).await? == [write.expected()] {
+            if rows.stamps(std::slice::from_ref(&write.instance)).await? == [write.expected()] {
                 verdicts[place] = Verdict::Taken(taken);
             }
             continue;
@@ -56,6 +56,7 @@ pub async fn commit<R: Rows>(rows: &mut R, writes: &[Write]) -> Result<Vec<Verdi
             return Err(R::raced("another transaction took the id of a child"));
         }
     }
+    found.confirm_addressees(rows).await?;
     found.settle_values(rows, &applied).await?;
     write_side_rows(rows, &applied).await?;
     Ok(verdicts)
@@ -89,6 +90,8 @@ struct Found {
     /// The letters that wait for the values that are taken.
     waiting: BTreeMap<UniqueValue, Vec<Held>>,
     audiences: BTreeMap<UniqueValue, Vec<Owner>>,
+    /// The instances that get a letter only if they have a certain incarnation.
+    addressees: BTreeSet<InstanceKey>,
     stamps: BTreeMap<InstanceKey, Option<Stamp>>,
 }
 
@@ -119,17 +122,18 @@ impl Found {
         for write in writes {
             instances.extend(write.spawns.iter().map(|spawn| spawn.instance.clone()));
             let particular = write.letters.iter().filter(|letter| letter.incarnation.is_some());
-            instances.extend(particular.map(|letter| letter.instance.clone()));
+            found.addressees.extend(particular.map(|letter| letter.instance.clone()));
             for broadcast in &write.broadcasts {
                 let machine = &broadcast.letter.instance.machine;
                 let audience = rows.tagged(machine, &broadcast.tag).await?;
-                instances.extend(audience.iter().map(|owner| owner.instance.clone()));
+                found.addressees.extend(audience.iter().map(|owner| owner.instance.clone()));
                 found.audiences.insert(UniqueValue::new(machine, &broadcast.tag), audience);
             }
         }
+        instances.extend(found.addressees.iter().cloned());
         if !instances.is_empty() {
             let instances = Vec::from_iter(instances);
-            let stamps = rows.stamps(&instances, Hold::AgainstPurge).await?;
+            let stamps = rows.stamps(&instances).await?;
             found.stamps = instances.into_iter().zip(stamps).collect();
         }
         Ok(found)
@@ -137,6 +141,18 @@ impl Found {
 
     fn stamp(&self, instance: &InstanceKey) -> Option<Stamp> {
         self.stamps.get(instance).copied().flatten()
+    }
+
+    /// Only the delivery of a letter holds off a purge, so its addressee may have been replaced since it was read.
+    async fn confirm_addressees<R: Rows>(&self, rows: &mut R) -> Result<(), R::Error> {
+        let addressees: Vec<_> = self.addressees.iter().filter(|id| self.stamp(id).is_some()).cloned().collect();
+        let stamps = if addressees.is_empty() { Vec::new() } else { rows.stamps(&addressees).await? };
+        for (instance, now) in addressees.iter().zip(stamps) {
+            if self.stamp(instance).zip(now).is_some_and(|(before, now)| before.incarnation != now.incarnation) {
+                return Err(R::raced("the addressee of a letter was purged meanwhile"));
+            }
+        }
+        Ok(())
     }
 
     fn obstacle(&self, write: &Write) -> Option<Taken> {

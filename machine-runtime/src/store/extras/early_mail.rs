@@ -5,7 +5,7 @@ use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Held, Hold, Rows, UniqueValue};
+use super::{Held, Owner, Rows, UniqueValue};
 use crate::store::{Enqueued, Expired, Letter, Routed, Tag};
 
 /// As `Store::enqueue_by`.
@@ -17,25 +17,36 @@ pub async fn enqueue_by<R: Rows>(
     lifetime: Duration,
 ) -> Result<Routed, R::Error> {
     let value = UniqueValue::new(&letter.instance.machine, tag);
-    let mut addressee = None;
-    if let Some(owner) = rows.lock_values(from_ref(&value)).await?.pop().flatten()
-        && owner.has(rows.stamps(from_ref(&owner.instance), Hold::AgainstPurge).await?.pop().flatten())
+    let mut addressee = rows.lock_values(from_ref(&value)).await?.pop().flatten();
+    if let Some(owner) = &addressee
+        && !is_live(rows, owner).await?
     {
-        addressee = Some(owner.instance);
+        addressee = None;
     }
     let enqueued = match (rows.held(&value, &letter.key).await?, &addressee) {
         ((Some(receipt), _), _) => Enqueued::Duplicate(receipt),
-        (_, Some(instance)) => rows.enqueue(&Letter { instance: instance.clone(), ..letter.clone() }, capacity).await?,
+        (_, Some(owner)) => {
+            let letter = Letter { instance: owner.instance.clone(), ..letter.clone() };
+            let enqueued = rows.enqueue(&letter, capacity).await?;
+            // A purge by the first release takes no lock on the value.
+            if enqueued == Enqueued::NoInstance || !is_live(rows, owner).await? {
+                return Err(R::raced("the value's instance was purged meanwhile"));
+            }
+            enqueued
+        }
         ((None, waiting), None) if waiting >= capacity => Enqueued::Full,
         (_, None) => Enqueued::Added,
     };
-    match enqueued {
-        Enqueued::Added => rows.hold(&value, letter, addressee.is_some(), lifetime).await?,
-        Enqueued::NoInstance => return Err(R::raced("the value's instance was purged meanwhile")),
-        _ if addressee.is_none() => rows.set_owners(&[(value, None)]).await?,
-        _ => {}
+    if enqueued == Enqueued::Added {
+        rows.hold(&value, letter, addressee.is_some(), lifetime).await?;
+    } else if addressee.is_none() {
+        rows.set_owners(&[(value, None)]).await?;
     }
-    Ok(Routed { id: addressee.map(|instance| instance.id.to_string()), enqueued })
+    Ok(Routed { id: addressee.map(|owner| owner.instance.id.to_string()), enqueued })
+}
+
+async fn is_live<R: Rows>(rows: &mut R, owner: &Owner) -> Result<bool, R::Error> {
+    Ok(owner.has(rows.stamps(from_ref(&owner.instance)).await?.pop().flatten()))
 }
 
 /// As `Store::expire_mail`.

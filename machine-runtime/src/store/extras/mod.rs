@@ -66,12 +66,11 @@ impl Held {
     }
 }
 
-/// What a read of stamps protects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hold {
-    Nothing,
-    /// No instance that it finds is purged before a letter of this transaction reaches it.
-    AgainstPurge,
+/// The place of a change made `at` a time, after one at the place `last`. With the time in it, an outbox that was
+/// emptied does not give out its old places again.
+#[must_use]
+pub fn next_place(last: u64, at: Timestamp) -> u64 {
+    last.saturating_add(1).max(at.millis().unsigned_abs() * 1000)
 }
 
 /// The operations of one transaction. A list is never empty, and names nothing twice.
@@ -92,7 +91,7 @@ pub trait Rows {
     async fn purge(&mut self, instance: &InstanceKey, expected: Stamp) -> Result<Option<Timestamp>, Self::Error>;
 
     /// The latest stamp of each.
-    async fn stamps(&mut self, instances: &[InstanceKey], hold: Hold) -> Result<Vec<Option<Stamp>>, Self::Error>;
+    async fn stamps(&mut self, instances: &[InstanceKey]) -> Result<Vec<Option<Stamp>>, Self::Error>;
 
     /// Locks the rows of these sorted values, making those that are missing. An owner may have been purged since.
     async fn lock_values(&mut self, values: &[UniqueValue]) -> Result<Vec<Option<Owner>>, Self::Error>;
@@ -126,7 +125,7 @@ pub trait Rows {
         lifetime: Duration,
     ) -> Result<(), Self::Error>;
 
-    /// The receipt that a locked value has for the key, and how many letters wait on it.
+    /// The receipt that a locked value has for the key, and if it has none, how many letters wait on it.
     async fn held(&mut self, value: &UniqueValue, key: &str) -> Result<(Option<Vec<u8>>, u32), Self::Error>;
 
     /// The letters that wait on these locked values, those of each value oldest first.

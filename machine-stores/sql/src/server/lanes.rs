@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
+use machine_runtime::store::{StoreError, StoreErrorKind};
 use sqlx::Pool;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 
 use super::Server;
@@ -20,6 +22,8 @@ const OWN_LOAN: Duration = Duration::from_millis(250);
 /// How long a call waits for its first choice before it also asks its second.
 const HEAD_START: Duration = Duration::from_millis(100);
 const SIDE_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many of the pool's connections the transactions of actions leave for other work.
+const KEPT_FROM_ACTIONS: u32 = 2;
 
 /// Whose pool the store runs on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +40,9 @@ pub(super) enum Purpose {
 }
 
 pub(super) struct Lanes<S: Server> {
+    pub pool: Pool<S::Database>,
+    /// A permit for each transaction that actions may have open.
+    actions: Arc<Semaphore>,
     main: Lender<S>,
     renewals: Lane<S>,
     /// Keeps the store going while the user's own work holds the whole of a shared pool.
@@ -52,7 +59,15 @@ impl<S: Server> Lanes<S> {
         };
         let term = if owner == Owner::User { SHARED_LOAN } else { OWN_LOAN };
         let main = Lender::new(pool.clone(), term, Arc::downgrade(&watch));
-        Self { main, renewals: lane(), spare: (owner == Owner::User).then(lane), _watch: watch }
+        let places = pool.options().get_max_connections().saturating_sub(KEPT_FROM_ACTIONS).clamp(1, u16::MAX.into());
+        let actions = Arc::new(Semaphore::new(places as usize));
+        let (renewals, spare) = (lane(), (owner == Owner::User).then(lane));
+        Self { pool: pool.clone(), actions, main, renewals, spare, _watch: watch }
+    }
+
+    pub async fn place_for_action(&self) -> Result<OwnedSemaphorePermit, StoreError> {
+        let place = self.actions.clone().acquire_owned().await;
+        place.map_err(|error| StoreError::new(StoreErrorKind::Unavailable, error))
     }
 
     pub async fn borrow(&self, server: &S, purpose: Purpose) -> Result<Borrowed<'_, S>, Failure> {

@@ -1,6 +1,9 @@
 //! What the stores on sqlx share: connecting, borrowing from a pool, and telling a failure from an unknown outcome.
 
+mod action;
 mod connect;
+mod guest;
+mod joined;
 mod lanes;
 mod lender;
 mod remote;
@@ -15,6 +18,9 @@ use sqlx::Database;
 use sqlx::error::DatabaseError;
 
 use crate::{Access, Answer, Dialect, Failure, Row, Statement, Tables, records};
+pub use action::Open;
+pub use guest::Visit;
+pub use joined::Host;
 pub use remote::Remote;
 
 /// A connection to the server `S`.
@@ -73,6 +79,15 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
     /// Whether a locking read that finds no row keeps others from inserting rows near it.
     const LOCKS_GAPS: bool = false;
 
+    /// Ends a `SELECT` in a user's transaction so that it sees past the snapshot, where meeting a newer row is no error.
+    const PAST_SNAPSHOT: &str = "";
+
+    /// A script that fails if an action's transaction has ended, where later statements would run without one.
+    const IS_STILL_OPEN: Option<&str> = None;
+
+    /// A script that restores the settings of [`begin_action`](Self::begin_action), if they outlast the transaction.
+    const AFTER_ACTION: Option<&str> = None;
+
     /// Goes before the script of an upgrade's step, so that it waits only briefly for a table.
     const BEFORE_STEP: &str;
 
@@ -107,15 +122,21 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
     /// The script that starts a transaction.
     fn begin(&self, access: Access) -> String;
 
-    /// Runs a statement.
-    fn run(&self, connection: &mut Connection<Self>, statement: &Statement) -> impl Reply<Answer>;
+    /// The script that starts an action's transaction, which the server ends if it is silent for this many milliseconds.
+    fn begin_action(time_limit: i64) -> String;
 
-    /// As `Driver::apply`.
-    fn apply(&self, connection: &mut Connection<Self>, writes: &[Write]) -> impl Reply<Vec<Verdict>>;
+    /// Selects a record's stamp, and locks it against commits but not against mail. Its `number` may be known.
+    fn lock_record(instance: &InstanceKey, number: Option<i64>) -> Statement;
+
+    /// Runs a statement.
+    fn run(&self, connection: &mut Connection<Self>, host: Host, statement: &Statement) -> impl Reply<Answer>;
+
+    /// As `Executor::apply`. In a user's transaction, a stale write must raise no error and hold up no commit.
+    fn apply(&self, connection: &mut Connection<Self>, host: Host, writes: &[Write]) -> impl Reply<Vec<Verdict>>;
 
     /// A row for each read, in any order: its index, the time, the instance's number or null, and then the columns of
     /// [`records::load_columns`].
-    fn load(&self, connection: &mut Connection<Self>, reads: &[Read]) -> impl Reply<Vec<Row>>;
+    fn load(&self, connection: &mut Connection<Self>, host: Host, reads: &[Read]) -> impl Reply<Vec<Row>>;
 
     /// Renews leases without waiting for any row. It leaves out of its answer those that are no longer on their record.
     fn renew(
@@ -125,22 +146,17 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
         lifetime: Duration,
     ) -> impl Reply<Vec<(usize, Renewal)>>;
 
-    /// As `Store::enqueue`.
-    fn enqueue(&self, connection: &mut Connection<Self>, letter: &Letter, capacity: u32) -> impl Reply<Enqueued>;
+    /// As `Store::enqueue`. In a user's transaction, a refusal must raise no error and no lock may hold up a commit.
+    fn enqueue(
+        &self,
+        connection: &mut Connection<Self>,
+        host: Host,
+        letter: &Letter,
+        capacity: u32,
+    ) -> impl Reply<Enqueued>;
 
     /// As `Driver::enqueue`, for several letters. It fails as a whole if a rival takes one of their keys.
     fn enqueue_all(&self, connection: &mut Connection<Self>, letters: &[(Letter, u32)]) -> impl Reply<Vec<Enqueued>>;
-
-    /// Enqueues in a user's transaction, where a refusal must raise no error and no lock may hold up a commit.
-    fn enqueue_in(&self, transaction: &mut Connection<Self>, letter: &Letter, capacity: u32) -> impl Reply<Enqueued> {
-        self.enqueue(transaction, letter, capacity)
-    }
-
-    /// Applies an instance's first write in a user's transaction, with the same care. Says whether it did.
-    fn create_in(&self, transaction: &mut Connection<Self>, write: &Write) -> impl Reply<bool>;
-
-    /// Selects, in a user's transaction, a row that is known to exist, though it may be newer than the snapshot.
-    fn read_in(&self, transaction: &mut Connection<Self>, select: Statement) -> impl Reply<Answer>;
 }
 
 /// What an error of sqlx means. Whatever is not known to have changed nothing has an unknown outcome.

@@ -4,26 +4,25 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use machine_runtime::store::{
-    Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
+    Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write, extras,
 };
-use machine_runtime::{Create, Error, Machine, Post, Sent};
-use sqlx::Connection as _;
 
+use super::joined::Joined;
 use super::lanes::{Lanes, Purpose};
-use super::{Connection, Renewal, Server, failure, loaded, within};
+use super::{Connection, Host, Renewal, Server, loaded, within};
 use crate::commit::{PATIENCE, persist};
-use crate::records::NUMBER;
-use crate::{Access, Answer, Driver, Failure, FollowUp, Statement, mail};
+use crate::extras::{Bulk, Done, Job};
+use crate::{Access, Answer, Driver, Failure, FollowUp, Statement};
 
 /// A server that has vanished sends no error, so waiting must end by itself.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A record whose lease has run out may be held by the commit that takes it over, so its fate is awaited for a while.
 const RENEWAL_ATTEMPTS: usize = 20;
 const RENEWAL_PAUSE: Duration = Duration::from_millis(50);
 
 /// Something to do on a connection. What it borrows comes as the last argument.
-type Work<S, A, T> = for<'a> fn(&'a S, &'a mut Connection<S>, &'a A) -> BoxFuture<'a, Result<T, Failure>>;
+pub(super) type Work<S, A, T> = for<'a> fn(&'a S, &'a mut Connection<S>, &'a A) -> BoxFuture<'a, Result<T, Failure>>;
 
 type Leases = Vec<(InstanceKey, u64)>;
 
@@ -31,7 +30,7 @@ type Leases = Vec<(InstanceKey, u64)>;
 pub struct Remote<S: Server> {
     /// The server.
     pub server: S,
-    lanes: Lanes<S>,
+    pub(super) lanes: Lanes<S>,
 }
 
 impl<S: Server> Remote<S> {
@@ -39,67 +38,6 @@ impl<S: Server> Remote<S> {
 
     pub(super) fn new(server: S, lanes: Lanes<S>) -> Self {
         Self { server, lanes }
-    }
-
-    /// Creates an instance in a user's transaction.
-    pub async fn create_in<M: Machine>(
-        &self,
-        transaction: &mut Connection<S>,
-        call: Create<'_, M>,
-    ) -> Result<Sent, Error<M::State>> {
-        let staged = call.stage()?;
-        let create: Work<S, Write, bool> = |server, connection, write| Box::pin(server.create_in(connection, write));
-        if self.join(transaction, staged.write(), create).await? {
-            return Ok(staged.created());
-        }
-        let Some(key) = staged.key() else { return staged.existed(None) };
-        let select = mail::receipt(&staged.write().instance, key);
-        let found = self.server.read_in(transaction, select).await.map_err(StoreError::from)?;
-        staged.existed(mail::found_receipt(found)?.as_deref())
-    }
-
-    /// Sends mail in a user's transaction.
-    pub async fn send_in<M: Machine>(
-        &self,
-        transaction: &mut Connection<S>,
-        call: Post<'_, M>,
-    ) -> Result<Sent, Error<M::State>> {
-        let staged = call.stage()?;
-        if S::LOCKS_GAPS && !self.exists(transaction, &staged.letter().instance).await? {
-            return staged.outcome(Enqueued::NoInstance);
-        }
-        let enqueue: Work<S, (&Letter, u32), Enqueued> =
-            |server, connection, (letter, capacity)| Box::pin(server.enqueue_in(connection, letter, *capacity));
-        staged.outcome(self.join(transaction, &(staged.letter(), staged.capacity()), enqueue).await?)
-    }
-
-    /// Finds out with no lock. An instance that is newer than the transaction's snapshot shows on another connection.
-    async fn exists(&self, transaction: &mut Connection<S>, instance: &InstanceKey) -> Result<bool, StoreError> {
-        let select = Statement::new(NUMBER).bind_instance(instance);
-        let in_snapshot = !self.server.run(transaction, &select).await?.rows.is_empty();
-        Ok(in_snapshot || !self.query(select).await?.rows.is_empty())
-    }
-
-    /// Runs `work` in a user's transaction, which gets all of it or none even if the user commits after an error.
-    async fn join<A, T>(
-        &self,
-        connection: &mut Connection<S>,
-        input: &A,
-        work: Work<S, A, T>,
-    ) -> Result<T, StoreError> {
-        if S::ONE_STATEMENT {
-            return Ok(work(&self.server, connection, input).await?);
-        }
-        let mut savepoint = connection.begin().await.map_err(failure::<S>)?;
-        let result = work(&self.server, &mut savepoint, input).await;
-        if result.is_ok() {
-            savepoint.commit().await.map_err(failure::<S>)?;
-        } else {
-            // A deadlock takes the savepoint with it. The error of going back to it must not reach the user's rollback.
-            drop(savepoint);
-            drop(connection.ping().await);
-        }
-        Ok(result?)
     }
 
     /// Runs `work` once, in a transaction if `access` asks for one.
@@ -146,7 +84,7 @@ impl<S: Server> Remote<S> {
         result.and_then(|output| ended.map(|_| output))
     }
 
-    async fn perform<A: ?Sized, T>(
+    async fn persist<A: ?Sized, T>(
         &self,
         access: Option<Access>,
         input: &A,
@@ -188,8 +126,10 @@ impl<S: Server> Driver for Remote<S> {
     }
 
     async fn query(&self, statement: Statement) -> Result<Answer, StoreError> {
-        self.perform(None, &statement, |server, connection, statement| Box::pin(server.run(connection, statement)))
-            .await
+        self.persist(None, &statement, |server, connection, statement| {
+            Box::pin(server.run(connection, Host::Store, statement))
+        })
+        .await
     }
 
     async fn execute(&self, statement: Statement) -> Result<u64, StoreError> {
@@ -200,27 +140,40 @@ impl<S: Server> Driver for Remote<S> {
         let work: Work<S, (Statement, FollowUp), Answer> = |server, connection, (first, rest)| {
             Box::pin(async move {
                 let mut answer = Answer::default();
-                for statement in rest(server.run(connection, first).await?.rows)? {
-                    answer.append(server.run(connection, &statement).await?);
+                for statement in rest(server.run(connection, Host::Store, first).await?.rows)? {
+                    answer.append(server.run(connection, Host::Store, &statement).await?);
                 }
                 Ok(answer)
             })
         };
-        self.perform(Some(access), &(first, rest), work).await
+        self.persist(Some(access), &(first, rest), work).await
+    }
+
+    async fn perform(&self, job: Job) -> Result<Done, StoreError> {
+        let work: Work<S, Job, Done> =
+            |server, connection, job| Box::pin(job.run(Joined { server, connection, host: Host::Store }));
+        self.persist(Some(Access::Write), &job, work).await
     }
 
     async fn apply(&self, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
-        let work: Work<S, [Write], Vec<Verdict>> =
-            |server, connection, writes| Box::pin(server.apply(connection, writes));
-        let mut result = self.attempt(Self::WRITE, writes, work).await;
+        let work: Work<S, [Write], Vec<Verdict>> = |server, connection, writes| {
+            if !writes.iter().any(Write::has_extras) {
+                return Box::pin(server.apply(connection, Host::Store, writes));
+            }
+            Box::pin(async {
+                extras::commit(&mut Bulk(Joined { server, connection, host: Host::Store }), writes).await
+            })
+        };
+        let access = if writes.iter().any(Write::has_extras) { Some(Access::Write) } else { Self::WRITE };
+        let mut result = self.attempt(access, writes, work).await;
         if let Err(Failure::Failed(error)) = &result
             && let Some(remedy) = self.server.remedy(error)
             && self.script(remedy).await.is_ok()
         {
-            result = self.attempt(Self::WRITE, writes, work).await;
+            result = self.attempt(access, writes, work).await;
         }
         let verdicts = result?;
-        if verdicts.iter().all(|verdict| matches!(verdict, Verdict::Stale)) {
+        if !verdicts.iter().any(|verdict| matches!(verdict, Verdict::Applied(_))) {
             self.await_durable().await?;
         }
         Ok(verdicts)
@@ -230,7 +183,12 @@ impl<S: Server> Driver for Remote<S> {
         if reads.is_empty() {
             return Ok(Vec::new());
         }
-        loaded(self.perform(None, reads, |server, connection, reads| Box::pin(server.load(connection, reads))).await?)
+        loaded(
+            self.persist(None, reads, |server, connection, reads| {
+                Box::pin(server.load(connection, Host::Store, reads))
+            })
+            .await?,
+        )
     }
 
     async fn renew(&self, leases: &[(InstanceKey, u64)], lifetime: Duration) -> Result<Vec<bool>, StoreError> {
@@ -262,7 +220,7 @@ impl<S: Server> Driver for Remote<S> {
         let work: Work<S, [(Letter, u32)], Vec<Enqueued>> = |server, connection, letters| {
             Box::pin(async move {
                 match letters {
-                    [(letter, capacity)] => Ok(vec![server.enqueue(connection, letter, *capacity).await?]),
+                    [(letter, capacity)] => Ok(vec![server.enqueue(connection, Host::Store, letter, *capacity).await?]),
                     _ => server.enqueue_all(connection, letters).await,
                 }
             })

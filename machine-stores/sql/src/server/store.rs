@@ -2,15 +2,21 @@
 #[macro_export]
 macro_rules! impl_server_store {
     ($store:ident, $server:ty, $database:ty) => {
+        /// The transaction that the store's method `transaction` gives an action. It dereferences to sqlx's connection.
+        ///
+        /// Let it go before the action returns, and neither commit nor roll back.
+        pub struct ActionTransaction($crate::runtime::store::transaction::Lent<$crate::server::Open<$server>>);
+
         const _: () = {
             use ::std::fmt;
+            use ::std::ops::{Deref, DerefMut};
             use ::std::sync::Arc;
 
             use ::sqlx::{Pool, Transaction};
             use $crate::runtime::store::StoreError;
-            use $crate::runtime::{Create, Error, Machine, Post, Sent};
+            use $crate::runtime::{ActionError, Create, Error, Machine, Post, Sent, Step};
             use $crate::server::{Remote, Server};
-            use $crate::{DEFAULT_PREFIX, Tables};
+            use $crate::{DEFAULT_PREFIX, Tables, guest};
 
             fn tables(prefix: &str) -> Result<Tables, StoreError> {
                 Tables::new(prefix, <$server>::QUOTE)
@@ -72,6 +78,22 @@ macro_rules! impl_server_store {
                     $crate::upgrade::pending(&*self.driver).await
                 }
 
+                /// The transaction of an action that is declared `transactional: true`, as in
+                /// `let mut tx = store.transaction(step).await?` and then `query.execute(&mut *tx)`.
+                ///
+                /// If the action returns `Ok`, the engine commits the step in the same transaction. Otherwise it rolls
+                /// back. So your rows change exactly once. Its level of isolation is `READ COMMITTED`.
+                ///
+                /// # Errors
+                ///
+                /// If the action is not transactional or asks twice, this is not its engine's store, or the server fails.
+                pub async fn transaction<M: Machine>(
+                    &self,
+                    step: &mut Step<M>,
+                ) -> Result<ActionTransaction, ActionError> {
+                    Ok(ActionTransaction(self.driver.begin(step.ticket().await?).await?))
+                }
+
                 /// Makes a call to `create` or `adopt` inside your own transaction on this store's database, as in
                 /// `store.create_in(&mut transaction, orders.create(id, ctx).fire(event))`.
                 ///
@@ -86,10 +108,10 @@ macro_rules! impl_server_store {
                     transaction: &mut Transaction<'_, $database>,
                     call: Create<'_, M>,
                 ) -> Result<Sent, Error<M::State>> {
-                    self.driver.create_in(transaction, call).await
+                    guest::create(self.driver.visit(transaction), call).await
                 }
 
-                /// Makes a call to `send` inside your own transaction on this store's database, as in
+                /// Makes a call to `send` or `send_by` inside your own transaction on this store's database, as in
                 /// `store.send_in(&mut transaction, orders.send(id, event))`. The mail arrives when you commit.
                 ///
                 /// # Errors
@@ -100,7 +122,27 @@ macro_rules! impl_server_store {
                     transaction: &mut Transaction<'_, $database>,
                     call: Post<'_, M>,
                 ) -> Result<Sent, Error<M::State>> {
-                    self.driver.send_in(transaction, call).await
+                    guest::send(self.driver.visit(transaction), call).await
+                }
+            }
+
+            impl Deref for ActionTransaction {
+                type Target = <$database as ::sqlx::Database>::Connection;
+
+                fn deref(&self) -> &Self::Target {
+                    self.0.connection()
+                }
+            }
+
+            impl DerefMut for ActionTransaction {
+                fn deref_mut(&mut self) -> &mut Self::Target {
+                    self.0.connection_mut()
+                }
+            }
+
+            impl fmt::Debug for ActionTransaction {
+                fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                    f.debug_struct("ActionTransaction").finish_non_exhaustive()
                 }
             }
 

@@ -22,7 +22,11 @@ servers:
 const NO_STEPS: [&str; 0] = [];
 
 fn steps(database: &Database) -> &'static [&'static str] {
-    if matches!(database.kind, Kind::Postgres | Kind::Pgbouncer) { &["overview", "shelf"] } else { &["shelf"] }
+    if matches!(database.kind, Kind::Postgres | Kind::Pgbouncer) {
+        &["overview", "extras", "shelf"]
+    } else {
+        &["extras", "shelf"]
+    }
 }
 
 async fn opening_takes_every_step_and_leaves_the_format_at_1(database: Database) {
