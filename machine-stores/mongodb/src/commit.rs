@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join;
-use machine_runtime::store::{Enqueued, InstanceKey, Letter, Stamp, StoreError, Timestamp, Verdict, Write};
+use machine_runtime::store::{Enqueued, InstanceKey, Letter, Stamp, StoreError, Timestamp, Verdict, Write, extras};
 use mongodb::bson::{Document, doc};
 
 use crate::document::{Fields, binary, date, key_id, letters, long, page_id, record_id};
 use crate::error::Failure;
+use crate::inbox::Inbox;
 use crate::server::{Address, Session};
 use crate::setup::INBOX;
 use crate::transaction::{Change, Edits};
@@ -16,23 +17,32 @@ impl Change for Write {
     type Answer = Verdict;
 
     async fn run(writes: &[Self], session: &mut Session<'_>) -> Result<Vec<Verdict>, Failure> {
-        let mut addresses = BTreeSet::new();
-        for write in writes {
-            addresses.insert((write.instance.clone(), None));
-            let keys = write.consume.iter().chain(&write.defer).chain(&write.recall_one);
-            addresses.extend(keys.map(|key| (write.instance.clone(), Some(key.clone()))));
-            addresses.extend(write.letters.iter().flat_map(addresses_of));
-        }
-        let mut draft = Draft::read(session, &addresses).await?;
-        let verdicts: Vec<_> = writes.iter().map(|write| draft.write(write)).collect();
-        for (write, _) in writes.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::Applied(_))) {
-            for letter in &write.letters {
-                draft.deliver(letter, u32::MAX);
-            }
-        }
-        draft.send(session).await?;
-        Ok(verdicts)
+        extras::commit(session, writes).await
     }
+}
+
+/// Applies the writes that are not stale, without their extras.
+pub(crate) async fn apply(session: &mut Session<'_>, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
+    let mut addresses = BTreeSet::new();
+    for write in writes {
+        addresses.insert((write.instance.clone(), None));
+        let keys = [&write.consume, &write.defer, &write.recall_one, &write.new_key].into_iter().flatten();
+        addresses.extend(keys.map(|key| (write.instance.clone(), Some(key.clone()))));
+        addresses.extend(write.letters.iter().flat_map(addresses_of));
+    }
+    let mut draft = Draft::read(session, &addresses).await?;
+    let verdicts: Vec<_> = writes.iter().map(|write| draft.write(write)).collect();
+    for (write, _) in writes.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::Applied(_))) {
+        for letter in &write.letters {
+            draft.deliver(letter, u32::MAX);
+        }
+    }
+    draft.send(session).await?;
+    Ok(verdicts)
+}
+
+pub(crate) async fn enqueue(session: &mut Session<'_>, letter: &Letter, capacity: u32) -> Result<Enqueued, Failure> {
+    Ok(Enqueue::run(&[Enqueue { letter: letter.clone(), capacity }], session).await?.remove(0))
 }
 
 pub(crate) struct Enqueue {
@@ -74,9 +84,8 @@ struct Head {
     stored: Option<Stamp>,
     state: String,
     takes_mail: bool,
-    waiting: u32,
-    /// How many of the waiting letters are not deferred.
-    ready: u32,
+    wake_at: Option<Timestamp>,
+    inbox: Inbox,
     /// How many letters ever came, which is the next one's place.
     received: u64,
     /// Since when mail has made the instance due.
@@ -97,8 +106,8 @@ impl Head {
             stored: Some(fields.stamp()?),
             state: fields.take("state")?,
             takes_mail: fields.take("takes_mail")?,
-            waiting: fields.take("waiting")?,
-            ready: fields.take("ready")?,
+            wake_at: fields.take("wake_at")?,
+            inbox: Inbox::read(&mut fields)?,
             received: fields.take("received")?,
             mail_at: fields.take("mail_at")?,
             changes: None,
@@ -125,7 +134,12 @@ impl Draft {
     /// Applies all of a write but its letters.
     fn write(&mut self, write: &Write) -> Verdict {
         let Write { instance, stamp, listing, .. } = write;
-        if self.records.get(instance).and_then(|head| head.stored) != write.expected() {
+        let head = self.records.get(instance);
+        let is_due = |head: &Head| head.inbox.has_ready() || head.wake_at.is_some_and(|wake| wake <= self.now);
+        if head.and_then(|head| head.stored) != write.expected()
+            || write.no_mail && head.is_some_and(is_due)
+            || write.new_key.as_ref().is_some_and(|key| self.keys.contains_key(&(instance.clone(), key.clone())))
+        {
             return Verdict::Stale;
         }
         let mut changes = doc! {
@@ -167,24 +181,25 @@ impl Draft {
     fn sort_mail(&mut self, write: &Write) {
         let instance = &write.instance;
         let Some(head) = self.records.get_mut(instance) else { return };
-        let waiting =
-            |key: &String| Some((key_id(instance, key), self.keys.get(&(instance.clone(), key.clone()))?.deferred?));
-        if let Some((id, deferred)) = write.consume.as_ref().and_then(waiting) {
-            self.edits.update(id, doc! { "$unset": { "letter": 1, "place": 1, "sent_at": 1, "deferred": 1 } });
-            head.waiting = head.waiting.saturating_sub(1);
-            head.ready = head.ready.saturating_sub((!deferred).into());
+        let waiting = |key: &Option<String>| {
+            let address = (instance.clone(), key.clone()?);
+            let deferred = self.keys.get(&address)?.deferred?;
+            Some((address.1, deferred))
+        };
+        if let Some((key, deferred)) = waiting(&write.consume) {
+            let unset = doc! { "$unset": { "letter": 1, "place": 1, "sent_at": 1, "deferred": 1 } };
+            self.edits.update(key_id(instance, &key), unset);
+            head.inbox.remove(&key, deferred);
         }
-        if let Some((id, false)) = write.defer.as_ref().filter(|_| write.defer != write.consume).and_then(waiting) {
-            self.edits.update(id, doc! { "$set": { "deferred": true } });
-            head.ready = head.ready.saturating_sub(1);
+        let defer = waiting(&write.defer).filter(|(_, deferred)| !deferred && write.defer != write.consume);
+        let recall = waiting(&write.recall_one).filter(|(_, deferred)| *deferred);
+        for (key, was_deferred) in defer.into_iter().chain(recall) {
+            self.edits.update(key_id(instance, &key), doc! { "$set": { "deferred": !was_deferred } });
+            head.inbox.remove(&key, was_deferred);
+            head.inbox.add(&key, !was_deferred);
         }
-        if let Some((id, true)) = write.recall_one.as_ref().and_then(waiting) {
-            self.edits.update(id, doc! { "$set": { "deferred": false } });
-            head.ready += 1;
-        }
-        if write.recall && head.ready < head.waiting {
+        if write.recall && head.inbox.recall() {
             self.edits.update_all(letters(instance, &[true]), INBOX, doc! { "$set": { "deferred": false } });
-            head.ready = head.waiting;
         }
     }
 
@@ -194,7 +209,8 @@ impl Draft {
         if let Some(key) = self.keys.get(&address) {
             return Enqueued::Duplicate(key.receipt.clone());
         }
-        if !letter.fits(capacity, &head.state, head.waiting, head.waiting.saturating_sub(head.ready)) {
+        let (waiting, deferred) = head.inbox.lengths();
+        if !letter.fits(capacity, &head.state, waiting, deferred) {
             return Enqueued::Full;
         }
         let fields = doc! {
@@ -206,8 +222,7 @@ impl Draft {
         };
         self.edits.insert(key_id(&letter.instance, &letter.key), fields);
         self.keys.insert(address, Key { receipt: letter.receipt.clone(), deferred: Some(false) });
-        head.waiting += 1;
-        head.ready += 1;
+        head.inbox.add(&letter.key, false);
         head.received += 1;
         head.changes.get_or_insert_default();
         Enqueued::Added
@@ -218,10 +233,9 @@ impl Draft {
         let mut edits = Edits::default();
         for (instance, head) in self.records {
             let Some(mut changes) = head.changes else { continue };
-            let mail_at = (head.takes_mail && head.ready > 0).then(|| head.mail_at.unwrap_or(self.now));
+            let mail_at = (head.takes_mail && head.inbox.has_ready()).then(|| head.mail_at.unwrap_or(self.now));
+            changes.extend(head.inbox.fields());
             changes.extend(doc! {
-                "waiting": long(head.waiting),
-                "ready": long(head.ready),
                 "received": long(head.received),
                 "mail_at": mail_at.map(date),
             });

@@ -1,7 +1,8 @@
 //! The stored format: the ids of documents, and how their fields are read.
 
 use machine_runtime::store::{
-    InstanceKey, Listed, Listing, Mail, Page, Record, Stamp, StoreError, StoreErrorKind, StoredDefinition, Timestamp,
+    InstanceKey, Listed, Listing, Loaded, Mail, Page, Record, Stamp, StoreError, StoreErrorKind, StoredDefinition,
+    Timestamp,
 };
 use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Binary, Bson, DateTime, Document, doc};
@@ -180,6 +181,12 @@ impl Fields {
         mail.sent_at = self.take("sent_at")?;
         mail.deferred = self.take("deferred")?;
         Ok(mail)
+    }
+
+    /// Makes this letter the next of a loaded instance.
+    pub(crate) fn give_mail(mut self, loaded: &mut Loaded) -> Result<(), StoreError> {
+        (loaded.mail, loaded.mail_receipt) = (Some(self.mail()?), Some(self.take("receipt")?));
+        Ok(())
     }
 
     pub(crate) fn definition(&mut self) -> Result<StoredDefinition, StoreError> {

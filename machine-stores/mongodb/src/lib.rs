@@ -6,43 +6,45 @@
 //! # Ok(()) }
 //! ```
 
+mod action;
 mod commit;
 mod document;
 mod error;
+mod extras;
+mod guest;
+mod inbox;
 mod read;
 mod server;
 mod setup;
+mod store;
 mod transaction;
 mod upkeep;
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use machine_runtime::store::{
-    Abilities, Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Receipt,
-    Stamp, Store, StoreError, StoreErrorKind, StoredDefinition, Traffic, Verdict, Write, async_trait,
-};
+use machine_runtime::store::{Abilities, StoreError, StoreErrorKind};
+use machine_runtime::{ActionError, Create, Error, Machine, Post, Sent, Step};
 /// The driver, for the types of [`MongodbStore::from_database`].
 pub use mongodb;
-use mongodb::Database;
+use mongodb::{ClientSession, Database};
 
-use commit::Enqueue;
+pub use action::ActionTransaction;
 use error::{Failure, error};
+use guest::Visit;
 use server::Server;
 use setup::Missing;
-use transaction::{Change, blames_one_change, transact};
-use upkeep::{Chore, Renew};
+use transaction::{Change, transact};
 
-const ABILITIES: Abilities = Abilities::DEFERRED_MAIL.and(Abilities::FORGET_RECEIPTS);
+const ABILITIES: Abilities = Abilities::ALL;
 const DEFAULT_PREFIX: &str = "machine_";
 /// The driver would wait for ever on a server that has stopped answering.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A store in a MongoDB replica set or sharded cluster. Clones share their connections.
 #[derive(Clone)]
-pub struct MongodbStore(Arc<Server>);
+pub struct MongodbStore(Arc<Server>, Missing);
 
 impl MongodbStore {
     /// Connects to the database that the URL names, and creates the collections `machine_*` if they are missing.
@@ -76,9 +78,60 @@ impl MongodbStore {
         Self::open(database, prefix, Missing::Create).await
     }
 
+    /// The store's database. A collection that is to take part in a [`transaction`](Self::transaction) must come from
+    /// its client.
+    #[must_use]
+    pub fn database(&self) -> &Database {
+        &self.0.database
+    }
+
+    /// The transaction of an action that is declared `transactional: true`, as in
+    /// `let mut tx = store.transaction(step).await?` and then `ledger.insert_one(row).session(&mut *tx)`.
+    ///
+    /// If the action returns `Ok`, the engine commits the step in the same transaction. Otherwise it aborts. So your
+    /// documents change exactly once.
+    ///
+    /// # Errors
+    ///
+    /// If the action is not transactional or asks twice, this is not its engine's store, or the server fails.
+    pub async fn transaction<M: Machine>(&self, step: &mut Step<M>) -> Result<ActionTransaction, ActionError> {
+        Ok(action::begin(self.0.clone(), step.ticket().await?).await?)
+    }
+
+    /// Makes a call to `create` or `adopt` inside the transaction of a session of the store's client, as in
+    /// `store.create_in(&mut session, orders.create(id, ctx).fire(event))`.
+    ///
+    /// Nothing runs until you commit. An engine then finds the instance, within its poll interval, and takes its first
+    /// steps. An event that does not fit is journalled as dropped.
+    ///
+    /// # Errors
+    ///
+    /// After [`Error::Store`], start the transaction again. Any other error leaves it as it was.
+    pub async fn create_in<M: Machine>(
+        &self,
+        session: &mut ClientSession,
+        call: Create<'_, M>,
+    ) -> Result<Sent, Error<M::State>> {
+        machine_runtime::guest::create(Visit::begin(&self.0, session).await?, call).await
+    }
+
+    /// Makes a call to `send` or `send_by` inside your own transaction, as [`create_in`](Self::create_in) does one to
+    /// `create`. The mail arrives when you commit, and the instance takes no commit until then.
+    ///
+    /// # Errors
+    ///
+    /// After [`Error::Store`], start the transaction again. Any other error leaves it as it was.
+    pub async fn send_in<M: Machine>(
+        &self,
+        session: &mut ClientSession,
+        call: Post<'_, M>,
+    ) -> Result<Sent, Error<M::State>> {
+        machine_runtime::guest::send(Visit::begin(&self.0, session).await?, call).await
+    }
+
     async fn open(database: Database, prefix: &str, missing: Missing) -> Result<Self, StoreError> {
         let prefix = prefix.to_owned();
-        Ok(Self(Arc::new(detached(async move { setup::prepare(&database, &prefix, missing).await }).await?)))
+        Ok(Self(Arc::new(detached(async move { setup::prepare(&database, &prefix, missing).await }).await?), missing))
     }
 
     async fn ask<T: Send + 'static, F: Future<Output = Result<T, Failure>> + Send + 'static>(
@@ -119,133 +172,5 @@ async fn detached<T: Send + 'static>(
 impl fmt::Debug for MongodbStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("MongodbStore").field(&self.0.instances.namespace().to_string()).finish()
-    }
-}
-
-#[async_trait]
-impl Store for MongodbStore {
-    fn abilities(&self) -> Abilities {
-        ABILITIES
-    }
-
-    async fn load(&self, reads: &[Read]) -> Result<Vec<Loaded>, StoreError> {
-        let reads = reads.to_vec();
-        self.ask(async move |server| server.load(&reads).await).await
-    }
-
-    async fn commit(&self, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
-        let answers = self.change_each(writes.to_vec()).await;
-        let may_work_later = |answer: &Result<_, _>| match answer {
-            Err(Failure::Transient(error) | Failure::Certain(error)) => !blames_one_change(error),
-            _ => false,
-        };
-        if let [Err(failure), ..] = &answers[..]
-            && answers.iter().all(may_work_later)
-        {
-            return Err(failure.clone().into());
-        }
-        let verdict = |answer| match answer {
-            Ok(verdict) => verdict,
-            Err(Failure::Certain(error)) if blames_one_change(&error) => Verdict::Rejected(error),
-            Err(failure) => Verdict::Unknown(failure.into()),
-        };
-        Ok(answers.into_iter().map(verdict).collect())
-    }
-
-    async fn renew(&self, leases: &[(InstanceKey, u64)], lifetime: Duration) -> Result<Vec<bool>, StoreError> {
-        let renewals = leases.iter().cloned().map(|(instance, lease)| Renew { instance, lease, lifetime }).collect();
-        self.change_each(renewals).await.into_iter().map(|answer| Ok(answer?)).collect()
-    }
-
-    async fn due(&self, machine: &str, versions: &[u32], limit: usize) -> Result<Due, StoreError> {
-        let (machine, versions) = (machine.to_owned(), versions.to_vec());
-        self.ask(async move |server| server.due(&machine, &versions, limit).await).await
-    }
-
-    async fn enqueue(&self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
-        self.change(Enqueue { letter: letter.clone(), capacity }).await
-    }
-
-    async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
-        let changes = letters.iter().cloned().map(|(letter, capacity)| Enqueue { letter, capacity }).collect();
-        self.change_each(changes).await.into_iter().map(|answer| Ok(answer?)).collect()
-    }
-
-    async fn inbox(&self, instance: &InstanceKey, limit: usize) -> Result<Vec<Mail>, StoreError> {
-        let instance = instance.clone();
-        self.ask(async move |server| server.inbox(&instance, limit).await).await
-    }
-
-    async fn list(
-        &self,
-        machine: &str,
-        filter: &Filter,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<Listed>, StoreError> {
-        let (machine, filter, after) = (machine.to_owned(), filter.clone(), after.map(str::to_owned));
-        self.ask(async move |server| server.list(&machine, &filter, after.as_deref(), limit).await).await
-    }
-
-    async fn journal(
-        &self,
-        instance: &InstanceKey,
-        revisions: Range<u64>,
-        order: Order,
-        limit: usize,
-    ) -> Result<Vec<Page>, StoreError> {
-        let instance = instance.clone();
-        self.ask(async move |server| server.journal(&instance, revisions, order, limit).await).await
-    }
-
-    async fn counts(&self, machine: &str) -> Result<Vec<Count>, StoreError> {
-        let machine = machine.to_owned();
-        self.ask(async move |server| server.counts(&machine).await).await
-    }
-
-    async fn add_traffic(&self, machine: &str, traffic: &[Traffic]) -> Result<(), StoreError> {
-        self.change(Chore::AddTraffic { machine: machine.to_owned(), traffic: traffic.to_vec() }).await.map(drop)
-    }
-
-    async fn traffic(&self, machine: &str) -> Result<Vec<Traffic>, StoreError> {
-        let machine = machine.to_owned();
-        self.ask(async move |server| server.traffic(&machine).await).await
-    }
-
-    async fn definitions(&self, machine: Option<&str>) -> Result<Vec<StoredDefinition>, StoreError> {
-        let machine = machine.map(str::to_owned);
-        self.ask(async move |server| server.definitions(machine.as_deref()).await).await
-    }
-
-    async fn define(&self, definition: &StoredDefinition) -> Result<bool, StoreError> {
-        self.change(Chore::Define(definition.clone())).await
-    }
-
-    async fn trim(&self, instance: &InstanceKey, first: Stamp, body: &[u8]) -> Result<bool, StoreError> {
-        self.change(Chore::Trim { instance: instance.clone(), first, body: body.to_vec() }).await
-    }
-
-    async fn spent_receipts(
-        &self,
-        instance: &InstanceKey,
-        after: &str,
-        before: &str,
-        limit: usize,
-    ) -> Result<Vec<Receipt>, StoreError> {
-        let (instance, after, before) = (instance.clone(), after.to_owned(), before.to_owned());
-        self.ask(async move |server| server.spent_receipts(&instance, &after, &before, limit).await).await
-    }
-
-    async fn forget_receipts(
-        &self,
-        instance: &InstanceKey,
-        incarnation: u64,
-        keys: &[String],
-    ) -> Result<(), StoreError> {
-        self.change(Chore::Forget { instance: instance.clone(), incarnation, keys: keys.to_vec() }).await.map(drop)
-    }
-
-    async fn purge(&self, instance: &InstanceKey, expected: Stamp) -> Result<bool, StoreError> {
-        self.change(Chore::Purge { instance: instance.clone(), expected }).await
     }
 }

@@ -1,6 +1,7 @@
 //! The collections, and the sessions that every call runs in.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures_util::TryStreamExt;
@@ -13,6 +14,7 @@ use mongodb::{ClientSession, ClusterTime, Collection, Database};
 
 use crate::document::{Fields, key_id, long, record_id};
 use crate::error::Failure;
+use crate::extras::Collections;
 
 /// More documents than a reply usually holds, so that it needs no second round trip.
 const BATCH_SIZE: u32 = 10_000;
@@ -30,6 +32,7 @@ pub(crate) struct Server {
     pub(crate) definitions: Collection<Document>,
     pub(crate) traffic: Collection<Document>,
     pub(crate) format: Collection<Document>,
+    pub(crate) extras: Collections,
     /// The newest point of the server's history that a call has seen.
     seen: Mutex<Option<(bson::Timestamp, ClusterTime)>>,
 }
@@ -47,7 +50,8 @@ impl Server {
         let database = database.client().database_with_options(database.name(), safe.build());
         let [instances, definitions, traffic, format] = ["instances", "definitions", "traffic", "format"]
             .map(|name| database.collection(&format!("{prefix}{name}")));
-        Self { database, instances, definitions, traffic, format, seen: Mutex::default() }
+        let extras = Collections::new(&database, prefix);
+        Self { database, instances, definitions, traffic, format, extras, seen: Mutex::default() }
     }
 
     pub(crate) async fn hello(&self) -> Result<Fields, Failure> {
@@ -60,13 +64,29 @@ impl Server {
     }
 
     /// A session that sees all that earlier ones saw or wrote, even from a new primary or another shard.
-    pub(crate) async fn session(&self) -> Result<Session<'_>, Failure> {
+    pub(crate) async fn driver_session(&self) -> Result<ClientSession, Failure> {
         let mut driver = self.database.client().start_session().causal_consistency(true).await?;
         if let Some((operation, cluster)) = &*self.seen() {
             driver.advance_operation_time(*operation);
             driver.advance_cluster_time(cluster);
         }
-        Ok(Session { server: self, driver })
+        Ok(driver)
+    }
+
+    pub(crate) async fn session(&self) -> Result<Session<'_>, Failure> {
+        Ok(Session { server: self, driver: DriverSession::Own(Box::new(self.driver_session().await?)) })
+    }
+
+    /// An aggregation that starts from the named index, in a session of its own.
+    pub(crate) async fn aggregate(
+        &self,
+        collection: &Collection<Document>,
+        stages: Vec<Document>,
+        index: &str,
+    ) -> Result<Vec<Fields>, Failure> {
+        let mut session = self.driver_session().await?;
+        let mut cursor = collection.aggregate(stages).hint(Hint::Name(index.into())).session(&mut session).await?;
+        Ok(cursor.stream(&mut session).map_ok(Fields).try_collect().await?)
     }
 
     /// A query in a session of its own.
@@ -84,10 +104,40 @@ impl Server {
 
 pub(crate) struct Session<'a> {
     pub(crate) server: &'a Server,
-    pub(crate) driver: ClientSession,
+    pub(crate) driver: DriverSession<'a>,
 }
 
-impl Session<'_> {
+/// The store's own, or that of an action or a user.
+pub(crate) enum DriverSession<'a> {
+    Own(Box<ClientSession>),
+    Borrowed(&'a mut ClientSession),
+}
+
+impl Deref for DriverSession<'_> {
+    type Target = ClientSession;
+
+    fn deref(&self) -> &ClientSession {
+        match self {
+            Self::Own(session) => session,
+            Self::Borrowed(session) => session,
+        }
+    }
+}
+
+impl DerefMut for DriverSession<'_> {
+    fn deref_mut(&mut self) -> &mut ClientSession {
+        match self {
+            Self::Own(session) => session,
+            Self::Borrowed(session) => session,
+        }
+    }
+}
+
+impl<'a> Session<'a> {
+    pub(crate) fn borrowed(server: &'a Server, driver: &'a mut ClientSession) -> Self {
+        Self { server, driver: DriverSession::Borrowed(driver) }
+    }
+
     /// Makes later sessions wait for what this one has seen, which must be on a majority of the servers.
     pub(crate) fn publish(&self) {
         let mut seen = self.server.seen();
@@ -105,8 +155,8 @@ impl Session<'_> {
         if query.options.limit == Some(0) {
             return Ok(Vec::new());
         }
-        let mut cursor = collection.find(query.filter).with_options(query.options).session(&mut self.driver).await?;
-        Ok(cursor.stream(&mut self.driver).map_ok(Fields).try_collect().await?)
+        let mut cursor = collection.find(query.filter).with_options(query.options).session(&mut *self.driver).await?;
+        Ok(cursor.stream(&mut *self.driver).map_ok(Fields).try_collect().await?)
     }
 
     /// Reads records and receipts in one round trip, each record before its receipts, without the fields `omit`.

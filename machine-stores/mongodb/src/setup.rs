@@ -6,10 +6,11 @@ use machine_runtime::store::{StoreError, StoreErrorKind};
 use mongodb::bson::{DateTime, Document, doc};
 use mongodb::error::ErrorKind;
 use mongodb::options::{ClientOptions, ConnectionString, DriverInfo, IndexOptions};
-use mongodb::{Client, Database, IndexModel};
+use mongodb::{Client, Collection, Database, IndexModel};
 
 use crate::document::Fields;
 use crate::error::{Failure, error};
+use crate::extras::{DUE_AT, EXPIRY, WAITING};
 use crate::server::Server;
 use crate::transaction::DRIVER_NAME;
 
@@ -42,10 +43,12 @@ fn indexes() -> impl Iterator<Item = IndexModel> {
         (MAIL_AT, doc! { "_id.machine": 1, "version": 1, MAIL_AT: 1 }, doc! { MAIL_AT: &is_set }),
         (INBOX, doc! { "_id.machine": 1, "_id.id": 1, "deferred": 1, "place": 1 }, doc! { "place": { "$gte": 0 } }),
     ];
-    indexes.into_iter().map(|(name, keys, only)| {
-        let options = IndexOptions::builder().name(name.to_owned()).partial_filter_expression(only).build();
-        IndexModel::builder().keys(keys).options(options).build()
-    })
+    indexes.into_iter().map(|(name, keys, only)| index(name, keys, Some(only)))
+}
+
+fn index(name: &str, keys: Document, only: Option<Document>) -> IndexModel {
+    let options = IndexOptions::builder().name(name.to_owned()).partial_filter_expression(only).build();
+    IndexModel::builder().keys(keys).options(options).build()
 }
 
 pub(crate) async fn database(url: &str) -> Result<Database, Failure> {
@@ -76,7 +79,7 @@ fn bad_url(url: &str) -> StoreError {
 }
 
 /// What to do if the collections are not there.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Missing {
     Create,
     Refuse,
@@ -113,16 +116,48 @@ pub(crate) async fn prepare(database: &Database, prefix: &str, missing: Missing)
             return Err(error(StoreErrorKind::Incompatible, message).into());
         }
     }
+    create(&server, &collections).await?;
+    server.instances.create_indexes(indexes()).await?;
+    let format = doc! { "$setOnInsert": { "format": FORMAT } };
+    server.format.update_one(doc! { "_id": "machine" }, format).upsert(true).await?;
+    Ok(server)
+}
+
+async fn create(server: &Server, collections: &[&Collection<Document>]) -> Result<(), Failure> {
     for collection in collections {
         match server.database.create_collection(collection.name()).await {
             Err(cause) if matches!(&*cause.kind, ErrorKind::Command(error) if error.code == NAMESPACE_EXISTS) => {}
             created => created?,
         }
     }
-    server.instances.create_indexes(indexes()).await?;
-    let format = doc! { "$setOnInsert": { "format": FORMAT } };
-    server.format.update_one(doc! { "_id": "machine" }, format).upsert(true).await?;
-    Ok(server)
+    Ok(())
+}
+
+/// Adds the collections for tags, feeds and cells. As in [`prepare`], each step can be repeated and a mark comes last.
+pub(crate) async fn add_extras(server: &Server, missing: Missing) -> Result<(), Failure> {
+    let mark = doc! { "_id": "extras" };
+    if server.format.find_one(mark.clone()).await?.is_some() {
+        return Ok(());
+    }
+    if missing == Missing::Refuse {
+        let message = "the collections for indexes, regions, children, feeds and limits are missing: open the store \
+                       with `connect`, and start an engine that uses them or call `Store::prepare`";
+        return Err(misconfigured(message).into());
+    }
+    let extras = &server.extras;
+    for collection in extras.all() {
+        refuse_unfit(server, collection.name()).await?;
+    }
+    create(server, &extras.all()).await?;
+    let waiting = doc! { "_id.machine": 1, "_id.name": 1, "_id.value": 1, "place": 1 };
+    let early_mail = [
+        index(EXPIRY, doc! { "_id.machine": 1, "expires_at": 1 }, None),
+        index(WAITING, waiting, Some(doc! { "place": { "$gte": 0 } })),
+    ];
+    extras.early_mail.create_indexes(early_mail).await?;
+    extras.outboxes.create_index(index(DUE_AT, doc! { "_id.machine": 1, "_id.feed": 1, DUE_AT: 1 }, None)).await?;
+    server.format.update_one(mark, doc! { "$setOnInsert": { "format": 1 } }).upsert(true).await?;
+    Ok(())
 }
 
 /// The driver's words for the commonest mistakes in a URL name none of their remedies.

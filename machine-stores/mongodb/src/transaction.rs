@@ -48,6 +48,24 @@ pub(crate) trait Change: Sized + Send + Sync + 'static {
     ) -> impl Future<Output = Result<Vec<Self::Answer>, Failure>> + Send;
 }
 
+/// Implements [`Change`] for a kind that comes one at a time.
+macro_rules! single_change {
+    ($type:ty => $answer:ty, |$change:ident, $session:ident| $make:expr) => {
+        impl $crate::transaction::Change for $type {
+            type Answer = $answer;
+
+            async fn run(changes: &[Self], $session: &mut Session<'_>) -> Result<Vec<$answer>, Failure> {
+                let mut answers = Vec::new();
+                for $change in changes {
+                    answers.push($make.await?);
+                }
+                Ok(answers)
+            }
+        }
+    };
+}
+pub(crate) use single_change;
+
 /// Makes each change atomically, and answers each in order.
 pub(crate) async fn transact<C: Change>(server: &Server, changes: &[C]) -> Vec<Result<C::Answer, Failure>> {
     let batch = Batch { start: Instant::now(), has_several: changes.len() > 1 };
@@ -75,9 +93,8 @@ fn persist<'a, C: Change>(
     batch: Batch,
 ) -> BoxFuture<'a, Vec<Result<C::Answer, Failure>>> {
     async move {
-        let mut next_eviction = batch.start + ABANDONED_AFTER;
+        let mut retries = Retries { next_eviction: batch.start + ABANDONED_AFTER, ..Retries::new() };
         for attempts in 1.. {
-            let began = Instant::now();
             let failure = match attempt(server, changes).await {
                 Ok(answers) => return answers.into_iter().map(Ok).collect(),
                 Err(failure) => failure,
@@ -88,13 +105,7 @@ fn persist<'a, C: Change>(
                 Failure::Certain(error) if changes.len() > 1 && blames_one_change(error) => break,
                 _ => return changes.iter().map(|_| Err(failure.clone())).collect(),
             }
-            let pause = pause(began.elapsed(), attempts);
-            if Instant::now() >= next_eviction {
-                // If this is not allowed, the server ends the transaction at its own limit.
-                let _ = evict_abandoned(server).await;
-                next_eviction = Instant::now() + ABANDONED_AFTER / 2;
-            }
-            sleep(pause).await;
+            retries.pause(server).await;
         }
         let free = (1..changes.len()).filter(|&place| !changes[place].follows(&changes[place - 1]));
         let middle = changes.len() / 2;
@@ -112,6 +123,31 @@ fn persist<'a, C: Change>(
     .boxed()
 }
 
+/// The pauses between the attempts of a transaction that others are in the way of.
+pub(crate) struct Retries {
+    attempts: u32,
+    began: Instant,
+    next_eviction: Instant,
+}
+
+impl Retries {
+    pub(crate) fn new() -> Self {
+        Self { attempts: 0, began: Instant::now(), next_eviction: Instant::now() + ABANDONED_AFTER }
+    }
+
+    pub(crate) async fn pause(&mut self, server: &Server) {
+        self.attempts += 1;
+        let pause = pause(self.began.elapsed(), self.attempts);
+        if Instant::now() >= self.next_eviction {
+            // If this is not allowed, the server ends the transaction at its own limit.
+            let _ = evict_abandoned(server).await;
+            self.next_eviction = Instant::now() + ABANDONED_AFTER / 2;
+        }
+        sleep(pause).await;
+        self.began = Instant::now();
+    }
+}
+
 /// The rival needs about as long as our attempt `took`. Trying again sooner would only slow it down.
 fn pause(took: Duration, attempts: u32) -> Duration {
     let longest = took.max(Duration::from_millis(1)).saturating_mul(1 << attempts.min(7));
@@ -126,8 +162,7 @@ async fn attempt<C: Change>(server: &Server, changes: &[C]) -> Result<Vec<C::Ans
     let mut session = server.session().await?;
     // Not "snapshot": a router may pick one from before what another router has acknowledged. With "majority" each
     // shard uses its newest, which is enough because an instance is on one shard.
-    let begin = session.driver.start_transaction().read_concern(ReadConcern::majority());
-    begin.write_concern(durable()).selection_criteria(PRIMARY).await?;
+    begin(&mut session, ReadConcern::majority()).await?;
     let answers = match C::run(changes, &mut session).await {
         Ok(answers) => answers,
         Err(failure @ Failure::Transient(_)) => {
@@ -138,6 +173,16 @@ async fn attempt<C: Change>(server: &Server, changes: &[C]) -> Result<Vec<C::Ans
         Err(failure) => return Err(failure),
     };
     // An answer that wrote nothing is committed too: that proves that what it read will survive a failover.
+    commit(&mut session).await?;
+    Ok(answers)
+}
+
+pub(crate) async fn begin(session: &mut Session<'_>, reads: ReadConcern) -> Result<(), Failure> {
+    let begin = session.driver.start_transaction().read_concern(reads);
+    Ok(begin.write_concern(durable()).selection_criteria(PRIMARY).await?)
+}
+
+pub(crate) async fn commit(session: &mut Session<'_>) -> Result<(), Failure> {
     session.driver.commit_transaction().await.map_err(|cause| {
         // Only the server's label says that a commit did not happen: one that was interrupted may have.
         let aborted = cause.contains_label(TRANSIENT_TRANSACTION_ERROR)
@@ -146,7 +191,7 @@ async fn attempt<C: Change>(server: &Server, changes: &[C]) -> Result<Vec<C::Ans
         if aborted { Failure::Transient(error) } else { Failure::Uncertain(error) }
     })?;
     session.publish();
-    Ok(answers)
+    Ok(())
 }
 
 /// The server does not abort a transaction when its connection closes, but holds its locks for a minute.
@@ -176,6 +221,7 @@ async fn evict_abandoned(server: &Server) -> Result<(), Failure> {
 pub(crate) struct Edits {
     updates: Vec<Document>,
     inserts: Vec<Document>,
+    deletes: Vec<Document>,
 }
 
 impl Edits {
@@ -197,22 +243,30 @@ impl Edits {
         self.updates.push(doc! { "q": filter, "u": update, "multi": true, "hint": index });
     }
 
+    /// The filter must bound the `_id`.
+    pub(crate) fn delete(&mut self, filter: Document) {
+        self.deletes.push(doc! { "q": filter, "limit": 0 });
+    }
+
     pub(crate) fn append(&mut self, later: Self) {
         self.updates.extend(later.updates);
         self.inserts.extend(later.inserts);
+        self.deletes.extend(later.deletes);
     }
 
-    /// One round trip for the updates and one for the inserts, unless they are larger than a command.
+    /// One round trip for each kind of write, unless they are larger than a command.
     pub(crate) async fn send(
         self,
         collection: &Collection<Document>,
         session: &mut Session<'_>,
     ) -> Result<(), Failure> {
-        for (verb, list, statements) in [("update", "updates", self.updates), ("insert", "documents", self.inserts)] {
+        let Self { updates, inserts, deletes } = self;
+        let kinds = [("update", "updates", updates), ("insert", "documents", inserts), ("delete", "deletes", deletes)];
+        for (verb, list, statements) in kinds {
             for statements in commands(statements)? {
                 let mut command = doc! { verb: collection.name(), "ordered": false };
                 command.insert(list, statements);
-                let reply = session.server.database.run_command(command).session(&mut session.driver).await?;
+                let reply = session.server.database.run_command(command).session(&mut *session.driver).await?;
                 if let Some(Bson::Document(first)) = reply.get_array("writeErrors").ok().and_then(|all| all.first()) {
                     let message: String = Fields(first.clone()).take("errmsg")?;
                     return Err(Failure::of_code(first.get_i32("code").unwrap_or_default(), message));

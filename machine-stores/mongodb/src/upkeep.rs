@@ -98,7 +98,7 @@ async fn forget(
     Ok(matches)
 }
 
-async fn purge(session: &mut Session<'_>, instance: &InstanceKey, expected: Stamp) -> Result<bool, Failure> {
+pub(crate) async fn purge(session: &mut Session<'_>, instance: &InstanceKey, expected: Stamp) -> Result<bool, Failure> {
     let matches = stamp(session, instance).await? == Some(expected);
     if matches {
         delete(session, between(instance, record_id(instance), end_id(instance))).await?;
@@ -135,12 +135,12 @@ async fn add_traffic(session: &mut Session<'_>, machine: &str, traffic: &[Traffi
     Ok(true)
 }
 
-async fn stamp(session: &mut Session<'_>, instance: &InstanceKey) -> Result<Option<Stamp>, Failure> {
+pub(crate) async fn stamp(session: &mut Session<'_>, instance: &InstanceKey) -> Result<Option<Stamp>, Failure> {
     let mut found = session.fetch(&[(instance.clone(), None)].into(), BULK).await?;
     Ok(found.values_mut().next().map(Fields::stamp).transpose()?)
 }
 
 async fn delete(session: &mut Session<'_>, range: Document) -> Result<(), Failure> {
-    session.server.instances.delete_many(range).hint(Hint::Name("_id_".into())).session(&mut session.driver).await?;
+    session.server.instances.delete_many(range).hint(Hint::Name("_id_".into())).session(&mut *session.driver).await?;
     Ok(())
 }
