@@ -13,6 +13,7 @@ pub use crate::proof::{constants, disjoint, total, variants};
 pub use {
     crate::api::machine::{AnyNotice, Deadline, DeadlineTime, index_value, notice},
     crate::engine::builder::builder,
+    crate::engine::guest,
     crate::engine::program::{ActionFn, ActionFuture},
     crate::format::json::{arguments, parameters},
     serde, serde_json,

@@ -44,6 +44,8 @@ mod parts;
 // What users hold.
 pub(crate) mod builder;
 mod calls;
+#[doc(hidden)]
+pub mod guest;
 mod handle;
 mod migration;
 mod staged;

@@ -3,7 +3,7 @@
 use std::slice;
 use std::time::Duration;
 
-use machine_runtime::guest::Guest;
+use machine_runtime::__private::guest::Guest;
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, Routed, StoreError, StoreErrorKind, Tag, Verdict, Write, extras,
 };

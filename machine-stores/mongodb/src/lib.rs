@@ -24,8 +24,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use machine_runtime::__private::guest as calls;
 use machine_runtime::store::{Abilities, StoreError, StoreErrorKind};
-use machine_runtime::{ActionError, Create, Error, Machine, Post, Sent, Step};
+use machine_runtime::{ActionError, Create, Error, Fire, Machine, Outcome, Post, Sent, Step};
 /// The driver, for the types of [`MongodbStore::from_database`].
 pub use mongodb;
 use mongodb::{ClientSession, Database};
@@ -112,7 +113,25 @@ impl MongodbStore {
         session: &mut ClientSession,
         call: Create<'_, M>,
     ) -> Result<Sent, Error<M::State>> {
-        machine_runtime::guest::create(Visit::begin(&self.0, session).await?, call).await
+        calls::create(Visit::begin(&self.0, session).await?, call).await
+    }
+
+    /// Makes a call to `fire` inside your own transaction, and decides it at once, as in
+    /// `store.fire_in(&mut session, orders.fire(id, event))`. The step stands or falls with your rows.
+    ///
+    /// Inline actions run here. Any other is left to an engine, once you have committed. The instance takes no other
+    /// commit until your transaction ends, so await no engine meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// Those of `fire`, and [`Error::Conflict`] at once if the instance is busy. After [`Error::Store`], start the
+    /// transaction again.
+    pub async fn fire_in<M: Machine>(
+        &self,
+        session: &mut ClientSession,
+        call: Fire<'_, M>,
+    ) -> Result<Outcome<M::State>, Error<M::State>> {
+        calls::fire(Visit::begin(&self.0, session).await?, call).await
     }
 
     /// Makes a call to `send` or `send_by` inside your own transaction, as [`create_in`](Self::create_in) does one to
@@ -126,7 +145,7 @@ impl MongodbStore {
         session: &mut ClientSession,
         call: Post<'_, M>,
     ) -> Result<Sent, Error<M::State>> {
-        machine_runtime::guest::send(Visit::begin(&self.0, session).await?, call).await
+        calls::send(Visit::begin(&self.0, session).await?, call).await
     }
 
     async fn open(database: Database, prefix: &str, missing: Missing) -> Result<Self, StoreError> {

@@ -9,7 +9,6 @@ mod commit;
 mod driver;
 pub mod enqueue;
 pub mod extras;
-pub mod guest;
 pub mod history;
 pub mod mail;
 pub mod records;

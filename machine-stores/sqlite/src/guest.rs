@@ -3,11 +3,11 @@
 use std::slice;
 use std::time::Duration;
 
+use machine_runtime::__private::guest::Guest;
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, Routed, StoreError, Tag, Verdict, Write, extras,
 };
 use machine_sql::extras::Bulk;
-use machine_sql::guest::Guest;
 use machine_sql::{Failure, mail};
 use rusqlite::Connection;
 

@@ -21,8 +21,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use machine_runtime::__private::guest as calls;
 use machine_runtime::store::StoreError;
-use machine_runtime::{ActionError, Create, Error, Machine, Post, Sent, Step};
+use machine_runtime::{ActionError, Create, Error, Fire, Machine, Outcome, Post, Sent, Step};
 use machine_sql::{DEFAULT_PREFIX, Tables, upgrade};
 /// The release of rusqlite that this store was built with.
 pub use rusqlite;
@@ -116,7 +117,24 @@ impl SqliteStore {
         transaction: &Transaction<'_>,
         call: Create<'_, M>,
     ) -> Result<Sent, Error<M::State>> {
-        at_once(machine_sql::guest::create(Visit::new(&self.driver, transaction), call))
+        at_once(calls::create(Visit::new(&self.driver, transaction), call))
+    }
+
+    /// Makes a call to `fire` inside your own transaction, and decides it at once, as in
+    /// `store.fire_in(&transaction, orders.fire(id, event))`. The step stands or falls with your rows.
+    ///
+    /// Inline actions run here. Any other is left to an engine, once you have committed. Begin the transaction as
+    /// `Immediate`.
+    ///
+    /// # Errors
+    ///
+    /// Those of `fire`, and [`Error::Conflict`] at once if the instance is busy. After [`Error::Store`], roll back.
+    pub fn fire_in<M: Machine>(
+        &self,
+        transaction: &Transaction<'_>,
+        call: Fire<'_, M>,
+    ) -> Result<Outcome<M::State>, Error<M::State>> {
+        at_once(calls::fire(Visit::new(&self.driver, transaction), call))
     }
 
     /// Makes a call to `send` or `send_by` inside your own transaction, as [`create_in`](Self::create_in) does one to `create`. The
@@ -130,7 +148,7 @@ impl SqliteStore {
         transaction: &Transaction<'_>,
         call: Post<'_, M>,
     ) -> Result<Sent, Error<M::State>> {
-        at_once(machine_sql::guest::send(Visit::new(&self.driver, transaction), call))
+        at_once(calls::send(Visit::new(&self.driver, transaction), call))
     }
 }
 

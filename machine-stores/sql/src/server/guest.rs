@@ -3,6 +3,7 @@
 use std::slice;
 use std::time::Duration;
 
+use machine_runtime::__private::guest::{Guest, outdated};
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, Routed, StoreError, Tag, Verdict, Write, extras,
 };
@@ -12,7 +13,6 @@ use super::joined::Joined;
 use super::remote::Work;
 use super::{Connection, Host, Remote, Server, failure, loaded};
 use crate::extras::Bulk;
-use crate::guest::{Guest, outdated};
 use crate::records::{NUMBER, stamp};
 use crate::{Answer, Driver, Statement, mail};
 

@@ -13,10 +13,11 @@ macro_rules! impl_server_store {
             use ::std::sync::Arc;
 
             use ::sqlx::{Pool, Transaction};
+            use $crate::runtime::__private::guest;
             use $crate::runtime::store::StoreError;
-            use $crate::runtime::{ActionError, Create, Error, Machine, Post, Sent, Step};
+            use $crate::runtime::{ActionError, Create, Error, Fire, Machine, Outcome, Post, Sent, Step};
             use $crate::server::{Remote, Server};
-            use $crate::{DEFAULT_PREFIX, Tables, guest};
+            use $crate::{DEFAULT_PREFIX, Tables};
 
             fn tables(prefix: &str) -> Result<Tables, StoreError> {
                 Tables::new(prefix, <$server>::QUOTE)
@@ -109,6 +110,23 @@ macro_rules! impl_server_store {
                     call: Create<'_, M>,
                 ) -> Result<Sent, Error<M::State>> {
                     guest::create(self.driver.visit(transaction), call).await
+                }
+
+                /// Makes a call to `fire` inside your own transaction, and decides it at once, as in
+                /// `store.fire_in(&mut transaction, orders.fire(id, event))`. The step stands or falls with your rows.
+                ///
+                /// Inline actions run here. Any other is left to an engine, once you have committed. The instance is
+                /// locked until your transaction ends, so await no engine meanwhile.
+                ///
+                /// # Errors
+                ///
+                /// Those of `fire`, and [`Error::Conflict`] at once if the instance is busy. After [`Error::Store`], roll back.
+                pub async fn fire_in<M: Machine>(
+                    &self,
+                    transaction: &mut Transaction<'_, $database>,
+                    call: Fire<'_, M>,
+                ) -> Result<Outcome<M::State>, Error<M::State>> {
+                    guest::fire(self.driver.visit(transaction), call).await
                 }
 
                 /// Makes a call to `send` or `send_by` inside your own transaction on this store's database, as in

@@ -1,11 +1,14 @@
-//! Calls inside a user's transaction.
+//! Calls inside a user's transaction, written once for this project's stores.
 
+#![allow(clippy::missing_errors_doc, reason = "it is hidden, and the stores document their own methods")]
+
+use std::ops::ControlFlow;
 use std::time::Duration;
 
-use machine_runtime::store::{
+use crate::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, Routed, StoreError, StoreErrorKind, Tag, Verdict, Write,
 };
-use machine_runtime::{Create, Error, Machine, Post, Sent};
+use crate::{Create, Error, Fire, Machine, Outcome, Post, Sent};
 
 /// A user's transaction. It gets all of each operation or none, even if the user commits after an error.
 #[allow(async_fn_in_trait, reason = "a future is `Send` if the connection is, which SQLite's is not")]
@@ -64,8 +67,25 @@ pub async fn send<M: Machine>(mut guest: impl Guest, call: Post<'_, M>) -> Resul
     }
 }
 
+/// As `fire_in`. Timers and mail that are due go first, each in a write of its own.
+pub async fn fire<M: Machine>(mut guest: impl Guest, call: Fire<'_, M>) -> Result<Outcome<M::State>, Error<M::State>> {
+    let mut staged = call.stage()?;
+    loop {
+        let loaded = guest.load(staged.read()).await?;
+        let write = match staged.decide(loaded) {
+            ControlFlow::Break(result) => return result,
+            ControlFlow::Continue(write) => write,
+        };
+        let verdict = guest.commit(&write).await?;
+        if let Some(result) = staged.applied(verdict) {
+            return result;
+        }
+    }
+}
+
 /// The error of a transaction that cannot see what another has done to an instance.
-pub(crate) fn outdated(InstanceKey { machine, id, .. }: &InstanceKey) -> StoreError {
+#[must_use]
+pub fn outdated(InstanceKey { machine, id }: &InstanceKey) -> StoreError {
     let message = format!("the {machine} {id:?} has changed since this transaction began: run the transaction again");
     StoreError::new(StoreErrorKind::Unavailable, message)
 }
