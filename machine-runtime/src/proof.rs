@@ -159,10 +159,10 @@ macro_rules! assume_bound {
     ($message:literal, $function:ident: $kind:ident, $label:literal) => {
         /// A type that has no value beyond `BOUND`.
         #[diagnostic::on_unimplemented(
-                                    message = $message,
-                                    label = $label,
-                                    note = "help: leave the range open at that end, or add a `guard: else` row"
-                                )]
+                                            message = $message,
+                                            label = $label,
+                                            note = "help: leave the range open at that end, or add a `guard: else` row"
+                                        )]
         pub trait $kind<const BOUND: i128> {}
         #[diagnostic::do_not_recommend]
         impl<const BOUND: i128, T: super::kind::$kind<BOUND>> $kind<BOUND> for T {}

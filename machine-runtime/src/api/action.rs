@@ -12,13 +12,15 @@ use serde::Serialize;
 use crate::api::input;
 use crate::api::transaction::TransactionSlot;
 use crate::format::event::IncomingEvent;
+use crate::format::index::CheckedContext;
 use crate::format::json::{Json, stable_hash};
 use crate::format::receipt::TypedError;
 use crate::format::record::Name;
+use crate::graph::Graph;
 use crate::store::InstanceKey;
 use crate::store::transaction::Ticket;
 use crate::sync::panic_message;
-use crate::{Machine, Replies};
+use crate::{Machine, Replies, Spawns};
 
 /// What an action returns.
 pub type ActionResult = Result<(), ActionError>;
@@ -145,6 +147,19 @@ pub struct Step<M: Machine> {
     pub(crate) outbox: Vec<(InstanceKey, IncomingEvent)>,
     /// The last reply, or why it cannot be stored.
     pub(crate) reply: Option<Result<Json, String>>,
+    pub(crate) spawns: Vec<Spawn>,
+}
+
+/// They are all written in one transaction.
+const MAX_SPAWNS_AN_ATTEMPT: usize = 100_000;
+
+/// A child that an attempt has asked for.
+pub(crate) struct Spawn {
+    /// The position of its machine in the parent's `children`.
+    pub child: usize,
+    pub graph: &'static Graph,
+    pub instance: InstanceKey,
+    pub context: CheckedContext,
 }
 
 /// All of a [`Step`] that does not depend on the machine's types.
@@ -158,13 +173,15 @@ pub(crate) struct StepFacts {
     pub source: Name,
     pub target: Name,
     pub actor: Option<String>,
+    /// The children that the action is declared to spawn. A step for a test has no action, and may spawn any.
+    pub may_spawn: Option<&'static [&'static str]>,
     /// Only a transactional action has one.
     pub transaction: Option<Arc<TransactionSlot>>,
 }
 
 impl<M: Machine> Step<M> {
     pub(crate) fn new(ctx: M::Context, facts: StepFacts) -> Self {
-        Self { ctx, facts, outbox: Vec::new(), reply: None }
+        Self { ctx, facts, outbox: Vec::new(), reply: None, spawns: Vec::new() }
     }
 
     /// The instance's id.
@@ -228,6 +245,32 @@ impl<M: Machine> Step<M> {
     pub async fn ticket(&mut self) -> Result<Ticket, ActionError> {
         let not_declared = "it asked for a transaction, and is not declared `transactional: true`";
         self.facts.transaction.as_ref().ok_or(not_declared)?.ticket().await
+    }
+
+    /// Creates an instance of `C` as a child of this one, if and only if the action completes. An engine of `C`, in any
+    /// process, then runs it.
+    ///
+    /// The action fails permanently if there is such an instance already.
+    ///
+    /// # Errors
+    /// If the action does not have `C` in its `spawns`, the id is not a valid one, or the context cannot be stored.
+    #[allow(clippy::needless_pass_by_value, reason = "a context is given away, and reads better so")]
+    pub fn spawn<C: Machine>(&mut self, id: impl AsRef<str>, ctx: C::Context) -> ActionResult
+    where
+        M: Spawns<C>,
+    {
+        let child = <M as Spawns<C>>::CHILD;
+        let name = M::GRAPH.children[child].name;
+        if self.facts.may_spawn.is_some_and(|declared| !declared.contains(&name)) {
+            return Err(format!("it cannot spawn a `{name}` unless it is declared with `spawns: {name}`").into());
+        }
+        if self.spawns.len() >= MAX_SPAWNS_AN_ATTEMPT {
+            return Err(format!("an action may spawn at most {MAX_SPAWNS_AN_ATTEMPT} children").into());
+        }
+        let instance = input::instance(C::GRAPH.name, id.as_ref())?;
+        let context = input::context::<C>(&ctx, self.facts.max_bytes)?.0;
+        self.spawns.push(Spawn { child, graph: C::GRAPH, instance, context });
+        Ok(())
     }
 
     /// Mails an instance of any machine on the same store, atomically with this action's completion.

@@ -217,6 +217,7 @@ impl<M: Machine> Post<'_, M> {
         let staged = self.staged().map_err(Error::parsed)?;
         let _place = parts.send_places.take().await;
         let _admission = parts.tasks.admit().map_err(Error::parsed)?;
+        parts.driver.recent.iter().for_each(|recent| recent.forget(&staged.letter.instance.id));
         let sent = parts.admin.post(&staged).await;
         parts.wakeup.expect_mail();
         sent.map_err(Error::parsed)

@@ -102,6 +102,6 @@ impl Checker<'_> {
     }
 
     fn check_event(&self, incoming: &IncomingEvent) -> Result<(), String> {
-        self.program.event(&incoming.event).map(drop)
+        self.program.event(incoming).map(drop)
     }
 }

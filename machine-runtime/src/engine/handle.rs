@@ -154,7 +154,9 @@ impl<M: Machine> Engine<M> {
         self.admin().trim(id.as_ref(), before_step).await.map_err(Error::parsed)
     }
 
-    /// Deletes an instance with its journal, keys and mail, unless an action is running on it.
+    /// Deletes an instance with its journal, keys and mail, unless an action is running on it or it is a live child.
+    ///
+    /// Its own live children are cancelled first, if they have a `cancel` event.
     pub async fn purge(&self, id: impl AsRef<str>) -> Reply<M, ()> {
         let purged = self.admin().purge(id.as_ref()).await;
         self.parts.wakeup.expect_changes();

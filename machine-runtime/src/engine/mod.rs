@@ -13,6 +13,7 @@ mod limits;
 mod metrics;
 mod observe;
 pub(crate) mod program;
+mod recent;
 mod saturation;
 pub(crate) mod settings;
 mod stragglers;

@@ -14,13 +14,12 @@ pub(super) fn of(graph: &Graph, settings: &Settings) -> Result<Abilities, StartE
             problem: format!("`drop_index({name:?})` names an index that the table has"),
         });
     }
-    if !graph.children.is_empty() {
-        return Err(StartError::Setting { problem: "this engine does not run children".into() });
-    }
+    let has_children = !graph.children.is_empty();
     let has_indexes = !graph.indexes.is_empty() || !settings.dropped_indexes.is_empty();
     let has_feeds = !settings.feeds.is_empty() || !settings.dropped_feeds.is_empty();
     let has_limits = graph.versions().flat_map(|version| version.actions).any(is_limited);
-    Ok((Abilities::TAGS.only_if(has_indexes))
+    Ok((Abilities::TAGS.only_if(has_indexes || has_children))
+        .and(Abilities::CHILDREN.only_if(has_children))
         .and(Abilities::FEEDS.only_if(has_feeds))
         .and(Abilities::CELLS.only_if(has_indexes || has_feeds || has_limits)))
 }

@@ -13,6 +13,7 @@ use super::lock::Lock;
 use super::needs;
 use super::observe::TrafficCounts;
 use super::program::Program;
+use super::recent::Recent;
 use super::request::{Requests, Server};
 use super::saturation::{Places, Work};
 use super::scheduler::Scheduler;
@@ -25,7 +26,7 @@ use super::upkeep::Upkeep;
 use super::versions::{StartError, Versions};
 use super::wakeup::Wakeup;
 use crate::graph::Graph;
-use crate::store::Store;
+use crate::store::{Abilities, Store};
 use crate::sync::RandomSource;
 
 /// All that an engine knows of the world outside it.
@@ -85,6 +86,7 @@ impl Parts {
         let driver = Arc::new(Driver {
             machine: admin.machine.clone(),
             graph,
+            recent: gateway.store.abilities().has(Abilities::CHECKED_WRITES).then(Recent::default),
             gateway,
             program,
             bridge,

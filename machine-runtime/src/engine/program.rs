@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use futures_util::future::BoxFuture;
 
-use crate::api::action::StepFacts;
+use crate::api::action::{Spawn, StepFacts};
 use crate::api::input;
 use crate::api::machine::Deadline;
 use crate::format::event::IncomingEvent;
+use crate::format::family::{NoticeBody, NoticeName};
 use crate::format::index::{CheckedContext, Indexed};
 use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::format::json::{self, Json};
@@ -50,6 +51,7 @@ pub(super) struct ActionOutput {
     pub ctx: Value,
     pub outbox: Vec<(InstanceKey, IncomingEvent)>,
     pub reply: Option<Json>,
+    pub spawns: Vec<Spawn>,
 }
 
 pub(super) trait Program: Code {
@@ -75,6 +77,10 @@ fn typed<T: 'static>(value: &Value) -> &T {
     value.downcast_ref().expect(OWN_VALUES)
 }
 
+fn decode_event<M: Machine>(json: &Json) -> Result<M::Event, String> {
+    caught("decoding", || json::decode("the event", json.as_str().as_bytes()))
+}
+
 impl<M: Machine> Code for Typed<M> {
     fn context(&self, json: &[u8]) -> Result<Value, String> {
         caught("decoding", || Ok(Box::new(json::decode::<M::Context>("its context", json)?) as Value))
@@ -90,16 +96,27 @@ impl<M: Machine> Code for Typed<M> {
         })
     }
 
-    fn event(&self, json: &Json) -> Result<Value, String> {
-        caught("decoding", || Ok(Box::new(json::decode::<M::Event>("the event", json.as_str().as_bytes())?) as Value))
+    fn event(&self, IncomingEvent { name, event, .. }: &IncomingEvent) -> Result<Value, String> {
+        let Some(notice) = NoticeName::parse(name) else { return Ok(Box::new(decode_event::<M>(event)?)) };
+        let child = M::GRAPH.children.iter().position(|child| child.name == notice.child);
+        let child = child.ok_or_else(|| format!("the table has no child `{}`", notice.child))?;
+        let NoticeBody { id, state, ctx } = json::decode("a child's notice", event.as_str().as_bytes())?;
+        caught("decoding", || M::notice(child, &id, &state, ctx.as_str().as_bytes()))
     }
 
     fn guard(&self, code: u32, event: Option<&Value>, ctx: &Value) -> Result<Option<&'static str>, String> {
-        caught("a guard", || Ok(M::guard(code, event.map(typed), typed(ctx))))
+        caught("a guard", || match event {
+            Some(notice) if !notice.is::<M::Event>() => Ok(M::notice_guard(code, &**notice, typed(ctx))),
+            event => Ok(M::guard(code, event.map(typed), typed(ctx))),
+        })
     }
 
     fn arguments(&self, code: u32, event: Option<&Value>) -> Result<Json, String> {
-        caught("an argument", || M::arguments(code, event.map(typed))?.parse().map_err(|error| format!("{error}")))
+        let json = caught("an argument", || match event {
+            Some(notice) if !notice.is::<M::Event>() => M::notice_arguments(code, &**notice),
+            event => M::arguments(code, event.map(typed)),
+        });
+        json?.parse().map_err(|error| format!("{error}"))
     }
 
     fn check_arguments(&self, action: &str, arguments: Option<&Json>) -> Result<(), String> {
@@ -128,7 +145,13 @@ impl<M: Machine> Program for Typed<M> {
             let arguments = call.arguments.as_ref().map_or("null", Json::as_str);
             self.actions.start(&call.action, &mut step, arguments).map_err(ActionError::permanent)?.await?;
             let (context, ctx) = input::context::<M>(&step.ctx, step.facts.max_bytes)?;
-            Ok(ActionOutput { context, ctx: Box::new(ctx), outbox: step.outbox, reply: step.reply.transpose()? })
+            Ok(ActionOutput {
+                context,
+                ctx: Box::new(ctx),
+                outbox: step.outbox,
+                reply: step.reply.transpose()?,
+                spawns: step.spawns,
+            })
         })
     }
 
@@ -138,14 +161,14 @@ impl<M: Machine> Program for Typed<M> {
         }
         let Ok(source) = entry.source.parse() else { return };
         let unit_event = || entry.event.as_deref().map(Json::string);
-        let event = entry.payload.clone().or_else(unit_event).and_then(|json| self.event(&json).ok());
+        let event = entry.payload.clone().or_else(unit_event).and_then(|json| decode_event::<M>(&json).ok());
         let transition = Transition {
             id,
             version: graph.version,
             source,
             target: entry.target.as_ref().and_then(|name| name.parse().ok()).unwrap_or(source),
             trigger: entry.event.as_deref(),
-            event: event.as_ref().map(typed),
+            event: event.as_ref(),
             ctx: typed(ctx),
             row: entry.row_index.and_then(|index| graph.rows.get(index)),
         };

@@ -24,7 +24,7 @@ use crate::format::json::Json;
 use crate::format::receipt::{Claim, Stage};
 use crate::format::trace::Trace;
 use crate::step::{Draft, Origin};
-use crate::store::{InstanceKey, Listing, Loaded};
+use crate::store::{InstanceKey, Listing, Loaded, StoreErrorKind};
 use crate::{Answer, Error, Outcome};
 
 /// How many timers and new letters a caller lets go first, beside the mail that was waiting when it came.
@@ -68,6 +68,13 @@ pub(super) struct Requests {
 
 fn is_busy(reply: &Reply) -> bool {
     matches!(reply, Err(Error::Conflict { .. } | Error::InProgress { .. }))
+}
+
+fn is_about_content(error: &Error) -> bool {
+    match error {
+        Error::Store { error } => error.kind() == StoreErrorKind::Rejected,
+        error => matches!(error, Error::ValueTaken { .. } | Error::Undecodable { .. }),
+    }
 }
 
 impl Server for Requests {
@@ -166,6 +173,9 @@ impl Requests {
 
     async fn serve(&self, lock: &mut HeldLock<'_>, request: &Request) -> Reply {
         let id = &*request.instance.id;
+        if let Some(reply) = self.serve_from_memory(lock, request).await {
+            return reply;
+        }
         // Most ids are new, so a creation is tried before anything is loaded. Its refusal holds only if the id is new.
         let new_draft = |creation: &Creation| creation.draft(request, &self.driver);
         let unborn_reply = match request.creation.as_ref().map(new_draft) {
@@ -220,6 +230,16 @@ impl Requests {
             }
         }
         Err(Error::Conflict { id: id.into() })
+    }
+
+    /// Fires the event at the record as this engine last wrote it. `None` if that has done nothing.
+    async fn serve_from_memory(&self, lock: &mut HeldLock<'_>, request: &Request) -> Option<Reply> {
+        let recent = self.driver.recent.as_ref().filter(|_| request.creation.is_none())?;
+        let draft = recent.take(&request.instance.id).filter(|_| request.incoming.is_some())?;
+        let reply = self.run(lock, request, draft).await;
+        recent.note_guess(reply.is_some());
+        // The store may have refused the write for its content, before it came to the checks.
+        reply.filter(|reply| !reply.as_ref().is_err_and(is_about_content))
     }
 
     /// Runs the request's own chain. `None` if it lost the race for its first commit, and so has done nothing.

@@ -16,7 +16,7 @@ use super::tasks::Tasks;
 use super::throttle::LogThrottle;
 use super::visit::Visit;
 use crate::Error;
-use crate::store::{Due, InstanceKey, StoreError};
+use crate::store::{Due, InstanceKey, NOTICE_PREFIX, StoreError};
 
 /// One instance with a long inbox gives up its place after this many letters.
 const MAX_LETTERS_A_VISIT: usize = 32;
@@ -154,7 +154,9 @@ impl Scheduler {
         for _ in 0..MAX_LETTERS_A_VISIT {
             let visit = async {
                 let loaded = self.driver.gateway.load(instance, None).await?;
-                let has_more_mail = loaded.inbox_len > 1;
+                // Notices are not counted.
+                let has_more_mail = loaded.inbox_len > 1
+                    || loaded.mail.as_ref().is_some_and(|mail| mail.key.starts_with(NOTICE_PREFIX));
                 Ok((self.driver.visit(&mut lock, loaded).await?, has_more_mail))
             };
             let go_on = match visit.await {

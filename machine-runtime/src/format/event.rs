@@ -2,15 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::family::NoticeName;
 use super::json::Json;
 use super::receipt::{Claim, Stage};
 use super::trace::Trace;
 use super::{Document, Format};
 use crate::store::{InstanceKey, Letter};
 
-const NEWEST_FORMAT: u32 = 1;
+const NEWEST_FORMAT: u32 = 2;
 
-/// An event from outside, fired or mailed.
+/// An event from outside, fired or mailed, or a child's notice.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct IncomingEvent {
     format: Format<NEWEST_FORMAT>,
@@ -32,7 +33,8 @@ impl Document for IncomingEvent {
 
 impl IncomingEvent {
     pub fn named(name: &str, event: Json) -> Self {
-        Self { format: Format::FIRST, name: name.to_owned(), event, actor: None, trace: None, deferred_in: None }
+        let format = Format::second_if(NoticeName::parse(name).is_some());
+        Self { format, name: name.to_owned(), event, actor: None, trace: None, deferred_in: None }
     }
 
     /// Notes that the `deferring` states defer it, and so do those inside them. `parents` has each state with its parent.

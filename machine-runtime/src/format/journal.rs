@@ -9,7 +9,7 @@ use super::json::Json;
 use super::{Document, Format};
 use crate::store::Status;
 
-const NEWEST_FORMAT: u32 = 1;
+const NEWEST_FORMAT: u32 = 2;
 
 /// One thing that happened to an instance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -155,6 +155,15 @@ pub enum EntryKind {
     Moved,
     /// The instance was put on another version.
     Migrated,
+    /// A child's notice was read, and no row took it.
+    Noticed,
+}
+
+impl EntryKind {
+    /// Whether release 0.1 cannot read a page that has it.
+    pub(crate) fn needs_second_format(self) -> bool {
+        self == Self::Noticed
+    }
 }
 
 /// Why a transition failed, mail was dropped or an instance was parked.

@@ -18,6 +18,7 @@ pub(crate) mod cell;
 pub(crate) mod change;
 pub mod definition;
 pub(crate) mod event;
+pub(crate) mod family;
 pub(crate) mod index;
 pub(crate) mod journal;
 pub(crate) mod json;

@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::event::IncomingEvent;
+use super::family::{Brood, Parent};
 use super::index::Indexed;
 use super::journal::{Cause, Entry};
 use super::json::{Json, stable_hash};
@@ -67,6 +68,13 @@ pub(crate) struct Body {
     pub waits: Vec<Wait>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub traces: Traces,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Parent>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Brood>,
+    /// The machines whose `all_ended` has fired since it became true.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub all_ended: Vec<Name>,
 }
 
 impl Document for Body {
@@ -84,7 +92,19 @@ impl Body {
         let has_answer = |chain: &Chain| {
             chain.reply.is_some() || chain.first_failure.as_ref().is_some_and(|failure| failure.typed.is_some())
         };
-        !self.indexes.is_empty()
+        let is_about_children = |firing: &Firing| matches!(firing.trigger, Trigger::AllEnded(_));
+        let has_children_to_come = match &self.next {
+            Some(Next::Fire(firing)) => is_about_children(firing),
+            Some(Next::Work(work)) => {
+                is_about_children(&work.firing) || work.tasks.iter().any(|task| matches!(task, Task::Cancel(_)))
+            }
+            _ => false,
+        };
+        has_children_to_come
+            || self.parent.is_some()
+            || !self.children.is_empty()
+            || !self.all_ended.is_empty()
+            || !self.indexes.is_empty()
             || !self.feeds.is_empty()
             || !self.waits.is_empty()
             || self.chain.as_ref().is_some_and(has_answer)
@@ -93,6 +113,7 @@ impl Body {
     /// All that the store finds the instance by, sorted.
     pub fn tags(&self) -> Vec<Tag> {
         let mut tags: Vec<_> = self.indexes.iter().flat_map(Indexed::tags).collect();
+        tags.extend(self.parent.iter().flat_map(Parent::tags));
         tags.sort();
         tags
     }
@@ -125,6 +146,7 @@ pub(crate) enum Trigger {
     AutoEvent(Name),
     Timer(Name),
     Arrival,
+    AllEnded(Name),
 }
 
 impl From<Trigger> for Firing {
@@ -227,6 +249,8 @@ pub(crate) enum Task {
     /// Undo every effect from this key on, newest first.
     Rollback(u64),
     Settle,
+    /// Mail the live children of this machine their `cancel` event.
+    Cancel(Name),
     Skipped,
 }
 

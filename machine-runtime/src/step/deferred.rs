@@ -10,6 +10,7 @@ use machine_step::graph::{Row, Trigger};
 
 use super::{Draft, Runner};
 use crate::format::event::IncomingEvent;
+use crate::format::family::NoticeName;
 use crate::format::journal::EntryKind;
 use crate::format::receipt::{Claim, QueuedLetter, ReceiptBody};
 use crate::format::record::DeferredQueue;
@@ -94,6 +95,9 @@ impl Runner<'_> {
 
     /// Whether the instance stays where it is whatever becomes of the event, so that no such letter is deferred again.
     fn stays_on(&self, event: &str) -> bool {
+        if NoticeName::parse(event).is_some() {
+            return false;
+        }
         let (flat, indices) = (&self.plan.flat, &self.plan.indices);
         let place = indices.states.get(self.draft.listing.state.as_str()).zip(indices.events.get(event));
         let group = place.and_then(|(&state, &event)| flat.group(state, Trigger::Event(event)));

@@ -13,7 +13,9 @@ use crate::format::receipt::{Claim, FirstFailure, Report, Stage};
 use crate::format::record::{Body, Chain, Next, Trigger, Work};
 use crate::format::trace::Trace;
 use crate::format::{self, Format};
-use crate::store::{InstanceKey, Letter, Listing, Receipt, Record, Stamp, Status, Tag, Timestamp, Wake, Write};
+use crate::store::{
+    Broadcast, InstanceKey, Letter, Listing, Receipt, Record, Stamp, Status, Tag, Timestamp, Wake, Write,
+};
 
 #[derive(Clone, Default)]
 pub(crate) struct Draft {
@@ -41,6 +43,12 @@ pub(super) struct Changes {
     pub entries: Vec<Entry>,
     pub receipts: Vec<Receipt>,
     pub letters: Vec<Letter>,
+    pub spawns: Vec<Write>,
+    pub broadcasts: Vec<Broadcast>,
+    /// Whether the feeds have yet to hear of the creation, which a parent's commit has made.
+    pub announces_creation: bool,
+    /// Whether the record was remembered and not loaded, so that the store must check what a load would have shown.
+    pub is_guess: bool,
     pub consume: Option<String>,
     pub defer: Option<String>,
     pub recall: bool,
@@ -255,6 +263,16 @@ impl Draft {
         Some(started_and_rejected.map_or(&[], |entries| entries))
     }
 
+    /// Turns a draft that has just been committed into what a load would give, if its next event could be decided on it.
+    pub fn into_guess(mut self) -> Option<Self> {
+        (self.leased, self.wake_at, self.changes.is_guess) = (false, None, true);
+        (self.listing.status == Status::Running && self.body.next.is_none()).then_some(self)
+    }
+
+    pub fn is_guess(&self) -> bool {
+        self.changes.is_guess
+    }
+
     /// The write of these changes. With a lease, the writer goes on to run the next action.
     pub fn write(&mut self, token: u64, lease: Option<Lease>) -> Write {
         let pending = self.body.next.is_some().then_some(Duration::ZERO);
@@ -266,6 +284,10 @@ impl Draft {
             Some(delay) => Wake { at: None, after: Some(delay) },
             None => self.timer_wake(),
         };
+        let notice = self.notice();
+        self.changes.letters.extend(notice);
+        let new_key =
+            self.changes.receipts.first().filter(|_| self.changes.is_guess).map(|receipt| receipt.key.clone());
         let (untag, tag) = self.changed_tags();
         self.settle_traces();
         Write {
@@ -287,24 +309,28 @@ impl Draft {
             untag,
             tag,
             changes: self.feed_changes(),
-            ..Write::default()
+            spawns: take(&mut self.changes.spawns),
+            broadcasts: take(&mut self.changes.broadcasts),
+            new_key,
+            no_mail: self.changes.is_guess,
         }
     }
 
     fn page(&self, token: u64) -> PageBody<&str, Cow<'_, Entry>> {
-        use EntryKind::{Completed, Dropped, Failed, Rejected, Started};
+        use EntryKind::{Completed, Dropped, Failed, Noticed, Rejected, Started};
         let all = &self.changes.entries;
         let entries = all.iter().enumerate().filter_map(|(index, entry)| match entry.kind {
             // A transition that ends in the commit that starts it needs one entry.
             Started if all.get(index + 1).is_some_and(|next| matches!(next.kind, Completed | Rejected)) => None,
-            Started | Completed | Rejected | Failed | Dropped => Some(Cow::Borrowed(entry)),
+            Started | Completed | Rejected | Failed | Dropped | Noticed => Some(Cow::Borrowed(entry)),
             _ if entry.payload.is_none() => Some(Cow::Borrowed(entry)),
             _ => Some(Cow::Owned(Entry { payload: None, ..entry.clone() })),
         });
         let Listing { version, ref state, ref entering, status } = self.listing;
         let context = self.changes.context.clone().map_or(PageContext::AsOf(self.body.context_as_of), PageContext::Is);
         let (entering, entries) = (entering.as_deref(), entries.collect());
-        PageBody { format: Format::FIRST, token, version, state, entering, status, context, entries }
+        let format = Format::second_if(all.iter().any(|entry| entry.kind.needs_second_format()));
+        PageBody { format, token, version, state, entering, status, context, entries }
     }
 
     /// Takes note that the write was applied at this time, and shows its entries to `tell`.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::translate::Payload;
+use super::family::fire_mail;
 use super::{Draft, Runner};
 use crate::format::event::IncomingEvent;
 use crate::format::journal::{Cause, EntryKind};
@@ -98,11 +98,7 @@ impl Runner<'_> {
 
     fn fire_letter(&mut self, incoming: IncomingEvent) {
         let drops_failed_mail = self.policy.drops_failed_mail;
-        self.step(|stepper| {
-            let event = stepper.host.names.event(&incoming.name);
-            let payload = Payload { incoming, is_letter: true };
-            if drops_failed_mail { stepper.fire_event(event, payload) } else { stepper.fire_letter(event, payload) }
-        });
+        self.step(|stepper| fire_mail(stepper, incoming, drops_failed_mail));
     }
 
     fn read(&mut self, mail: Mail, receipt: Option<&[u8]>) -> Result<(), String> {

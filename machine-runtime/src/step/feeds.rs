@@ -10,6 +10,8 @@ use crate::store::{Change, Purge};
 impl Draft {
     /// From the next commit on, the `feeds` hear of the instance, and the `dropped` ones do not.
     pub fn mark_feeds(&mut self, feeds: &[String], dropped: &[String]) {
+        let is_new_child = self.body.parent.is_some() && self.stamp.revision == 1;
+        self.changes.announces_creation = is_new_child;
         let marked = &mut self.body.feeds;
         marked.retain(|feed| !dropped.contains(feed));
         for feed in feeds {
@@ -23,7 +25,11 @@ impl Draft {
         if self.body.feeds.is_empty() {
             return Vec::new();
         }
-        let entries: Vec<_> = self.changes.entries.iter().filter(|entry| is_news(entry.kind)).cloned().collect();
+        let mut entries: Vec<_> = self.changes.entries.iter().filter(|entry| is_news(entry.kind)).cloned().collect();
+        if self.changes.announces_creation {
+            let initial = self.changes.entries.first().map_or(&self.listing.state, |entry| &entry.source);
+            entries.insert(0, Entry { version: Some(self.listing.version), ..Entry::new(EntryKind::Created, initial) });
+        }
         if entries.is_empty() { Vec::new() } else { self.to_each_feed(entries, false) }
     }
 

@@ -10,6 +10,7 @@ use super::names::Names;
 use super::translate::{self, Deadline, Payload, Stored};
 use super::{Code, Draft, Plan, Policy, Value};
 use crate::api::machine;
+use crate::format::family::NoticeName;
 use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::format::json::Json;
 use crate::format::record::{Doubt, Due, RowRef, STATE_TIMEOUT};
@@ -69,7 +70,7 @@ impl<'a> Host<'a> {
 
     fn decode(&mut self, code: &dyn Code, payload: Option<&Payload>) -> Result<Option<&Value>, String> {
         let Some(payload) = payload else { return Ok(None) };
-        let decoded = self.event.get_or_insert_with(|| code.event(&payload.incoming.event));
+        let decoded = self.event.get_or_insert_with(|| code.event(&payload.incoming));
         decoded.as_ref().map(Some).map_err(Clone::clone)
     }
 
@@ -214,6 +215,10 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
                 self.note(EntryKind::Started, work, None);
             }
             News::Rejected(work, cause) => self.note_failure(EntryKind::Rejected, work, cause),
+            News::Refused(Payload { incoming, .. }, _) if NoticeName::parse(&incoming.name).is_some() => {
+                self.draft.note_incoming(EntryKind::Noticed, incoming);
+            }
+            News::CancelsChildren(child) => self.draft.cancel_children(&self.names.child_name(child)),
             News::Refused(Payload { incoming, .. }, cause) => {
                 self.draft.note_failure(Some(incoming.name.clone()), cause);
                 self.draft.note_dropped(incoming, cause.clone());
@@ -251,7 +256,7 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
                 let cause = Cause::action_failed(&action.unwrap_or_default(), "it asked to be tried again later");
                 self.note(EntryKind::AttemptFailed, work, Some(&cause));
             }
-            News::MustWait | News::Cut(..) | News::Discarded(..) | News::CancelsChildren(_) => {}
+            News::MustWait | News::Cut(..) | News::Discarded(..) => {}
         }
     }
 }

@@ -9,6 +9,7 @@ mod deadlines;
 mod deferred;
 mod draft;
 mod due;
+mod family;
 mod feeds;
 mod host;
 mod indexes;
@@ -27,6 +28,7 @@ use std::any::Any;
 
 pub(crate) use draft::{Draft, Lease, Origin};
 pub(crate) use due::DueWork;
+pub(crate) use family::Spawned;
 pub(crate) use machine_step::Mishap;
 pub(crate) use operator::Command;
 pub(crate) use plan::{Plan, Plans};
@@ -34,6 +36,7 @@ pub(crate) use runner::{Completion, Failure, Invocation, Runner};
 pub(crate) use unreadable::UnreadablePart;
 
 use crate::api::machine::Deadline;
+use crate::format::event::IncomingEvent;
 use crate::format::index::CheckedContext;
 use crate::format::json::Json;
 
@@ -45,7 +48,8 @@ pub(crate) trait Code: Send + Sync {
     fn context(&self, json: &[u8]) -> Result<Value, String>;
     /// Runs an inline action. After an error, `ctx` may be half changed.
     fn inline(&self, call: &Invocation, ctx: &mut Value, max_bytes: usize) -> Result<CheckedContext, String>;
-    fn event(&self, json: &Json) -> Result<Value, String>;
+    /// The event, or the notice, that a row binds.
+    fn event(&self, incoming: &IncomingEvent) -> Result<Value, String>;
     fn guard(&self, code: u32, event: Option<&Value>, ctx: &Value) -> Result<Option<&'static str>, String>;
     fn arguments(&self, code: u32, event: Option<&Value>) -> Result<Json, String>;
     /// Whether this program has the action, and can read these stored arguments for it.

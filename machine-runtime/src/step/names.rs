@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use machine_step::configuration::Alarm;
-use machine_step::graph::{ActionId, EventId, RowId, StateId, TimerId};
+use machine_step::graph::{ActionId, ChildId, EventId, RowId, StateId, TimerId};
 
 use super::Plan;
 use crate::format::record::{Name, RowName, STATE_TIMEOUT, Timer};
@@ -59,6 +59,14 @@ impl<'a> Names<'a> {
 
     pub fn action_name(&self, action: ActionId) -> Name {
         self.name(action, |plan| plan.graph.actions[action].name.into())
+    }
+
+    pub fn child(&mut self, name: &str) -> ChildId {
+        self.plan.and_then(|plan| plan.child(name)).unwrap_or_else(|| self.index(name, |_| None))
+    }
+
+    pub fn child_name(&self, child: ChildId) -> Name {
+        self.name(child, |plan| plan.graph.children[child].name.into())
     }
 
     pub fn timer(&mut self, key: &str) -> TimerId {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use machine_step::graph::{RowId, TimerId};
 
 use crate::format::definition::Definition;
+use crate::format::family::NoticeName;
 use crate::format::json::stable_hash;
 use crate::format::record::RowName;
 use crate::graph::flat::{Indices, Named};
@@ -77,6 +78,9 @@ impl Plan {
     /// Whether mail with this event waits in `state`: for another state, or for a version that has the event.
     pub(super) fn holds_back(&self, state: &str, event: &str) -> bool {
         let Some(&state) = self.indices.states.get(state) else { return false };
+        if let Some(notice) = NoticeName::parse(event) {
+            return self.holds_back_notice(state, notice);
+        }
         let is_deferred = self.indices.events.get(event).is_some_and(|&event| self.flat.defers(state, event));
         is_deferred || (self.later_events.contains(event) && !self.flat.is_terminal(state))
     }

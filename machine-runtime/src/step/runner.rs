@@ -4,7 +4,7 @@ use machine_step::{Mishap, Question};
 
 use super::host::{Program, Stepper};
 use super::translate::Payload;
-use super::{Code, Draft, Plan, Policy, Value, backoff};
+use super::{Code, Draft, Plan, Policy, Spawned, Value, backoff};
 use crate::format::index::CheckedContext;
 use crate::format::journal::Cause;
 use crate::format::json::Json;
@@ -40,6 +40,7 @@ pub(crate) struct Completion {
     pub context: CheckedContext,
     pub letters: Vec<Letter>,
     pub reply: Option<Json>,
+    pub spawned: Vec<Spawned>,
 }
 
 /// An attempt that failed.
@@ -82,12 +83,16 @@ impl Runner<'_> {
     }
 
     /// The attempt succeeded. Says whether the context that it produced is kept.
-    pub fn complete(&mut self, Completion { context, letters, reply }: Completion) -> bool {
+    pub fn complete(&mut self, Completion { context, letters, reply, spawned }: Completion) -> bool {
         self.draft.changes.letters = letters;
         if reply.is_some() {
             self.draft.chain().reply = reply;
         }
-        let keeps_context = self.step(|stepper| stepper.complete());
+        let counts = self.adopt_children(spawned);
+        let keeps_context = self.step(|stepper| {
+            counts.into_iter().for_each(|(child, count)| stepper.spawned(child, count));
+            stepper.complete()
+        });
         if keeps_context {
             self.draft.set_context(context);
         }

@@ -3,9 +3,11 @@
 use std::mem::take;
 
 use machine_step::configuration::{self as step, Configuration, Reason};
+use machine_step::graph;
 
 use super::names::Names;
 use crate::format::event::IncomingEvent;
+use crate::format::family::NoticeName;
 use crate::format::journal::Cause;
 use crate::format::json::Json;
 use crate::format::record::{
@@ -63,8 +65,18 @@ pub(super) fn read(body: &mut Body, state: &str, names: &mut Names) -> (Configur
     let timers = take(&mut body.timers).into_iter().map(timer).collect();
     let mut doubts = take(&mut body.doubts);
     let effects = take(&mut body.effects).into_iter().map(|effect| read_effect(effect, &mut doubts, names)).collect();
+    let announced = body.all_ended.iter().map(|name| graph::Trigger::AllEnded(names.child(name))).collect();
+    let broods = body.children.iter().filter(|brood| brood.live > 0);
+    let mut live: Vec<_> = broods.map(|brood| (names.child(&brood.name), brood.live)).collect();
+    live.sort_unstable();
     let configuration = Configuration {
-        main: step::Lane { next, parked: body.parked.take(), ..step::Lane::resting_in(None, names.state(state)) },
+        live,
+        main: step::Lane {
+            next,
+            announced,
+            parked: body.parked.take(),
+            ..step::Lane::resting_in(None, names.state(state))
+        },
         timers,
         effects,
         doubts: doubts.into_iter().map(|Doubt { call, key }| step::Doubt { call, key }).collect(),
@@ -86,6 +98,13 @@ pub(super) fn write(instance: Configuration<Stored>, row: Option<RowRef>, names:
         step::Next::Work(work) => Next::Work(Box::new(write_work(*work, row, names))),
     });
     body.parked = instance.main.parked;
+    let all_ended =
+        |trigger| if let graph::Trigger::AllEnded(child) = trigger { Some(names.child_name(child)) } else { None };
+    body.all_ended = instance.main.announced.into_iter().filter_map(all_ended).collect();
+    for brood in &mut body.children {
+        let live = instance.live.iter().find(|&&(child, _)| names.child_name(child) == brood.name);
+        brood.live = live.map_or(0, |&(_, live)| live);
+    }
     let timer = |step::RunningTimer { alarm, due: Deadline { due, text }, spent }: step::RunningTimer<Stored>| {
         let (key, state) = names.alarm_names(alarm);
         Timer { key, state, text, due, spent }
@@ -136,11 +155,18 @@ fn read_firing(firing: Firing, names: &mut Names) -> step::Firing<Payload> {
     }
     let reason = match firing.trigger {
         Trigger::Creation => Reason::Creation,
-        Trigger::Incoming(incoming) => Reason::Event {
-            event: names.event(&incoming.name),
-            payload: Payload { incoming, is_letter: letter.is_some() },
-            is_kept: letter == Some(true),
+        Trigger::Incoming(incoming) => match NoticeName::parse(&incoming.name) {
+            Some(name) => {
+                let (child, notice) = (names.child(name.child), name.notice());
+                Reason::Notice { child, notice, payload: Payload { incoming, is_letter: true } }
+            }
+            None => Reason::Event {
+                event: names.event(&incoming.name),
+                payload: Payload { incoming, is_letter: letter.is_some() },
+                is_kept: letter == Some(true),
+            },
         },
+        Trigger::AllEnded(child) => Reason::AllEnded(names.child(&child)),
         Trigger::AutoEvent(event) => Reason::AutoEvent(names.event(&event)),
         Trigger::Timer(key) => Reason::Timer(names.timer(&key)),
         Trigger::Arrival => Reason::Arrival,
@@ -160,7 +186,9 @@ fn write_firing(firing: step::Firing<Payload>, names: &Names) -> Firing {
         }
         Reason::AutoEvent(event) => Trigger::AutoEvent(names.event_name(event)),
         Reason::Timer(timer) => Trigger::Timer(names.timer_key(timer)),
-        Reason::Arrival | Reason::Done | Reason::AllEnded(_) | Reason::Notice { .. } => Trigger::Arrival,
+        Reason::Notice { payload, .. } => Trigger::Incoming(payload.incoming),
+        Reason::AllEnded(child) => Trigger::AllEnded(names.child_name(child)),
+        Reason::Arrival | Reason::Done => Trigger::Arrival,
     };
     Firing { trigger, marks }
 }
@@ -174,6 +202,7 @@ fn read_work(work: Work, row: Option<&RowRef>, names: &mut Names) -> step::Work<
         Task::Undo(undo) => step::Task::Undo(names.action(&undo)),
         Task::Rollback(first_key) => step::Task::Rollback(first_key),
         Task::Settle => step::Task::Settle,
+        Task::Cancel(child) => step::Task::Cancel(names.child(&child)),
         Task::Skipped => step::Task::Skipped,
     };
     step::Work {
@@ -213,7 +242,8 @@ fn write_work(work: step::Work<Stored>, row: Option<RowRef>, names: &Names) -> W
         step::Task::Undo(undo) => Task::Undo(names.action_name(undo)),
         step::Task::Rollback(first_key) => Task::Rollback(first_key),
         step::Task::Settle => Task::Settle,
-        step::Task::Skipped | step::Task::Cancel(_) => Task::Skipped,
+        step::Task::Cancel(child) => Task::Cancel(names.child_name(child)),
+        step::Task::Skipped => Task::Skipped,
     };
     Work {
         firing,

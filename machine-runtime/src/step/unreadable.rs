@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::translate::Payload;
+use super::family::fire_mail;
 use super::{Code, Draft, DueWork, Plan};
 use crate::format;
 use crate::format::event::IncomingEvent;
@@ -28,12 +28,12 @@ impl Draft {
         match (due, &self.body.next) {
             (DueWork::Mail { mail, .. }, _) => match format::decode::<IncomingEvent>("a letter", &mail.body) {
                 Ok(incoming) if !plan.holds_back(&self.listing.state, &incoming.name) && !self.is_finished() => {
-                    code.event(&incoming.event).map(drop)
+                    code.event(&incoming).map(drop)
                 }
                 _ => Ok(()),
             },
             (_, Some(Next::Fire(firing))) => match &firing.trigger {
-                Trigger::Incoming(incoming) => code.event(&incoming.event).map(drop),
+                Trigger::Incoming(incoming) => code.event(incoming).map(drop),
                 _ => Ok(()),
             },
             (_, Some(Next::Work(work))) => self.check_attempt(work, code),
@@ -41,7 +41,7 @@ impl Draft {
         }?;
         let chain = self.body.chain.as_ref().filter(|chain| chain.first_failure.is_none());
         let queued = chain.and_then(|chain| chain.incoming.as_ref());
-        queued.map_or(Ok(()), |incoming| code.event(&incoming.event).map(drop))
+        queued.map_or(Ok(()), |incoming| code.event(incoming).map(drop))
     }
 
     fn check_attempt(&self, work: &Work, code: &dyn Code) -> Result<(), String> {
@@ -114,10 +114,7 @@ impl Draft {
             // Only a commit that knows the table can tell which deferred letter is next.
             self.recall_all();
             self.open_chain(Some(claim), None);
-            self.step(None, |stepper| {
-                let event = stepper.host.names.event(&incoming.name);
-                stepper.fire_letter(event, Payload { incoming, is_letter: true });
-            });
+            self.step(None, |stepper| fire_mail(stepper, incoming, false));
         }
     }
 }

@@ -24,6 +24,7 @@ impl<M: Machine> Step<M> {
             source: M::GRAPH.initial.into(),
             target: M::GRAPH.initial.into(),
             actor: None,
+            may_spawn: None,
             transaction: None,
             id: instance.id,
         };
@@ -71,6 +72,12 @@ impl<M: Machine> Step<M> {
     pub fn with_now(mut self, now: SystemTime) -> Self {
         self.facts.now = now;
         self
+    }
+
+    /// The id and context of each child of the machine `C` that the action has [spawned](Self::spawn).
+    pub fn spawned<C: Machine>(&self) -> Vec<(String, C::Context)> {
+        let spawns = self.spawns.iter().filter(|spawn| spawn.graph.name == C::GRAPH.name);
+        spawns.filter_map(|spawn| Some((spawn.instance.id.to_string(), spawn.context.json.decode().ok()?))).collect()
     }
 
     /// The id and event of each letter that the action has [sent](Self::send) to the machine `To`.

@@ -129,7 +129,8 @@ impl Admin {
     /// Up to `limit` of the letters that wait in the instance's inbox, oldest first.
     pub async fn inbox(&self, id: &str, limit: usize) -> Result<Vec<WaitingMail>, Error> {
         let (instance, _, loaded) = self.load(id).await?;
-        let limit = limit.min(usize::try_from(loaded.inbox_len).unwrap_or(usize::MAX));
+        // Children's notices are not counted.
+        let limit = limit.min(usize::try_from(loaded.inbox_len).unwrap_or(usize::MAX).saturating_add(MAX_PAGE));
         let inbox = self.gateway.bounded(self.gateway.store.inbox(&instance, limit)).await?;
         inbox.into_iter().map(|mail| WaitingMail::of(id, mail)).collect()
     }

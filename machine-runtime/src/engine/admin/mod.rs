@@ -3,6 +3,7 @@
 //! States are names here, and contexts and events are [`Json`]. Running engines do the work that follows a change.
 
 mod catalog;
+mod family;
 mod feeds;
 mod history;
 mod indexes;
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 pub use catalog::{EdgeCount, Version, machines};
+pub use family::{Children, Family};
 pub use feeds::FeedLag;
 pub use history::History;
 pub use indexes::IndexStatus;
@@ -121,7 +123,9 @@ impl Admin {
         self.command(id, &Command::Move { state: state.into() }).await
     }
 
-    /// Deletes an instance with its journal, keys and mail, unless an action is running on it.
+    /// Deletes an instance with its journal, keys and mail, unless an action is running on it or it is a live child.
+    ///
+    /// Its own live children are cancelled first, if they have a `cancel` event.
     pub async fn purge(&self, id: &str) -> Result<(), Error> {
         for _ in 0..MAX_RACES {
             let (instance, record, loaded) = self.load(id).await?;
@@ -129,14 +133,21 @@ impl Admin {
                 break;
             }
             // What a record that cannot be read leaves behind is swept up later.
-            let purge = Draft::open(instance.clone(), &record, loaded.now).ok().and_then(|draft| draft.purge());
+            let mut draft = Draft::open(instance.clone(), &record, loaded.now).ok();
+            if let Some(draft) = &mut draft
+                && !self.part_from_family(draft, &record).await?
+            {
+                continue;
+            }
+            let stamp = draft.as_ref().map_or(record.stamp, |draft| draft.stamp);
+            let purge = draft.and_then(|draft| draft.purge());
             let purging = match &purge {
                 Some(purge) => {
                     let feeds = Abilities::FEEDS.only_if(!purge.changes.is_empty());
                     self.gateway.prepare(Abilities::TAGS.only_if(!purge.untag.is_empty()).and(feeds)).await?;
                     self.gateway.store.purge_with(purge)
                 }
-                None => self.gateway.store.purge(&instance, record.stamp),
+                None => self.gateway.store.purge(&instance, stamp),
             };
             if self.gateway.bounded(purging).await? {
                 return Ok(());

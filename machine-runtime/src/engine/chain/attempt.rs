@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 use tracing::Instrument;
 
 use super::transaction::Open;
-use super::{Chain, Completed, Freshness, TAKEN_OVER, store_failed};
+use super::{Chain, Completed, LastCommit, TAKEN_OVER, store_failed};
 use crate::ActionError;
 use crate::api::action::{FailureKind, StepFacts, StepKey};
 use crate::api::input;
@@ -20,7 +20,7 @@ use crate::engine::tasks::CALLERS;
 use crate::format::event::IncomingEvent;
 use crate::format::journal::Cause;
 use crate::graph::Action;
-use crate::step::{Completion, Failure, Invocation, Mishap};
+use crate::step::{Completion, Failure, Invocation, Mishap, Spawned};
 use crate::store::{InstanceKey, Letter};
 use crate::sync::panic_message;
 
@@ -43,7 +43,7 @@ impl Chain<'_, '_> {
         &mut self,
         call: Invocation,
         pause: Option<Duration>,
-        freshness: Freshness,
+        last: LastCommit,
     ) -> Result<Option<Completed>, String> {
         if let Some(pause) = pause {
             self.driver.time.sleep(pause).await;
@@ -54,11 +54,11 @@ impl Chain<'_, '_> {
         {
             return Ok(None);
         }
-        let is_fresh = pause.is_none() && freshness.until.is_some_and(|until| Instant::now() < until);
+        let is_fresh = pause.is_none() && last.fresh_until.is_some_and(|until| Instant::now() < until);
         if !is_fresh && !self.lock.confirm().await.map_err(|error| store_failed(&error))? {
             return Err(TAKEN_OVER.into());
         }
-        let facts = self.facts(&call, freshness);
+        let facts = self.facts(&call, last);
         let key = facts.key.clone();
         let attempted = if declared.is_some_and(|action| action.transactional) {
             Box::pin(self.act_in_transaction(&call, facts)).await
@@ -90,18 +90,19 @@ impl Chain<'_, '_> {
         }
     }
 
-    fn facts(&self, call: &Invocation, freshness: Freshness) -> StepFacts {
+    fn facts(&self, call: &Invocation, last: LastCommit) -> StepFacts {
         let key = |serial| StepKey::new(&self.draft.instance, self.draft.stamp.incarnation, serial);
         StepFacts {
             id: self.draft.instance.id.clone(),
             key: key(call.key),
             undoes: call.undoes.map(key),
             attempt: call.attempt,
-            now: self.driver.time.now(self.draft.now, freshness.answered),
+            now: self.driver.time.now(self.draft.now, last.answered),
             max_bytes: self.driver.settings.max_bytes,
             source: call.source.clone(),
             target: call.target.clone(),
             actor: self.draft.actor().map(Into::into),
+            may_spawn: Some(self.plan.action(&call.action).map_or(&[], |action| action.spawns)),
             transaction: None,
         }
     }
@@ -124,20 +125,28 @@ impl Chain<'_, '_> {
         &mut self,
         call: Invocation,
         key: &StepKey,
-        ActionOutput { context, ctx, outbox, reply }: ActionOutput,
+        ActionOutput { context, ctx, outbox, reply, spawns }: ActionOutput,
         open: Option<Open>,
     ) -> Result<Option<Completed>, String> {
-        if let Some(problem) = self.undeliverable(&outbox).await? {
-            self.roll_back(open).await;
-            return self.fail(Failure::in_doubt(&call.action, problem)).map(|()| None);
-        }
+        let spawned = if spawns.is_empty() { Ok(Vec::new()) } else { Box::pin(self.spawned(spawns)).await? };
+        let checked = match spawned {
+            Ok(spawned) => self.undeliverable(&outbox, &spawned).await?.map_or(Ok(spawned), Err),
+            failed => failed,
+        };
+        let spawned = match checked {
+            Ok(spawned) => spawned,
+            Err(problem) => {
+                self.roll_back(open).await;
+                return self.fail(Failure::in_doubt(&call.action, problem)).map(|()| None);
+            }
+        };
         let transaction = open.map(|open| Box::new((open, self.draft.clone())));
         let letter = |(index, (instance, mut incoming)): (usize, (_, IncomingEvent))| {
             incoming.trace = self.draft.trace().cloned();
             incoming.letter(instance, format!("~{key}.{index}")).0
         };
         let letters = outbox.into_iter().enumerate().map(letter).collect();
-        if self.runner().complete(Completion { context, letters, reply }) {
+        if self.runner().complete(Completion { context, letters, reply, spawned }) {
             self.ctx = ctx;
         } else {
             self.runner().restore_context()?;
@@ -178,11 +187,18 @@ impl Chain<'_, '_> {
     }
 
     /// Why the action's mail cannot be sent, if it cannot.
-    async fn undeliverable(&self, outbox: &[(InstanceKey, IncomingEvent)]) -> Result<Option<String>, String> {
+    async fn undeliverable(
+        &self,
+        outbox: &[(InstanceKey, IncomingEvent)],
+        spawned: &[Spawned],
+    ) -> Result<Option<String>, String> {
         let (gateway, capacity) = (&self.driver.gateway, self.driver.settings.inbox_capacity);
         let mut addressed = BTreeMap::<_, Vec<_>>::new();
         for (instance, incoming) in outbox {
             addressed.entry(instance).or_default().push(incoming);
+        }
+        for child in spawned.iter().flat_map(|spawned| &spawned.writes) {
+            addressed.remove(&child.instance);
         }
         let loads = addressed.keys().map(|&instance| gateway.persist(move || gateway.load(instance, None)));
         let inboxes = try_join_all(loads).await.map_err(|error| store_failed(&error))?;

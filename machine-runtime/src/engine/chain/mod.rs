@@ -2,6 +2,7 @@
 
 mod attempt;
 mod recovery;
+mod spawn;
 mod transaction;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ use super::leases::HeldLock;
 use super::limits::{Limits, Slot};
 use super::observe::{Observer, TrafficCounts};
 use super::program::Program;
+use super::recent::Recent;
 use super::settings::Settings;
 use super::stragglers::Stragglers;
 use super::time::Time;
@@ -51,6 +53,8 @@ pub(super) struct Driver {
     pub limits: Arc<Limits>,
     pub tracer: Tracer,
     pub stragglers: Stragglers,
+    /// Absent if the store cannot check a write.
+    pub recent: Option<Recent>,
 }
 
 impl Driver {
@@ -118,6 +122,7 @@ struct Sequel {
     may_have_mail: bool,
     has_changes: bool,
     addressees: BTreeSet<Arc<str>>,
+    body_bytes: usize,
     sent: Instant,
 }
 
@@ -152,6 +157,9 @@ impl<'a, 'h> Chain<'a, 'h> {
     pub async fn run_for_caller(mut self) -> End {
         let next = self.runner().begin_call();
         if let Some(entries) = self.draft.refusal() {
+            if self.draft.is_guess() {
+                return End::NotStarted(CommitError::Stale);
+            }
             self.observer.tell(entries, &self.ctx);
             return End::Reported(self.draft.report(), Delivery::Uncommitted);
         }
@@ -191,8 +199,8 @@ impl<'a, 'h> Chain<'a, 'h> {
             if self.slot.is_some() {
                 Box::pin(self.driver.limits.release(self.slot.take())).await;
             }
-            let freshness = match committed {
-                Ok(freshness) => freshness,
+            let last = match committed {
+                Ok(last) => last,
                 Err(error) => {
                     next = match Box::pin(self.recover(error, &mut completed, urgency)).await {
                         Ok(next) => next,
@@ -210,14 +218,20 @@ impl<'a, 'h> Chain<'a, 'h> {
             }
             let Some(call) = attempt else {
                 let delivery = if backs_off { Delivery::BackingOff } else { Delivery::Rested };
-                return End::Reported(report.unwrap_or_else(|| self.draft.report()), delivery);
+                let report = report.unwrap_or_else(|| self.draft.report());
+                if let Some(recent) = self.driver.recent.as_ref().filter(|_| !last.may_have_mail)
+                    && let Some(draft) = self.draft.into_guess()
+                {
+                    recent.keep(draft, last.body_bytes);
+                }
+                return End::Reported(report, delivery);
             };
             if call.is_inline {
                 next = self.runner().run_inline(&call);
                 completed = Some(Completed { call, transaction: None, is_in_transaction: false });
                 continue;
             }
-            completed = match self.attempt(call, pause, freshness).await {
+            completed = match self.attempt(call, pause, last).await {
                 Ok(completed) => completed,
                 Err(reason) => return self.interrupted(reason),
             };
@@ -245,16 +259,16 @@ impl<'a, 'h> Chain<'a, 'h> {
         End::Interrupted(reason)
     }
 
-    async fn commit(&mut self, is_leased: bool, urgency: Urgency) -> Result<Freshness, CommitError> {
+    async fn commit(&mut self, is_leased: bool, urgency: Urgency) -> Result<LastCommit, CommitError> {
         let mut turn = match &self.turn {
             Some(turn) => Some(turn.take().await),
             None => None,
         };
         let (write, token, sequel) = self.write(is_leased);
         let committed = self.driver.gateway.commit(write, token, urgency).await?;
-        let freshness = self.committed(&committed, sequel);
+        let last = self.committed(&committed, sequel);
         turn.iter_mut().for_each(|turn| turn.committed(self.draft.stamp));
-        Ok(freshness)
+        Ok(last)
     }
 
     /// The draft's write, and the token in its journal page.
@@ -267,13 +281,14 @@ impl<'a, 'h> Chain<'a, 'h> {
             // Letters may have been waiting for a unique value.
             may_have_mail: write.recall || write.recall_one.is_some() || write.tag.iter().any(|tag| tag.unique),
             has_changes: !write.changes.is_empty(),
-            addressees: write.letters.iter().map(|letter| letter.instance.machine.clone()).collect(),
+            addressees: addressees(&write),
+            body_bytes: write.body.len(),
             sent: Instant::now(),
         };
         (write, token, sequel)
     }
 
-    fn committed(&mut self, &Committed { at, resent }: &Committed, sequel: Sequel) -> Freshness {
+    fn committed(&mut self, &Committed { at, resent }: &Committed, sequel: Sequel) -> LastCommit {
         let settings = &self.driver.settings;
         let horizon = at.after(settings.poll_interval * 2);
         let wakes_soon = !sequel.is_leased && sequel.wake.resolve(at).is_some_and(|wake| wake < horizon);
@@ -286,17 +301,33 @@ impl<'a, 'h> Chain<'a, 'h> {
         }
         self.before_inline = None;
         self.draft.committed(at, |entries| self.observer.tell(entries, &self.ctx));
-        Freshness { answered: Instant::now(), until: (!resent).then(|| sequel.sent + settings.lease / 2) }
+        let Sequel { may_have_mail, body_bytes, .. } = sequel;
+        LastCommit {
+            may_have_mail,
+            body_bytes,
+            answered: Instant::now(),
+            fresh_until: (!resent).then(|| sequel.sent + settings.lease / 2),
+        }
     }
 }
 
-/// How recent a commit is.
+/// What is known of the last commit.
 #[derive(Clone, Copy)]
-struct Freshness {
+struct LastCommit {
     /// When its answer came.
     answered: Instant,
     /// Until when its lease is certain to have time left.
-    until: Option<Instant>,
+    fresh_until: Option<Instant>,
+    /// Whether it may have brought letters into the instance's inbox.
+    may_have_mail: bool,
+    body_bytes: usize,
+}
+
+/// The machines whose engines get work from the write.
+fn addressees(write: &Write) -> BTreeSet<Arc<str>> {
+    let letters = write.letters.iter().chain(write.broadcasts.iter().map(|broadcast| &broadcast.letter));
+    let instances = letters.map(|letter| &letter.instance).chain(write.spawns.iter().map(|spawn| &spawn.instance));
+    instances.map(|instance| instance.machine.clone()).collect()
 }
 
 const TAKEN_OVER: &str = "its lease ran out, and another engine or an operator took it over";

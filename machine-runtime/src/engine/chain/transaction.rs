@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::attempt::Attempted;
-use super::{Chain, Freshness};
+use super::{Chain, LastCommit};
 use crate::api::action::{FailureKind, StepFacts};
 use crate::api::transaction::{ASKED_TWICE, HeldTurn, Overrun, TransactionSlot, Usage};
 use crate::engine::gateway::CommitError;
@@ -102,7 +102,7 @@ impl Chain<'_, '_> {
         &mut self,
         (Open { transaction, mut turn }, before): (Open, Draft),
         is_leased: bool,
-    ) -> Result<Freshness, CommitError> {
+    ) -> Result<LastCommit, CommitError> {
         let gateway = &self.driver.gateway;
         let (write, token, sequel) = self.write(is_leased);
         let error = match gateway.commit_in(transaction, &write).await {
