@@ -67,3 +67,57 @@ async fn one_action_can_be_called_alone() {
     assert!(matches!(&step.sent::<Trip>()[..], [(id, TripEvent::Note(text))] if id == "t" && **text == *earlier));
     assert!(step.sent::<Courier>().is_empty());
 }
+
+#[tokio::test]
+async fn the_clock_can_start_on_any_date() {
+    let start = UNIX_EPOCH + 10_000 * DAY;
+    TestKit::crash_at_each_commit_from(start, async |kit| {
+        let trips = kit.start(|store| Trip::engine(store, Agency::default())).await.unwrap();
+        trips.create("t", Booking::default()).await.unwrap();
+        assert_eq!(trips.get("t").await.unwrap().created_at, start);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn faults_and_attempts_can_be_those_of_one_instance() {
+    let (kit, trips, _) = drafted().await;
+    trips.create("u", Booking::default()).await.unwrap();
+    kit.instance("u").fail("hotel", Fault::Permanent);
+    trips.fire("u", TripEvent::Book(1)).await.unwrap_err();
+    trips.fire("t", TripEvent::Book(1)).await.unwrap();
+    assert_eq!(kit.instance("u").take_attempts(), ["flight", "hotel", "cancel_flight"]);
+    assert_eq!(kit.take_attempts(), ["flight", "hotel", "confirm"]);
+}
+
+#[tokio::test]
+async fn a_test_can_act_while_a_callers_action_is_in_flight() {
+    let (kit, trips, agency) = drafted().await;
+    let gate = kit.hold("hotel");
+    let booking = spawn_fire(&trips, TripEvent::Book(1));
+    gate.reached().await;
+    assert!(matches!(trips.fire("t", TripEvent::Cancel).await, Err(Error::Conflict { .. })));
+    trips.send("t", TripEvent::Cancel).await.unwrap();
+    kit.advance(DAY).await;
+    assert_eq!(agency.names(), ["flight 1"]);
+    gate.release();
+    assert_eq!(booking.await.unwrap().unwrap().state, TripState::Booked);
+    kit.run_until_idle().await;
+    assert_eq!(state(&trips, "t").await, TripState::Cancelled);
+}
+
+#[tokio::test]
+async fn an_action_that_is_held_in_the_background_keeps_no_other_instance_waiting() {
+    let (kit, trips, _) = drafted().await;
+    trips.create("u", Booking::default()).await.unwrap();
+    let gate = kit.instance("t").hold("hotel");
+    for id in ["t", "u"] {
+        trips.send(id, TripEvent::Book(1)).await.unwrap();
+    }
+    kit.advance(DAY).await;
+    assert_eq!(trips.get("t").await.unwrap().activity.unwrap().action, "hotel");
+    assert_eq!(state(&trips, "u").await, TripState::Booked);
+    gate.release();
+    kit.run_until_idle().await;
+    assert_eq!(state(&trips, "t").await, TripState::Booked);
+}

@@ -1,29 +1,36 @@
 //! The engine as its users see it.
 
+mod answers;
 mod bad_input;
 mod compensation;
 mod concurrency;
 mod deadlines;
 mod deferred;
 mod deployment;
+mod feeds;
 mod flows;
 mod history;
 mod inboxes;
+mod indexes;
+mod inline;
 mod isolation;
 mod keys;
 mod kit;
 mod letters;
+mod limits;
 mod listeners;
 mod mail;
 mod migration;
 mod operators;
 mod races;
 mod recovery;
+mod remembered;
 mod retries;
 mod rules;
 mod stored_data;
 mod support;
 mod timers;
+mod transactions;
 mod unreadable;
 mod unserved;
 mod versions;

@@ -1,5 +1,6 @@
 //! What the scenarios share.
 
+mod books;
 mod crowded;
 mod flaky;
 mod ledger;
@@ -9,6 +10,7 @@ mod trip;
 
 use std::time::Duration;
 
+pub use books::{Books, Commit, DEADLOCK, Transaction};
 pub use crowded::Crowded;
 pub use flaky::{Flaky, Mishap};
 pub use ledger::Ledger;
