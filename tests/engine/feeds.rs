@@ -70,7 +70,7 @@ impl Search {
 async fn it_hears_of_each_kind_of_change_whoever_makes_it() {
     let (kit, search, mut tool) = (TestKit::new(), Search::default(), None);
     let pages = kit.start(|store| search.engine(tool.insert(store).clone())).await.unwrap();
-    let tool = Admin::new(tool.unwrap(), "page");
+    let tool = Admin::new(tool.unwrap(), "Page");
     pages.create("p", 0).fire(PageEvent::Edit).await.unwrap();
     pages.send("p", PageEvent::Retract).await.unwrap();
     kit.fail_next("print", Fault::Error, 1);
@@ -164,7 +164,7 @@ async fn an_instance_is_marked_by_its_next_commit_and_a_dropped_feed_leaves_noth
     kit.run_until_idle().await;
     assert_eq!(search.take(), ["a Draft 2 [Completed]"]);
     assert_eq!(pages.admin().feeds().await.unwrap().len(), 1);
-    assert_eq!(machine_runtime::store::Store::feed_lag(&store, "page", "old").await.unwrap().changes, 0);
+    assert_eq!(machine_runtime::store::Store::feed_lag(&store, "Page", "old").await.unwrap().changes, 0);
 
     let error = search.engine(store).feed_elsewhere("search").start().await.unwrap_err();
     assert_eq!(error.to_string(), "the feed \"search\" is named twice");

@@ -19,8 +19,6 @@ use crate::graph::{Action, Graph, Rate};
 use crate::store::{StoreError, StoreErrorKind, Timestamp};
 use crate::sync::{RandomSource, locked};
 
-/// An instance is woken this long before its start, since it has to be loaded and leased first.
-const LEAD: Duration = Duration::from_millis(150);
 /// How often an attempt reserves again at once, before it goes back to waiting.
 const MAX_MISSES: u32 = 4;
 const SHORTEST_POLL: Duration = Duration::from_millis(20);
@@ -114,7 +112,7 @@ impl Limits {
         mut reserved: Option<Timestamp>,
         slot: &mut Option<Slot>,
     ) -> Result<Option<Admission>, StoreError> {
-        let mut ahead = Duration::ZERO;
+        let (lead, mut ahead) = (self.time.lead(), Duration::ZERO);
         for _ in 0..MAX_MISSES {
             let mut turn = None;
             if let Some(rate) = action.rate {
@@ -123,8 +121,8 @@ impl Limits {
                     None => limited.starts.ask(|count| self.reserve(action, rate, count, ahead)).await?,
                 };
                 let left = self.now(reading).until(start);
-                if left > LEAD {
-                    return Ok(Some(Admission::Later { pause: left - LEAD, start: Some(start) }));
+                if left > lead {
+                    return Ok(Some(Admission::Later { pause: left - lead, start: Some(start) }));
                 }
                 turn = Some((rate, start, reading));
             }
@@ -143,7 +141,7 @@ impl Limits {
                 return Ok(Some(Admission::Now(None)));
             }
             // If reserving takes longer than the margin, only a start that lies ahead can be kept.
-            ahead = (ahead.max(reading.now.until(self.now(reading))) * 2).min(LEAD);
+            ahead = (ahead.max(reading.now.until(self.now(reading))) * 2).min(lead);
         }
         Ok(None)
     }

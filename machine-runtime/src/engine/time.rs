@@ -13,6 +13,11 @@ pub(crate) trait Time: Send + Sync {
 
     /// What the store's clock shows now, given that it showed `reading` at the instant `read_at`.
     fn now(&self, reading: Timestamp, read_at: Instant) -> SystemTime;
+
+    /// How long before a moment that must be kept exactly an instance is woken, since it has to be loaded and leased.
+    fn lead(&self) -> Duration {
+        Duration::from_millis(150)
+    }
 }
 
 pub(super) struct RealTime;

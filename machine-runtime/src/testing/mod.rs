@@ -153,16 +153,16 @@ impl TestKit {
             if let Some(mishap) = locked(&self.crash_points.mishap).take() {
                 panic!("{mishap}");
             }
+            // An instance that cannot be filled in is tried each round, so this does not count as work.
+            for indexing in engines.iter().filter_map(|engine| engine.indexing.as_ref()) {
+                drop(indexing.catch_up().await);
+            }
             let (before, mut next, mut has_fed) = (self.points(), None, false);
             let held = std::mem::take(&mut *locked(&self.held_visits));
             for visit in held {
                 self.follow(visit).await;
             }
             for engine in &engines {
-                if let Some(indexing) = &engine.indexing {
-                    // A store that a test has made to fail is tried again at the next call.
-                    drop(indexing.catch_up().await);
-                }
                 next = self.serve_due(engine).await.into_iter().chain(next).min();
                 for feed in &engine.feeds {
                     has_fed |= feed.drain().await;
@@ -304,6 +304,10 @@ impl Time for StoppedTime {
 
     fn now(&self, _: Timestamp, _: Instant) -> SystemTime {
         self.0.now()
+    }
+
+    fn lead(&self) -> Duration {
+        Duration::ZERO
     }
 }
 
