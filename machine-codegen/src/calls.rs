@@ -7,7 +7,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
 use crate::model::Model;
-use crate::{actions, state_data};
+use crate::{actions, chart, state_data};
 
 /// The arguments of `call`, given the names of `row` and the `data` in scope, which are references. A bare one is
 /// cloned, unless the parameter asks for that reference.
@@ -60,15 +60,10 @@ pub fn owner(name: &Name) -> Ident {
     format_ident!("__owned_{}", &*name.text)
 }
 
-pub fn is_moved(row: &table::Row, name: &Name) -> bool {
-    row.arguments().any(|argument| argument.passes() == Some((Passing::Moved, &name.text)))
-}
-
 /// Binds the names of the row's pattern, if it has a use for them. It takes the event apart only if something moves.
 pub fn bind_payload(model: &Model, row: &table::Row) -> Option<TokenStream> {
     let pattern = model.pattern(row).filter(|_| row.arguments().chain(&row.values).next().is_some())?;
-    let is_taken = |name: &Name| is_moved(row, name) || row.values.iter().any(|value| value.mentions(&name.text));
-    if !row.payload_names().any(is_taken) {
+    if !row.takes_payload() {
         return Some(quote!(let #pattern = &event else { __machine::other_event() };));
     }
     let names: Vec<_> = row.payload_names().map(|name| &name.ident).collect();
@@ -106,6 +101,11 @@ pub fn invoke(model: &Model, graph: &Graph, site: Site, action: &Action, call: &
     };
     if data.is_empty() {
         return invocation;
+    }
+    if model.chart.is_some() {
+        let state = if let Place::Exit(state) = call.place { state } else { site.leaf };
+        let bind = chart::data::bind(graph, state, &data, &quote!(&mut self.data));
+        return quote!({ #bind #invocation });
     }
     let pattern = state_data::pattern(model, &graph.states[site.leaf].name, &data);
     quote!({

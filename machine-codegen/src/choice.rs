@@ -14,27 +14,11 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
     let (header, bounds, event) = (model.impl_machine(), &model.scopes.machine.bounds, model.event_type());
     let newest = model.graphs.last().filter(|_| model.sound);
     let mermaid = newest.map(|graph| diagram::mermaid(table, graph)).unwrap_or_default();
-    let graph = model.body(|_| quote!(__data::Lazy::GRAPH));
-    let (guards, data_parameter, place) =
-        (guards::functions(model, assertions), guards::data_parameter(model), model.place_type());
-    // Where states have data, the guards need that too.
-    let (place, split, data) = match model.has_data {
-        true => (quote!(&#place), quote!(let (state, data) = (state.state(), state);), quote!(data)),
-        false => (place, quote!(), quote!()),
-    };
-    let Split { body, helpers } = newest.map_or(Split::whole(stand_in()), |graph| choose(model, graph));
-    let choosers = [(format_ident!("__choose"), body)].into_iter().chain(helpers).map(|(name, body)| {
-        quote! {
-            #[inline]
-            fn #name(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context, #data_parameter)
-                -> __machine::Result<#state, __machine::Miss>
-            {
-                #body
-            }
-        }
-    });
-    let targets = newest.filter(|graph| has_lookup_table(model, graph)).map(|graph| lookup_table(model, graph));
-    let events = number(model.events.len());
+    let (graph, guards) = (model.body(|_| quote!(__data::Lazy::GRAPH)), guards::functions(model, assertions));
+    let Choosing { place, next, permitted, helpers } =
+        model.chart.as_ref().map_or_else(|| by_state(model), |chart| chart.choosing(model));
+    let targets = newest.filter(|graph| model.chart.is_none() && has_lookup_table(model, graph));
+    let (targets, events) = (targets.map(|graph| lookup_table(model, graph)), number(model.events.len()));
     quote! {
         #targets
 
@@ -52,25 +36,64 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
             /// If the state has no row for the event, or no guard holds.
             #[inline]
             pub fn next(state: #place, event: &#event, ctx: &#context) -> ::core::result::Result<#state, #runtime::Rejection> {
-                #split
-                let __index = event.__index();
-                Self::__choose(state, __index, __machine::Some(event), ctx, #data)
-                    .map_err(|__miss| __data::NAMES.rejection(state as usize, __index, __miss))
+                #next
             }
 
             /// For each event, whether a row would take it in `state`.
             #[must_use]
             pub fn permitted(state: #place, ctx: &#context) -> [#runtime::Permit; #events] {
-                #split
-                ::core::array::from_fn(|__index| {
-                    __data::NAMES.permit(state as usize, __index, &Self::__choose(state, __index, __machine::None, ctx, #data))
-                })
+                #permitted
             }
 
-            #(#choosers)*
+            #helpers
             #guards
         }
     }
+}
+
+/// What `next` and `permitted` are made of.
+pub struct Choosing {
+    /// The type of their parameter `state`.
+    pub place: TokenStream,
+    pub next: TokenStream,
+    pub permitted: TokenStream,
+    /// The functions that they call.
+    pub helpers: TokenStream,
+}
+
+fn by_state(model: &Model) -> Choosing {
+    let Model { state, context, .. } = model;
+    let (event, data_parameter, place) = (model.event_type(), guards::data_parameter(model), model.place_type());
+    // Where states have data, the guards need that too.
+    let (place, split, data) = match model.has_data {
+        true => (quote!(&#place), quote!(let (state, data) = (state.state(), state);), quote!(data)),
+        false => (place, quote!(), quote!()),
+    };
+    let newest = model.graphs.last().filter(|_| model.sound);
+    let Split { body, helpers } = newest.map_or(Split::whole(stand_in()), |graph| choose(model, graph));
+    let choosers = [(format_ident!("__choose"), body)].into_iter().chain(helpers).map(|(name, body)| {
+        quote! {
+            #[inline]
+            fn #name(state: #state, __index: usize, event: __machine::Option<&#event>, ctx: &#context, #data_parameter)
+                -> __machine::Result<#state, __machine::Miss>
+            {
+                #body
+            }
+        }
+    });
+    let next = quote! {
+        #split
+        let __index = event.__index();
+        Self::__choose(state, __index, __machine::Some(event), ctx, #data)
+            .map_err(|__miss| __data::NAMES.rejection(state as usize, __index, __miss))
+    };
+    let permitted = quote! {
+        #split
+        ::core::array::from_fn(|__index| {
+            __data::NAMES.permit(state as usize, __index, &Self::__choose(state, __index, __machine::None, ctx, #data))
+        })
+    };
+    Choosing { place, next, permitted, helpers: choosers.collect() }
 }
 
 /// The event and the row of a group that has one row, with no guard.

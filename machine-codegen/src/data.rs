@@ -10,7 +10,7 @@ use quote::quote;
 
 use crate::constants;
 use crate::model::Model;
-use crate::static_graph::{self, ActionParts, Builder, GraphParts, RowParts, StateParts, Trigger};
+use crate::static_graph::{self, ActionParts, Builder, GraphParts, InTestParts, RowParts, StateParts, Trigger};
 
 pub fn module(model: &Model, lex: fn(&str) -> Option<TokenStream>) -> TokenStream {
     let table = model.table;
@@ -27,16 +27,17 @@ pub fn module(model: &Model, lex: fn(&str) -> Option<TokenStream>) -> TokenStrea
     // A table with a mistake gets an empty graph, since a constant that panics would be one more error.
     let empty = r#"graph(("", 0, &[]), ("", &[]), &[], &[], &[], &[], &[])"#;
     let graph = newest.and_then(|_| static_graph::build::<Source>(table, model.graphs)).unwrap_or(empty.into());
+    let chart = model.chart.as_ref().filter(|_| model.sound).map(|chart| chart.source(model)).unwrap_or_default();
     // rustc evaluates an associated constant only if the program uses it.
     let items = format!(
-        "pub const NAMES: &Names = {names}; pub struct Lazy; impl Lazy {{ pub const GRAPH: &'static Graph = &{graph}; }}"
+        "pub const NAMES: &Names = {names}; pub struct Lazy; impl Lazy {{ pub const GRAPH: &'static Graph = &{graph}; }} {chart}"
     );
     let items = lex(&items).expect("names are identifiers, and all other text is escaped");
     let (runtime, constants) = (&model.runtime, constants::definitions(model));
     quote! {
         #constants
         mod __data {
-            use #runtime::__private::{Names, build::*};
+            use #runtime::__private::{Names, build::*, chart};
             #items
         }
     }
@@ -51,7 +52,7 @@ fn text(text: &str) -> String {
     format!("{text:?}")
 }
 
-fn list<T>(items: impl IntoIterator<Item = T>, mut write: impl FnMut(T) -> String) -> String {
+pub fn list<T>(items: impl IntoIterator<Item = T>, mut write: impl FnMut(T) -> String) -> String {
     let mut list = String::from("&[");
     for item in items {
         list.push_str(&write(item));
@@ -60,7 +61,7 @@ fn list<T>(items: impl IntoIterator<Item = T>, mut write: impl FnMut(T) -> Strin
     list + "]"
 }
 
-fn option<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String {
+pub fn option<T>(value: Option<T>, write: impl FnOnce(T) -> String) -> String {
     value.map_or("None".into(), |value| format!("Some({})", write(value)))
 }
 
@@ -95,6 +96,7 @@ impl Builder for Source {
     type Call = String;
     type Failure = String;
     type Route = String;
+    type InTest = String;
 
     fn graph(graph: GraphParts<Self>) -> String {
         let rules = list(&graph.rules, |rule| match rule {
@@ -122,24 +124,38 @@ impl Builder for Source {
         let indexes = list(graph.indexes, |Index { name, unique, value }| {
             format!("index(\"{name}\", {unique}, {:?})", value.text)
         });
-        let children = list(graph.children, |Child { name, cancel, detach }| {
-            format!("child(\"{name}\", {}, {detach})", option(cancel.as_ref(), |event| word(&event.text)))
+        let children = list(graph.children, |child @ Child { name, cancel, detach }| {
+            let cancel = option(cancel.as_ref(), |event| word(&event.text));
+            format!("child(\"{name}\", {cancel}, {detach}, {:?})", static_graph::child_triggers(child))
         });
         format!("in_application({}, {indexes}, {children}, {plain})", option(graph.reply, text))
     }
 
-    fn state(state: StateParts) -> String {
-        let StateParts { name, label, parent, terminal, external, timeout, defer } = state;
-        if let (None, None, false, false, None, []) = (label, parent, terminal, external, timeout, &*defer) {
+    fn state(state: StateParts<Self>) -> String {
+        let StateParts { name, label, parent, terminal, external, timeout, defer, nesting } = state;
+        if let (None, None, false, false, None, [], None) =
+            (label, parent, terminal, external, timeout, &*defer, &nesting)
+        {
             return ["bare_state(\"", name, "\")"].concat();
         }
         let (label, parent) = (option(label, text), option(parent, word));
         let (timeout, defer) = (option(timeout, duration), list(defer, word));
-        format!("state(\"{name}\", {label}, {parent}, {terminal}, {external}, {timeout}, {defer})")
+        let plain = format!("state(\"{name}\", {label}, {parent}, {terminal}, {external}, {timeout}, {defer})");
+        let Some(nesting) = nesting else { return plain };
+        format!(
+            "nested_state(({}, {}, {}), ({}, {}), [{}, {}], {plain})",
+            option(nesting.initial, word),
+            list(nesting.regions, word),
+            nesting.completes,
+            list(nesting.writes, text),
+            nesting.code,
+            slice(&nesting.entry),
+            slice(&nesting.exit),
+        )
     }
 
-    fn event(name: &str, payload: &str) -> String {
-        format!("event(\"{name}\", {payload:?})")
+    fn event(name: &str, payload: &str, refused_in: Option<&str>) -> String {
+        format!("event(\"{name}\", {payload:?}, {refused_in:?})")
     }
 
     fn action(action: ActionParts) -> String {
@@ -169,28 +185,26 @@ impl Builder for Source {
     }
 
     fn row(row: RowParts<Self>) -> String {
-        let RowParts { source, otherwise, priority, code, .. } = row;
-        if let RowParts { trigger: Trigger::Event(event), target: Some(target), .. } = row
-            && let RowParts { id: None, within: None, otherwise: false, priority: None, auto_event: None, .. } = row
-            && let RowParts { on_reject: None, on_error: None, on_timeout: None, .. } = row
-            && row.guard.is_empty()
-            && row.calls.is_empty()
-        {
-            return format!("bare_row(\"{source}\",\"{event}\",\"{target}\")");
+        let (RowParts { history, interrupts, own_calls, .. }, in_test) = (&row, row.in_test.clone());
+        if let (None, false, None, (0, 0)) = (history, interrupts, &in_test, own_calls) {
+            return plain_row(row);
         }
-        let [on_reject, on_error, on_timeout] =
-            [row.on_reject, row.on_error, row.on_timeout].map(|it| option(it, identity));
-        format!(
-            "row({}, (\"{source}\", Trigger::{:?}, {}, {}), ({}, {otherwise}, {priority:?}, {code}), {}, {}, \
-             [{on_reject}, {on_error}, {on_timeout}])",
-            option(row.id, text),
-            row.trigger,
-            option(row.target, word),
-            option(row.within, word),
-            list(row.guard, text),
-            slice(&row.calls),
-            option(row.auto_event, word),
-        )
+        let history = option(*history, |(state, deep)| format!("history(\"{state}\", {deep})"));
+        let special = format!("({history}, {interrupts}, {}), {own_calls:?}", option(in_test, identity));
+        format!("special_row({special}, {})", plain_row(row))
+    }
+
+    fn in_test(test: InTestParts<Self>) -> String {
+        match test {
+            InTestParts::In(state) => format!("InTest::In(\"{state}\")"),
+            InTestParts::Not(test) => format!("InTest::Not(&{test})"),
+            InTestParts::All(tests) => format!("InTest::All({})", slice(&tests)),
+            InTestParts::Any(tests) => format!("InTest::Any({})", slice(&tests)),
+        }
+    }
+
+    fn cancel(child: &str) -> String {
+        format!("cancel(\"{child}\")")
     }
 
     fn call(action: &str, arguments: &str, code: usize) -> String {
@@ -204,4 +218,29 @@ impl Builder for Source {
     fn route(completed: usize, within: Option<&str>, calls: Vec<String>) -> String {
         format!("route({completed}, {}, {})", option(within, word), slice(&calls))
     }
+}
+
+fn plain_row(row: RowParts<Source>) -> String {
+    let RowParts { source, otherwise, priority, code, .. } = row;
+    if let RowParts { trigger: Trigger::Event(event), target: Some(target), .. } = row
+        && let RowParts { id: None, within: None, otherwise: false, priority: None, auto_event: None, .. } = row
+        && let RowParts { on_reject: None, on_error: None, on_timeout: None, .. } = row
+        && row.guard.is_empty()
+        && row.calls.is_empty()
+    {
+        return format!("bare_row(\"{source}\",\"{event}\",\"{target}\")");
+    }
+    let [on_reject, on_error, on_timeout] =
+        [row.on_reject, row.on_error, row.on_timeout].map(|it| option(it, identity));
+    format!(
+        "row({}, (\"{source}\", Trigger::{:?}, {}, {}), ({}, {otherwise}, {priority:?}, {code}), {}, {}, \
+             [{on_reject}, {on_error}, {on_timeout}])",
+        option(row.id, text),
+        row.trigger,
+        option(row.target, word),
+        option(row.within, word),
+        list(row.guard, text),
+        slice(&row.calls),
+        option(row.auto_event, word),
+    )
 }

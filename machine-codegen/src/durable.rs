@@ -113,10 +113,11 @@ fn check_arguments(action: &Action) -> TokenStream {
 }
 
 fn guard(model: &Model) -> TokenStream {
-    let arms = model.table.rows.iter().filter(|row| !row.conditions().is_empty()).map(|row| {
-        let (code, guard) = (number(row.index), guards::name(row));
-        quote!(#code => Self::#guard(event, ctx),)
-    });
+    let arms =
+        model.table.rows.iter().filter(|row| !row.rust_conditions().is_empty() && row.notice().is_none()).map(|row| {
+            let (code, guard) = (number(row.index), guards::name(row));
+            quote!(#code => Self::#guard(event, ctx),)
+        });
     quote! {
         let __miss: __machine::Option<__machine::Miss> = match __code { #(#arms)* _ => __machine::None };
         __miss.map(|__miss| __data::NAMES.condition(__miss).unwrap_or("the event has a payload"))
@@ -124,18 +125,16 @@ fn guard(model: &Model) -> TokenStream {
 }
 
 fn arguments(model: &Model) -> TokenStream {
-    let mut actions = vec![None; model.table.symbols];
-    model.actions.iter().chain(&model.inline_actions).for_each(|action| actions[action.name.symbol] = Some(*action));
-    let of_rows = model.table.rows.iter().flat_map(|row| row.actions.iter().map(move |call| (call, Some(&**row))));
+    let actions = model.actions_by_symbol();
+    let rows = model.table.rows.iter().filter(|row| row.notice().is_none());
+    let of_rows = rows.flat_map(|row| row.actions.iter().map(move |call| (call, Some(&**row))));
     let of_states =
         model.table.states.iter().flat_map(|state| state.entry.iter().chain(&state.exit)).map(|call| (call, None));
-    let arms = of_rows.chain(of_states).filter(|(call, _)| !call.arguments.is_empty()).filter_map(|(call, row)| {
-        let action = actions[call.name.symbol]?;
-        let (code, types) = (number(call.index), parameter_types(action));
+    let arms = of_rows.chain(of_states).filter_map(|(call, row)| {
+        let (code, encoded) = (number(call.index), encode_arguments(model, &actions, call, row)?);
         let event =
             row.and_then(|row| model.pattern(row)).map_or(quote!(_), |pattern| quote!(__machine::Some(#pattern)));
-        let values = calls::arguments(model, (call, &action.parameters), row, &[]);
-        Some(quote!((#code, #event) => __machine::arguments::<(#(#types,)*)>(&(#(#values,)*)),))
+        Some(quote!((#code, #event) => #encoded,))
     });
     quote! {
         match (__code, event) {
@@ -143,6 +142,18 @@ fn arguments(model: &Model) -> TokenStream {
             _ => __machine::Err(::std::string::String::from("the event does not fit the row")),
         }
     }
+}
+
+/// The JSON of the call's arguments, if it has any. `actions` is by symbol.
+pub fn encode_arguments(
+    model: &Model,
+    actions: &[Option<&Action>],
+    call: &table::Call,
+    row: Option<&table::Row>,
+) -> Option<TokenStream> {
+    let action = actions[call.name.symbol].filter(|_| !call.arguments.is_empty())?;
+    let (types, values) = (parameter_types(action), calls::arguments(model, (call, &action.parameters), row, &[]));
+    Some(quote!(__machine::arguments::<(#(#types,)*)>(&(#(#values,)*))))
 }
 
 fn deadline(model: &Model, row: &table::Row) -> Option<TokenStream> {

@@ -78,7 +78,8 @@ fn parent_enum(model: &Model) -> Ident {
 
 fn parents<'a>(model: &Model<'a>) -> Vec<&'a Name> {
     let mut seen = vec![false; model.table.symbols];
-    let parents = model.table.states.iter().filter(|state| state.is_parent).map(|state| &state.name);
+    let parents =
+        model.table.states.iter().filter(|state| state.is_parent || state.has_regions).map(|state| &state.name);
     parents.filter(|name| !std::mem::replace(&mut seen[name.symbol], true)).collect()
 }
 

@@ -1,30 +1,39 @@
 //! A function for each guard, so that rustc checks it once. It gives the first condition that does not hold.
 
-use machine_graph::Assertion;
+use machine_graph::graph::StateId;
 use machine_graph::table::{self, Name};
+use machine_graph::{Assertion, Graph};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 
 use crate::model::{Model, number};
-use crate::state_data;
+use crate::{chart, state_data};
 
 pub fn name(row: &table::Row) -> Ident {
     format_ident!("__guard_{}", row.index)
 }
 
-/// `data: &OrderData`, if the states have any.
+/// `data: &OrderData`, if the states have any. With regions, the row's source says whose data is meant.
 pub fn data_parameter(model: &Model) -> Option<TokenStream> {
-    let data = model.place_type();
-    model.has_data.then(|| quote!(data: &#data))
+    let (data, state) = (model.place_type(), &model.state);
+    let source = model.chart.is_some().then(|| quote!(__source: #state,));
+    model.has_data.then(|| quote!(#source data: &#data))
+}
+
+/// The event enum, or the notice that `row` binds.
+pub fn trigger_type(model: &Model, row: &table::Row) -> TokenStream {
+    let Some((child, _)) = row.notice() else { return model.event_type() };
+    let (runtime, child) = (&model.runtime, &model.table.children[child].name.ident);
+    quote!(#runtime::Notice<#child>)
 }
 
 pub fn functions(model: &Model, assertions: &[Assertion]) -> TokenStream {
-    let (ctx, context, event, data) = (model.ctx(), &model.context, model.event_type(), data_parameter(model));
+    let (ctx, context, data) = (model.ctx(), &model.context, data_parameter(model));
     let mut assumed = vec![Vec::new(); model.table.rows.len()];
     assertions.iter().for_each(|assertion| assumed[assertion.row.index].push(&assertion.tokens));
     let mut leaves = vec![Vec::new(); model.table.rows.len()];
     for graph in model.graphs.iter().filter(|_| model.has_data) {
-        graph.rows.iter().for_each(|row| leaves[row.written.index].push(&graph.states[row.source].name));
+        graph.rows.iter().for_each(|row| leaves[row.written.index].push((graph, row.source)));
     }
     let (mut functions, mut first_condition) = (TokenStream::new(), 0);
     for row in model.table.rows.iter().filter(|row| row.guard.is_some()) {
@@ -37,6 +46,7 @@ pub fn functions(model: &Model, assertions: &[Assertion]) -> TokenStream {
             continue;
         }
         let (name, attributes, bind) = (name(row), &row.attributes, bind_data(model, row, leaves));
+        let event = trigger_type(model, row);
         functions.extend(quote! {
             #attributes
             #[inline]
@@ -51,10 +61,18 @@ pub fn functions(model: &Model, assertions: &[Assertion]) -> TokenStream {
     functions
 }
 
-fn bind_data(model: &Model, row: &table::Row, leaves: &[&Name]) -> Option<TokenStream> {
+fn bind_data(model: &Model, row: &table::Row, leaves: &[(&Graph, StateId)]) -> Option<TokenStream> {
     let is_read = |name: &&Name| row.conditions().iter().any(|condition| condition.mentions(&name.text));
     let names = Some(row.data_names().filter(is_read).collect::<Vec<_>>()).filter(|names| !names.is_empty())?;
-    let patterns = leaves.iter().map(|leaf| state_data::pattern(model, leaf, &names));
+    if model.chart.is_some() {
+        let idents: Vec<_> = names.iter().map(|name| &name.ident).collect();
+        let arms = leaves.iter().map(|&(graph, leaf)| {
+            let (state, bind) = (model.variant(graph, leaf), chart::data::bind(graph, leaf, &names, &quote!(&data)));
+            quote!(#state => { #bind (#(#idents,)*) })
+        });
+        return Some(quote!(let (#(#idents,)*) = match __source { #(#arms)* _ => __machine::other_state() };));
+    }
+    let patterns = leaves.iter().map(|&(graph, leaf)| state_data::pattern(model, &graph.states[leaf].name, &names));
     Some(quote!(let (#(#patterns)|*) = data else { __machine::other_state() };))
 }
 
@@ -66,7 +84,7 @@ fn confirm(model: &Model, row: &table::Row, assumed: &[&TokenStream]) -> Option<
             let (event, variant, fields) = (&model.event, &name.ident, &pattern.with_subjects);
             quote!(#event::#variant #fields)
         }
-        _ => quote!(_),
+        _ => model.pattern(row).unwrap_or(quote!(_)),
     };
     Some(quote!(if false { if let __machine::Some(#pattern) = event { #({ #assumed })* } }))
 }
@@ -75,7 +93,7 @@ fn confirm(model: &Model, row: &table::Row, assumed: &[&TokenStream]) -> Option<
 fn conditions(model: &Model, row: &table::Row, first: usize) -> TokenStream {
     let (mut unbound, mut body) = (model.pattern(row), TokenStream::new());
     let needs_payload = quote!(return __machine::Some(__machine::Miss::NEEDS_PAYLOAD));
-    let mut conditions = row.conditions().iter().zip((first..).map(number));
+    let mut conditions = row.rust_conditions().iter().zip((first..).map(number));
     if row.pattern().is_some_and(|pattern| pattern.test.is_some())
         && let (Some(pattern), Some((_, index))) = (unbound.take(), conditions.next())
     {

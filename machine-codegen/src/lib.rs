@@ -6,6 +6,7 @@
 mod actions;
 mod application;
 mod calls;
+mod chart;
 mod choice;
 mod constants;
 mod data;
@@ -24,6 +25,7 @@ pub mod static_graph;
 mod step_limit;
 mod timers;
 mod value;
+mod waiting;
 
 use machine_graph::table::Kind;
 use machine_graph::{Analysis, Error, Tag, analyze, diagram};
@@ -76,7 +78,11 @@ pub fn expand(input: TokenStream, Host { has_engine, lex }: Host) -> TokenStream
     let actions = (!durable || has_engine).then(|| actions::definition(&model));
     let (enums, enum_methods) = (enums::definitions(&model), enums::implementations(&model));
     let (data, choice) = (data::module(&model, lex), choice::implementation(&model, &assertions));
-    let (state_data, saved) = (state_data::definition(&model), saved::definition(&model));
+    let (state_data, saved) = match &model.chart {
+        Some(chart) => (chart::data::definition(&model), Some(chart.saved_definition(&model))),
+        None => (state_data::definition(&model), saved::definition(&model)),
+    };
+    let saved_methods = model.chart.as_ref().map(|chart| chart.saved_implementation(&model));
     let deprecated = model.deprecates_a_name().then(|| quote!(#[allow(deprecated)]));
     let errors = errors.to_compile_errors();
     quote! {
@@ -97,6 +103,7 @@ pub fn expand(input: TokenStream, Host { has_engine, lex }: Host) -> TokenStream
             use #runtime::__private as __machine;
             #data
             #enum_methods
+            #saved_methods
             #methods
             #choice
         };

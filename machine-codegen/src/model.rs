@@ -7,6 +7,7 @@ use machine_graph::{Graph, Table};
 use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 
+use crate::chart::Chart;
 use crate::generics::{Scopes, in_methods};
 use crate::{step_limit, timers};
 
@@ -25,6 +26,8 @@ pub struct Model<'a> {
     pub has_data: bool,
     /// The length of a plain machine's field `timers`, which it lacks if this is zero.
     pub timer_slots: usize,
+    /// What a table with regions or history is run by, in place of code for each row.
+    pub chart: Option<Chart<'a>>,
     pub state: Ident,
     pub data: Ident,
     pub event: Ident,
@@ -68,6 +71,7 @@ impl<'a> Model<'a> {
         let actions = actions.filter(|action| !std::mem::replace(&mut seen[action.name.symbol], true));
         let (actions, inline_actions): (Vec<_>, Vec<_>) = actions.partition(|action| action.body().is_none());
         let name = &table.name.ident;
+        let chart = table.has_configurations().then(|| Chart::new(graphs.last(), leaves.len(), &positions));
         Self {
             table,
             graphs,
@@ -75,6 +79,7 @@ impl<'a> Model<'a> {
             sound,
             stored,
             has_pending: sound
+                && chart.is_none()
                 && table.kind != table::Kind::Durable
                 && graphs.last().is_some_and(|graph| step_limit::keeps_pending_step(table, graph)),
             has_data: table.has_data(),
@@ -90,12 +95,19 @@ impl<'a> Model<'a> {
             actions,
             inline_actions,
             positions,
+            chart,
         }
     }
 
     /// The body that `build` makes from the newest version, or a stand-in if the table has a mistake.
     pub fn body(&self, build: impl FnOnce(&'a Graph) -> TokenStream) -> TokenStream {
         self.graphs.last().filter(|_| self.sound).map_or(stand_in(), build)
+    }
+
+    pub fn actions_by_symbol(&self) -> Vec<Option<&'a Action>> {
+        let mut actions = vec![None; self.table.symbols];
+        self.actions.iter().chain(&self.inline_actions).for_each(|&action| actions[action.name.symbol] = Some(action));
+        actions
     }
 
     /// A leaf's index in the state enum.
@@ -123,7 +135,7 @@ impl<'a> Model<'a> {
 
     /// The state of `self`.
     pub fn current(&self) -> TokenStream {
-        if self.has_data { quote!(self.state()) } else { quote!(self.state) }
+        if self.has_data || self.chart.is_some() { quote!(self.state()) } else { quote!(self.state) }
     }
 
     /// `io: &mut Type,` for a method of the machine, or nothing.
@@ -168,8 +180,11 @@ impl<'a> Model<'a> {
         quote!(impl #parameters #name #arguments)
     }
 
-    /// `OrderEvent::Pay(amount)`, if `row` binds or tests anything.
+    /// `OrderEvent::Pay(amount)`, or the name of a child's notice, if `row` binds or tests anything.
     pub fn pattern(&self, row: &table::Row) -> Option<TokenStream> {
+        if let Some((_, Name { ident, .. })) = row.notice() {
+            return Some(quote!(#ident));
+        }
         let table::Trigger::Event { name, pattern: Some(pattern) } = &row.trigger else { return None };
         let (event, variant, fields) = (&self.event, &name.ident, &pattern.written.tokens);
         (!pattern.bindings.is_empty() || pattern.test.is_some()).then(|| quote!(#event::#variant #fields))

@@ -76,8 +76,7 @@ impl Move<'_> {
                 #(let #lent = &#holders;)*
             }
         });
-        let payload =
-            self.row.into_iter().flat_map(|row| row.payload_names().filter(move |name| !calls::is_moved(row, name)));
+        let payload = self.row.into_iter().flat_map(|row| row.payload_names().filter(move |name| !row.moves(name)));
         let payload = payload.filter(is_read).map(|name| {
             let (owner, name) = (calls::owner(name), &name.ident);
             quote!(let #name = #owner;)

@@ -1,19 +1,18 @@
 //! The methods of a plain or async machine that run actions.
 
-use machine_graph::graph::Trigger;
 use machine_graph::table::Kind;
 use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::dispatch::Split;
 use crate::fire::{Chain, Steps};
-use crate::model::{Model, stand_in};
-use crate::{step_limit, value};
+use crate::model::Model;
+use crate::{chart, step_limit, value};
 
 /// What all of these methods have in common.
 struct Methods<'a> {
     model: &'a Model<'a>,
-    /// `None` if the table has a mistake.
+    /// `None` if the table has a mistake or a chart.
     steps: Option<Steps<'a>>,
     /// `fn` or `async fn`
     function: TokenStream,
@@ -28,18 +27,19 @@ pub fn methods(model: &Model, has_start: bool) -> TokenStream {
     let has_actions = (model.sound && (!model.actions.is_empty() || table.observer.is_some()))
         .then(|| quote!(where for<'__any> #context: #actions_trait #arguments));
     let function = if table.kind == Kind::Async { quote!(async fn) } else { quote!(fn) };
-    let steps = model.graphs.last().filter(|_| model.sound).map(|graph| Steps::new(model, graph));
+    let steps =
+        model.graphs.last().filter(|_| model.sound && model.chart.is_none()).map(|graph| Steps::new(model, graph));
     let mut methods = Methods { model, steps, function, has_actions };
 
     let (fire, is_split) = methods.fire();
     let start = has_start.then(|| methods.start());
-    let has_arrivals =
-        model.graphs.iter().flat_map(|graph| &graph.groups).any(|group| group.trigger == Trigger::Arrival);
+    let has_arrivals = model.graphs.iter().flat_map(|graph| &graph.groups).any(|group| group.trigger.is_automatic());
     let resume = has_arrivals.then(|| methods.resume());
     let elapse = (model.timer_slots > 0).then(|| methods.elapse());
+    let helpers = methods.chart_helpers();
     // A split `fire` would get a copy of `__chain` in each part.
     let chain = methods.chain(table.kind == Kind::Plain && !is_split);
-    quote!(#fire #start #resume #elapse #chain)
+    quote!(#fire #start #resume #elapse #chain #helpers)
 }
 
 impl<'a> Methods<'a> {
@@ -50,20 +50,37 @@ impl<'a> Methods<'a> {
         quote!(#function #name(&mut self, #parameters #io) -> ::core::result::Result<#state, #error> #has_actions { #body })
     }
 
-    fn body(&mut self, build: fn(&mut Steps<'a>) -> TokenStream) -> TokenStream {
-        self.steps.as_mut().map_or(stand_in(), build)
+    /// A body that is made of the steps, or else of the chart.
+    fn body(&mut self, build: fn(&mut Steps<'a>) -> TokenStream, by_chart: fn(&Model) -> TokenStream) -> TokenStream {
+        self.steps.as_mut().map_or_else(|| self.model.body(|_| by_chart(self.model)), build)
+    }
+
+    /// The methods that take a chart's moves.
+    fn chart_helpers(&self) -> Option<TokenStream> {
+        let Self { model, function, has_actions, .. } = self;
+        let (chart, io) = (model.chart.as_ref().filter(|_| model.sound)?, model.io_parameter());
+        let (run, moves, event) = (chart.run_type(model), chart.move_type(model), model.event_type());
+        let parameters = quote!(mut __run: #run, mut event: __machine::Option<#event>,);
+        let (run, state_calls) =
+            (self.method(&quote!(__run), &parameters, &chart.run(model)), chart.state_calls(model));
+        Some(quote!(#run #function __state_calls(&mut self, __move: &mut #moves, #io) #has_actions { #state_calls }))
     }
 
     /// If the step limit has stopped the machine, goes on from there and hands the result to `then`.
     fn catch_up(&self, then: fn(TokenStream) -> TokenStream) -> Option<TokenStream> {
         let (io, wait) = (self.model.io(), self.model.wait());
+        if self.model.chart.is_some() && self.model.sound {
+            let then = then(chart::catch_up(self.model));
+            return Some(quote!(if self.position.is_unfinished() { #then }));
+        }
         let then = self.model.has_pending.then(|| then(quote!(self.__catch_up(#io) #wait)))?;
         Some(quote!(if self.pending.is_some() { #then }))
     }
 
     /// Also tells whether it is split into several functions.
     fn fire(&mut self) -> (TokenStream, bool) {
-        let Split { body, helpers } = self.steps.as_mut().map_or(Split::whole(stand_in()), Steps::fire);
+        let Split { body, helpers } =
+            self.steps.as_mut().map_or_else(|| Split::whole(self.model.body(|_| chart::fire(self.model))), Steps::fire);
         let (event, catch_up) = (self.model.event_type(), self.catch_up(|result| quote!(#result?;)));
         let event = quote!(event: #event,);
         let fire = self.method(&quote!(fire), &event, &quote!(#catch_up #body));
@@ -83,7 +100,7 @@ impl<'a> Methods<'a> {
     }
 
     fn start(&mut self) -> TokenStream {
-        let arrive = self.body(Steps::start);
+        let arrive = self.body(Steps::start, chart::start);
         let arrive = self.method(&quote!(__start), &quote!(), &arrive);
         let Self { model, function, has_actions, .. } = self;
         let (context, error, initial) =
@@ -116,7 +133,8 @@ impl<'a> Methods<'a> {
     }
 
     fn resume(&mut self) -> TokenStream {
-        let (body, catch_up) = (self.body(Steps::resume), self.catch_up(|result| quote!(return #result;)));
+        let (body, catch_up) =
+            (self.body(Steps::resume, chart::resume), self.catch_up(|result| quote!(return #result;)));
         let resume = self.method(&quote!(resume), &quote!(), &quote!(#catch_up #body));
         quote! {
             /// Tries the current state's triggerless rows again, after a chain stopped there. In a state that has none,
@@ -130,18 +148,19 @@ impl<'a> Methods<'a> {
     }
 
     fn elapse(&mut self) -> TokenStream {
-        let time_out = self.body(Steps::time_out);
+        let time_out = self.body(Steps::time_out, chart::time_out);
         let time_out = self.method(&quote!(__time_out), &quote!(__slot: usize,), &time_out);
         let model = self.model;
         let (io, wait, current, limit) = (model.io(), model.wait(), model.current(), step_limit::of(model.table));
         let catch_up = self.catch_up(|result| quote!(__time.note(#result);));
+        let timers = if model.chart.is_some() { quote!(self.position.timers) } else { quote!(self.timers) };
         let body = quote! {
             let mut __time = __machine::Elapsing::new(time, #limit);
             #catch_up
-            while let __machine::Some(__slot) = __time.advance(#current, &mut self.timers) {
+            while let __machine::Some(__slot) = __time.advance(#current, &mut #timers) {
                 __time.note(self.__time_out(__slot, #io) #wait);
             }
-            __time.finish(#current, &mut self.timers)
+            __time.finish(#current, &mut #timers)
         };
         let elapse = self.method(&quote!(elapse), &quote!(time: ::core::time::Duration,), &body);
         quote! {

@@ -3,8 +3,10 @@
 
 use std::time::Duration;
 
-use machine_graph::graph::{self, Graph, StateId};
+use machine_graph::graph::{self, Graph, InTest, Nature, StateId};
 use machine_graph::table::{self, Backoff, Child, Deadline, Index, Rate, RuleKind, Table, Value};
+
+use crate::waiting::Waiting;
 
 /// The constructors of `machine_runtime::graph::build`, which this crate cannot call: the runtime depends on it.
 #[allow(missing_docs, reason = "the types of `machine_runtime::graph` document each part")]
@@ -18,14 +20,17 @@ pub trait Builder {
     type Call;
     type Failure;
     type Route;
+    type InTest;
 
     fn graph(parts: GraphParts<Self>) -> Self::Graph;
-    fn state(parts: StateParts) -> Self::State;
-    fn event(name: &str, payload: &str) -> Self::Event;
+    fn state(parts: StateParts<Self>) -> Self::State;
+    fn event(name: &str, payload: &str, refused_in: Option<&str>) -> Self::Event;
     fn action(parts: ActionParts) -> Self::Action;
     fn timer(state: &str, text: &str, follows_context: bool, code: usize) -> Self::Timer;
     fn row(parts: RowParts<Self>) -> Self::Row;
     fn call(action: &str, arguments: &str, code: usize) -> Self::Call;
+    fn cancel(child: &str) -> Self::Call;
+    fn in_test(parts: InTestParts<Self>) -> Self::InTest;
     fn failure(target: &str, auto_event: Option<&str>, routes: Vec<Self::Route>) -> Self::Failure;
     fn route(completed: usize, within: Option<&str>, calls: Vec<Self::Call>) -> Self::Route;
 }
@@ -52,7 +57,7 @@ pub struct GraphParts<'a, B: Builder + ?Sized> {
 
 /// The fields of a `State`.
 #[allow(missing_docs)]
-pub struct StateParts<'a> {
+pub struct StateParts<'a, B: Builder + ?Sized> {
     pub name: &'a str,
     pub label: Option<&'a str>,
     pub parent: Option<&'a str>,
@@ -60,6 +65,39 @@ pub struct StateParts<'a> {
     pub external: bool,
     pub timeout: Option<Value<Duration>>,
     pub defer: Vec<&'a str>,
+    pub nesting: Option<NestingParts<'a, B>>,
+}
+
+/// The fields that a `State` has only in a version with regions or history.
+#[allow(missing_docs)]
+pub struct NestingParts<'a, B: Builder + ?Sized> {
+    pub initial: Option<&'a str>,
+    pub regions: Vec<&'a str>,
+    pub completes: bool,
+    pub writes: Vec<&'a str>,
+    pub code: usize,
+    pub entry: Vec<B::Call>,
+    pub exit: Vec<B::Call>,
+}
+
+/// The runtime's `InTest`.
+#[allow(missing_docs)]
+pub enum InTestParts<'a, B: Builder + ?Sized> {
+    In(&'a str),
+    Not(B::InTest),
+    All(Vec<B::InTest>),
+    Any(Vec<B::InTest>),
+}
+
+/// The texts of the three triggers that `child` has.
+#[must_use]
+pub fn child_triggers(child: &Child) -> [String; 3] {
+    ["ended", "parked", "all_ended"].map(|word| format!("{word}({})", child.name))
+}
+
+/// What `swap_writes` knows the region of this version by.
+pub(crate) fn region_code(table: &Table, graph: &Graph, region: StateId) -> usize {
+    (graph.version - table.versions.start()) as usize * table.symbols + region
 }
 
 /// The fields of an `Action`.
@@ -85,6 +123,10 @@ pub struct RowParts<'a, B: Builder + ?Sized> {
     pub source: &'a str,
     pub trigger: Trigger<'a>,
     pub target: Option<&'a str>,
+    pub history: Option<(&'a str, bool)>,
+    pub interrupts: bool,
+    pub in_test: Option<B::InTest>,
+    pub own_calls: (usize, usize),
     pub within: Option<&'a str>,
     pub guard: Vec<&'a str>,
     pub otherwise: bool,
@@ -113,6 +155,10 @@ pub enum Trigger<'a> {
     Event(&'a str),
     Timer(usize),
     Arrival,
+    Done,
+    Ended(usize),
+    Parked(usize),
+    AllEnded(usize),
 }
 
 /// The `GRAPH` of a table with these `versions`, oldest first. `None` if there are none.
@@ -131,7 +177,12 @@ struct Version<'a> {
 impl Version<'_> {
     fn graph<B: Builder>(&self, older: Vec<B::Graph>) -> B::Graph {
         let Self { table, graph } = self;
-        let event = |event: &graph::Event| B::event(&event.name.text, event.payload().map_or("", |it| &it.text));
+        let waiting = (table.kind == table::Kind::Durable).then(|| Waiting::new(graph));
+        let event = |(id, event): (usize, &graph::Event)| {
+            let refused_in = waiting.as_ref().filter(|_| event.payload().is_none()).and_then(|it| it.refuses(id));
+            let payload = event.payload().map_or("", |payload| &payload.text);
+            B::event(&event.name.text, payload, refused_in.map(|state| self.state_name(state)))
+        };
         let rows = graph.groups.iter().flat_map(|group| graph.rows_of(group).iter().map(move |row| (group, row)));
         B::graph(GraphParts {
             name: &table.stored_name,
@@ -144,8 +195,8 @@ impl Version<'_> {
             older,
             initial: self.state_name(graph.initial),
             start: calls::<B>(&graph.start),
-            states: graph.states.iter().map(|state| B::state(self.state(state))).collect(),
-            events: graph.events.iter().map(event).collect(),
+            states: (0..graph.states.len()).map(|state| B::state(self.state(state))).collect(),
+            events: graph.events.iter().enumerate().map(event).collect(),
             actions: graph.actions.iter().map(|action| B::action(self.action(action))).collect(),
             timers: graph.timers.iter().map(|timer| self.timer::<B>(timer)).collect(),
             rows: rows.map(|(group, row)| self.row::<B>(group, row)).collect(),
@@ -164,7 +215,13 @@ impl Version<'_> {
         &self.graph.events[event].name.text
     }
 
-    fn state<'a>(&'a self, state: &'a graph::State) -> StateParts<'a> {
+    /// Whether the stepper lists the exits and entries of some rows.
+    fn is_composed(&self) -> bool {
+        self.graph.has_regions() || self.graph.has_history()
+    }
+
+    fn state<B: Builder>(&self, id: StateId) -> StateParts<'_, B> {
+        let state = &self.graph.states[id];
         let declaration = state.declaration.as_deref();
         StateParts {
             name: &state.name.text,
@@ -174,6 +231,15 @@ impl Version<'_> {
             external: state.external,
             timeout: declaration.and_then(|state| Some(state.timeout.as_ref()?.value)),
             defer: declaration.map_or(Vec::new(), |state| state.defer.iter().map(|event| &*event.text).collect()),
+            nesting: declaration.filter(|_| self.is_composed()).map(|declaration| NestingParts {
+                initial: state.initial.map(|child| self.state_name(child)),
+                regions: state.regions.iter().map(|&region| self.state_name(region)).collect(),
+                completes: state.completes,
+                writes: declaration.region.iter().flat_map(|it| &it.writes).map(|field| &*field.text).collect(),
+                code: region_code(self.table, self.graph, id),
+                entry: calls::<B>(&state.entry),
+                exit: calls::<B>(&state.exit),
+            }),
         }
     }
 
@@ -187,7 +253,7 @@ impl Version<'_> {
             retries: declaration.and_then(|action| Some(action.retries.as_ref()?.value)),
             backoff: declaration.and_then(|action| Some(action.backoff.as_ref()?.value)),
             inline: action.body().is_some(),
-            transactional: action.is_transactional,
+            transactional: action.nature == Nature::Transactional,
             concurrency: declaration.and_then(|action| Some(action.concurrency.as_ref()?.value)),
             rate: declaration.and_then(|action| Some(action.rate.as_ref()?.value)),
             spawns: declaration.iter().flat_map(|action| &action.spawns).map(|child| &*child.text).collect(),
@@ -210,9 +276,16 @@ impl Version<'_> {
                 graph::Trigger::Arrival => Trigger::Arrival,
                 graph::Trigger::Event(event) => Trigger::Event(self.event_name(event)),
                 graph::Trigger::Timer(timer) => Trigger::Timer(timer),
-                _ => unreachable!("no table has regions or children"),
+                graph::Trigger::Done => Trigger::Done,
+                graph::Trigger::Ended(child) => Trigger::Ended(child),
+                graph::Trigger::Parked(child) => Trigger::Parked(child),
+                graph::Trigger::AllEnded(child) => Trigger::AllEnded(child),
             },
             target: row.target.map(|target| self.state_name(target)),
+            history: row.history.map(|history| (self.state_name(history.state), history.is_deep)),
+            interrupts: row.interrupts,
+            in_test: row.in_guard.as_ref().map(|guard| self.in_test::<B>(&guard.test)),
+            own_calls: if self.is_composed() { (row.own_calls.start, row.own_calls.end) } else { (0, 0) },
             within: row.within.map(|parent| self.state_name(parent)),
             guard: written.conditions().iter().map(|condition| &*condition.text).collect(),
             otherwise: written.is_else(),
@@ -223,6 +296,16 @@ impl Version<'_> {
             on_reject: group.on_reject.as_ref().map(|failure| self.failure::<B>(failure)),
             on_error: row.on_error.as_ref().map(|failure| self.failure::<B>(failure)),
             on_timeout: on_timeout.map(|failure| self.failure::<B>(failure)),
+        })
+    }
+
+    fn in_test<B: Builder>(&self, test: &InTest) -> B::InTest {
+        let all = |tests: &[InTest]| tests.iter().map(|test| self.in_test::<B>(test)).collect();
+        B::in_test(match test {
+            InTest::In(state) => InTestParts::In(self.state_name(*state)),
+            InTest::Not(test) => InTestParts::Not(self.in_test::<B>(test)),
+            InTest::All(tests) => InTestParts::All(all(tests)),
+            InTest::Any(tests) => InTestParts::Any(all(tests)),
         })
     }
 
@@ -237,6 +320,9 @@ impl Version<'_> {
 }
 
 fn calls<B: Builder>(calls: &[graph::Call]) -> Vec<B::Call> {
-    let written = calls.iter().map(|call| &call.written);
-    written.map(|call| B::call(&call.name.text, &call.arguments_text(), call.index)).collect()
+    let call = |call: &graph::Call| match &call.written.child {
+        Some(child) => B::cancel(&child.text),
+        None => B::call(&call.written.name.text, &call.written.arguments_text(), call.written.index),
+    };
+    calls.iter().map(call).collect()
 }

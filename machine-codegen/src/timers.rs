@@ -37,7 +37,7 @@ fn running(graph: &Graph, leaf: StateId) -> Vec<Option<TimerId>> {
 }
 
 /// What a slot holds when `timer` starts.
-fn started(graph: &Graph, timer: Option<TimerId>, ctx: &TokenStream) -> TokenStream {
+pub fn started(graph: &Graph, timer: Option<TimerId>, ctx: &TokenStream) -> TokenStream {
     let Some(timer) = timer.map(|timer| &graph.timers[timer]) else { return quote!(__machine::None) };
     match timer.delay {
         Some(delay) => {

@@ -1,14 +1,14 @@
 //! A plain or async machine as a value: the struct, and the methods that run no action.
 
 use machine_graph::Graph;
-use machine_graph::graph::Trigger;
+use machine_graph::graph::{Border, StateId, Trigger, entered_by};
 use machine_graph::table::GenericKind;
 use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::generics::angled;
 use crate::model::{Model, number};
-use crate::{actions, moves, running, saved, timers};
+use crate::{actions, chart, moves, running, saved, timers};
 
 /// A field that only some machines have.
 pub struct Field {
@@ -56,33 +56,52 @@ pub fn definition(model: &Model) -> TokenStream {
     let marker = (!parameters.is_empty()).then(|| quote!(marker: ::core::marker::PhantomData<fn() -> (#(#marks,)*)>));
     let place = model.place_type();
     // The data is `None` only while a row builds the new from the old.
-    let place = if model.has_data { quote!(data: ::core::option::Option<#place>) } else { quote!(state: #place) };
-    let progress = progress(model).into_iter().map(|Field { name, ty, .. }| quote!(#name: #ty,));
+    let place = match &model.chart {
+        Some(chart) => chart.fields(model),
+        None if model.has_data => quote!(data: ::core::option::Option<#place>),
+        None => quote!(state: #place),
+    };
+    let progress =
+        progress(model).into_iter().filter(|_| model.chart.is_none()).map(|Field { name, ty, .. }| quote!(#name: #ty,));
     quote!(#visibility struct #name #parameters #bounds { #place, ctx: #context, #(#progress)* #marker })
 }
 
 /// The argument of `restore` for a machine in its initial state.
 pub fn initial(model: &Model, graph: &Graph) -> TokenStream {
-    if model.has_data {
+    if model.chart.is_some() {
+        chart::initial(model, graph)
+    } else if model.has_data {
         moves::construct(model, &graph.states[graph.initial], &model.table.initial_values, &TokenStream::new())
     } else {
         model.variant(graph, graph.initial)
     }
 }
 
+/// Whether anything runs or fires on the first arrival.
+fn must_start(graph: &Graph) -> bool {
+    let entered = entered_by(graph, Border { within: None, only: None }, graph.initial);
+    let is_done = |&region: &StateId| {
+        entered.iter().any(|&state| graph.region_of(state) == Some(region) && graph.states[state].completes)
+    };
+    let is_busy = |&state: &StateId| {
+        !graph.states[state].entry.is_empty()
+            || graph.group(state, Trigger::Arrival).is_some()
+            || graph.group(state, Trigger::Done).is_some() && graph.states[state].regions.iter().all(is_done)
+    };
+    !graph.start.is_empty() || entered.iter().any(is_busy)
+}
+
 pub fn implementation(model: &Model) -> TokenStream {
     let Model { table, context, .. } = model;
     let (header, bounds) = (model.impl_machine(), &model.scopes.machine.bounds);
-    let must_start = model
-        .graphs
-        .last()
-        .is_some_and(|graph| !graph.start.is_empty() || graph.group(graph.initial, Trigger::Arrival).is_some());
+    let must_start = model.graphs.last().is_some_and(must_start);
     // A mistake may hide which of the two the table has.
     let (has_new, has_start) = (!must_start || table.incomplete, must_start || table.incomplete);
     let delays = timers::delay_functions(model);
     let new = has_new.then(|| {
         let initial = model.body(|graph| initial(model, graph));
-        let constness = (delays.is_empty() && table.initial_values.is_empty()).then(|| quote!(const));
+        let constness =
+            (delays.is_empty() && table.initial_values.is_empty() && model.chart.is_none()).then(|| quote!(const));
         quote! {
             /// A machine in its initial state.
             #[must_use]
@@ -91,23 +110,27 @@ pub fn implementation(model: &Model) -> TokenStream {
             }
         }
     });
-    let (restore, state) = (restore(model, delays.is_empty()), state(model));
+    let (place, timers) = match &model.chart {
+        Some(chart) => (chart.place_methods(model), quote!(self.position.timers)),
+        None => {
+            let (restore, state, saved) = (restore(model, delays.is_empty()), state(model), saved::methods(model));
+            (quote!(#restore #state #saved), quote!(self.timers))
+        }
+    };
     let next_timeout = (model.timer_slots > 0).then(|| {
         quote! {
             /// How long it is until a timer falls due, if one is running.
             #[must_use]
             pub fn next_timeout(&self) -> ::core::option::Option<::core::time::Duration> {
-                __machine::next_timeout(&self.timers)
+                __machine::next_timeout(&#timers)
             }
         }
     });
-    let (saved, inline, running) =
-        (saved::methods(model), actions::inline_functions(model), running::methods(model, has_start));
+    let (inline, running) = (actions::inline_functions(model), running::methods(model, has_start));
     quote! {
         #header #bounds {
             #new
-            #restore
-            #state
+            #place
 
             /// The context.
             #[must_use]
@@ -127,7 +150,6 @@ pub fn implementation(model: &Model) -> TokenStream {
             }
 
             #next_timeout
-            #saved
             #inline
             #(#delays)*
         }

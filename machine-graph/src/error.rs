@@ -39,6 +39,16 @@ pub enum Tag {
     Unused,
     /// A path that breaks a rule.
     Rule,
+    /// A row from one region into its sibling.
+    CrossRegion,
+    /// A field that two regions write.
+    SharedField,
+    /// A `done` that can never fire.
+    NeverDone,
+    /// Regions that come to a standstill.
+    Deadlock,
+    /// A parent that can finish while a child is live.
+    Orphan,
 }
 
 impl fmt::Display for Tag {
@@ -59,6 +69,11 @@ impl fmt::Display for Tag {
             Self::UnknownName => "unknown-name",
             Self::Unused => "unused",
             Self::Rule => "rule",
+            Self::CrossRegion => "cross-region",
+            Self::SharedField => "shared-field",
+            Self::NeverDone => "never-done",
+            Self::Deadlock => "deadlock",
+            Self::Orphan => "orphan",
         })
     }
 }

@@ -62,7 +62,9 @@ impl Printer {
                 TokenTree::Ident(ident) => {
                     let word = ident.to_string();
                     let is_lifetime = printer.text.ends_with('\'') && printer.last == Last::Tight;
-                    let next = if is_lifetime || KEYWORDS.contains(&&*word) { Last::Loose } else { Last::Operand };
+                    let asks_for_state = word == "in" && printer.last != Last::Operand;
+                    let is_loose = is_lifetime || KEYWORDS.contains(&&*word) && !asks_for_state;
+                    let next = if is_loose { Last::Loose } else { Last::Operand };
                     printer.spaced(&word, next);
                 }
                 TokenTree::Literal(literal) => printer.spaced(&literal.to_string(), Last::Operand),

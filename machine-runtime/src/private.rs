@@ -7,6 +7,7 @@ pub use machine_macros::expand_without_engine as expand;
 pub use machine_macros::rustdoc;
 
 pub use crate::graph::build;
+pub use crate::plain::chart;
 pub use crate::plain::support::*;
 pub use crate::proof::{constants, disjoint, total, variants};
 #[cfg(feature = "engine")]
@@ -16,5 +17,6 @@ pub use {
     crate::engine::guest,
     crate::engine::program::{ActionFn, ActionFuture},
     crate::format::json::{arguments, parameters},
+    crate::graph::cancel::unheeded_cancel,
     serde, serde_json,
 };

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use machine_runtime::definition::Definition;
 use machine_runtime::graph::{Action, Backoff};
 use machine_runtime::{Machine, Notice, Replies, Spawns, state_machine};
 use serde::{Deserialize, Serialize};
@@ -38,7 +39,10 @@ state_machine! {
 
     transitions {
         Cart + Add(cents) => _ { action: add(cents) }
-        Cart + Pay => Paid { action: [post, split] }
+        Cart + Pay => Shipping { action: [post, split] }
+        Shipping + ended(Parcel, parcel) => _ { guard: parcel.ctx > 10, action: add(parcel.ctx.cast_signed()) }
+        Shipping + parked(Parcel) => _ { action: cancel(Parcel) }
+        Shipping + all_ended(Parcel) => Paid,
     }
 
     children { Parcel { cancel: Stop } }
@@ -103,4 +107,80 @@ fn the_reply_and_the_children_are_typed() {
     let notice = notice.downcast_ref::<Notice<Parcel>>().unwrap();
     assert_eq!((&*notice.id, notice.state, notice.ctx), ("p", ParcelState::Stopped, 12));
     assert!(Order::notice(position, "p", "Lost", b"12").is_err());
+}
+
+#[test]
+fn guards_and_arguments_read_a_childs_notice() {
+    let row = |text: &str| Order::GRAPH.rows.iter().find(|row| Order::GRAPH.trigger_text(row.trigger) == text).unwrap();
+    let (ended, notice) = (row("ended(Parcel)"), |cents: &[u8]| Order::notice(0, "p", "Stopped", cents).unwrap());
+    assert_eq!(Order::notice_guard(ended.code, &*notice(b"11"), &Basket::default()), None);
+    assert_eq!(Order::notice_guard(ended.code, &*notice(b"10"), &Basket::default()), Some("parcel.ctx > 10"));
+    assert_eq!(Order::notice_arguments(ended.calls[0].code, &*notice(b"11")).unwrap(), "[11]");
+    assert_eq!(row("parked(Parcel)").calls[0].child, Some("Parcel"));
+    assert_eq!(row("all_ended(Parcel)").target, Some("Paid"));
+}
+
+state_machine! {
+    durable machine Check { context: Basket, initial: Checking, terminal: [Checked], versions: 1..=2 }
+
+    states {
+        Checking {
+            versions: 2,
+            regions {
+                Payment { initial: Charging, terminal: [Charged], writes: [cents], states { Charging, Charged } }
+                Fraud {
+                    initial: Scoring,
+                    terminal: [Scoring],
+                    writes: [tags],
+                    states { Scoring { regions { Inner { initial: Asking, writes: [tags, intent], states { Asking } } } } }
+                }
+            }
+        }
+    }
+
+    transitions {
+        Checking + Pay => Checked { versions: 1 }
+        Charging + Pay => Charged { guard: in(Asking), versions: 2 }
+        Checking + Abort => Checked { interrupts: true, versions: 2 }
+        Checking + done => Checked { versions: 2 }
+    }
+}
+
+#[test]
+fn a_region_swaps_the_fields_that_it_and_its_regions_write() {
+    let swapped = |region: &str| {
+        let mut written = Basket { cents: 1, customer: 2, tags: vec!["t".into()], intent: Some("i".into()) };
+        let (mut merged, code) =
+            (Basket::default(), Check::GRAPH.states.iter().find(|it| it.name == region).unwrap().code);
+        Check::swap_writes(code, &mut written, &mut merged);
+        merged
+    };
+    assert_eq!(swapped("Payment"), Basket { cents: 1, ..Basket::default() });
+    assert_eq!(swapped("Fraud"), Basket { tags: vec!["t".into()], intent: Some("i".into()), ..Basket::default() });
+}
+
+#[test]
+fn a_durable_machine_with_regions_answers_for_its_active_states() {
+    let next = |active| Check::next(&CheckSaved::of(active), &CheckEvent::Pay, &Basket::default());
+    assert_eq!(next(&[CheckState::Charging, CheckState::Asking]), Ok(CheckState::Charged));
+    assert_eq!(next(&[CheckState::Charged]).unwrap_err().state(), "Checking");
+}
+
+#[test]
+fn only_a_version_with_something_new_has_a_definition_in_the_second_format() {
+    let [old, new] = [&Check::GRAPH.older[0], Check::GRAPH].map(Definition::of);
+    let stored = [&old, &new, &Definition::of(Order::GRAPH)].map(|it| serde_json::to_value(it).unwrap());
+    assert_eq!(stored.each_ref().map(|json| json["format"].as_u64().unwrap()), [1, 2, 2]);
+    assert_eq!(serde_json::from_value::<Definition>(stored[1].clone()).unwrap(), new);
+    let changes = old.difference(&new).structure;
+    for line in [
+        "+ state Checking { regions: [Payment, Fraud] }",
+        "+ state Payment { in: Checking, initial: Charging, writes: [cents] }",
+        "+ state Charged { in: Payment, terminal in its region }",
+        "+ Checking + Abort => Checked { interrupts }",
+        "+ Checking + done => Checked",
+        "+ Charging + Pay => Charged { guard: [in(Asking)] }",
+    ] {
+        assert!(changes.iter().any(|change| change == line), "{line} is not in {changes:#?}");
+    }
 }

@@ -1,10 +1,10 @@
 //! Makes in memory the `GRAPH` that the macro would generate, so that definitions, differences and paths are the
 //! engine's own. That type holds only `'static` data, which is leaked.
 
-use machine_codegen::static_graph::{self, ActionParts, Builder, GraphParts, RowParts, StateParts};
+use machine_codegen::static_graph::{self, ActionParts, Builder, GraphParts, InTestParts, RowParts, StateParts};
 use machine_graph::Table;
 use machine_graph::table::{Backoff, RuleKind};
-use machine_runtime::graph::{self, Kind, Rule, Trigger, build};
+use machine_runtime::graph::{self, InTest, Kind, Rule, Trigger, build};
 
 /// The `GRAPH` of a table with these `versions`, oldest first.
 pub fn graph(table: &Table, versions: &[machine_graph::Graph]) -> Option<&'static graph::Graph> {
@@ -36,6 +36,7 @@ impl Builder for Leaked {
     type Call = graph::Call;
     type Failure = &'static graph::Failure;
     type Route = graph::Route;
+    type InTest = InTest;
 
     fn graph(parts: GraphParts<Self>) -> graph::Graph {
         let kind = match parts.kind {
@@ -62,7 +63,9 @@ impl Builder for Leaked {
             .iter()
             .map(|index| build::index(text(&index.name.text), index.unique, text(&index.value.text)));
         let children = parts.children.iter().map(|child| {
-            build::child(text(&child.name.text), child.cancel.as_ref().map(|event| text(&event.text)), child.detach)
+            let cancel = child.cancel.as_ref().map(|event| text(&event.text));
+            let triggers = static_graph::child_triggers(child).map(|trigger| text(&trigger));
+            build::child(text(&child.name.text), cancel, child.detach, triggers)
         });
         build::in_application(
             parts.reply.map(text),
@@ -72,13 +75,22 @@ impl Builder for Leaked {
         )
     }
 
-    fn state(StateParts { name, label, parent, terminal, external, timeout, defer }: StateParts) -> graph::State {
+    fn state(parts: StateParts<Self>) -> graph::State {
+        let StateParts { name, label, parent, terminal, external, timeout, defer, nesting } = parts;
         let timeout = timeout.map(|timeout| timeout.or_stand_in());
-        build::state(text(name), label.map(text), parent.map(text), terminal, external, timeout, texts(defer))
+        let state =
+            build::state(text(name), label.map(text), parent.map(text), terminal, external, timeout, texts(defer));
+        let Some(nesting) = nesting else { return state };
+        build::nested_state(
+            (nesting.initial.map(text), texts(nesting.regions), nesting.completes),
+            (texts(nesting.writes), narrow(nesting.code)),
+            [nesting.entry.leak(), nesting.exit.leak()],
+            state,
+        )
     }
 
-    fn event(name: &str, payload: &str) -> graph::Event {
-        build::event(text(name), text(payload))
+    fn event(name: &str, payload: &str, refused_in: Option<&str>) -> graph::Event {
+        build::event(text(name), text(payload), refused_in.map(text))
     }
 
     fn action(parts: ActionParts) -> graph::Action {
@@ -108,15 +120,34 @@ impl Builder for Leaked {
             static_graph::Trigger::Event(event) => Trigger::Event(text(event)),
             static_graph::Trigger::Timer(timer) => Trigger::Timer(timer),
             static_graph::Trigger::Arrival => Trigger::Arrival,
+            static_graph::Trigger::Done => Trigger::Done,
+            static_graph::Trigger::Ended(child) => Trigger::Ended(child),
+            static_graph::Trigger::Parked(child) => Trigger::Parked(child),
+            static_graph::Trigger::AllEnded(child) => Trigger::AllEnded(child),
         };
-        build::row(
+        let row = build::row(
             parts.id.map(text),
             (text(parts.source), trigger, parts.target.map(text), parts.within.map(text)),
             (texts(parts.guard), parts.otherwise, parts.priority, narrow(parts.code)),
             parts.calls.leak(),
             parts.auto_event.map(text),
             [parts.on_reject, parts.on_error, parts.on_timeout],
-        )
+        );
+        let history = parts.history.map(|(state, deep)| build::history(text(state), deep));
+        build::special_row((history, parts.interrupts, parts.in_test), parts.own_calls, row)
+    }
+
+    fn in_test(parts: InTestParts<Self>) -> InTest {
+        match parts {
+            InTestParts::In(state) => InTest::In(text(state)),
+            InTestParts::Not(test) => InTest::Not(Box::leak(Box::new(test))),
+            InTestParts::All(tests) => InTest::All(tests.leak()),
+            InTestParts::Any(tests) => InTest::Any(tests.leak()),
+        }
+    }
+
+    fn cancel(child: &str) -> graph::Call {
+        build::cancel(text(child))
     }
 
     fn call(action: &str, arguments: &str, code: usize) -> graph::Call {

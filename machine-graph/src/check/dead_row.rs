@@ -3,7 +3,7 @@
 use super::findings::{Findings, Subject};
 use super::guards::Dead;
 use super::words::guard_location;
-use crate::graph::{Graph, Group};
+use crate::graph::{Graph, Group, possible_calls};
 use crate::table::{Name, Row, Setting, Source, Table};
 use crate::{Error, Location, Tag};
 
@@ -26,6 +26,8 @@ struct Life {
     rejects: bool,
     fails: bool,
     times_out: bool,
+    /// Its `priority` then also ranks it against the rows of other regions.
+    is_in_region: bool,
 }
 
 impl Liveness {
@@ -46,8 +48,10 @@ impl Liveness {
             let life = &mut self.0[row.written.index];
             life.rejects |= excused || group.on_reject.is_some();
             life.fails |= excused || row.on_error.is_some();
-            life.times_out |=
-                excused || row.on_timeout.is_some() && row.calls.iter().any(|call| graph.can_time_out(call));
+            life.times_out |= excused
+                || row.on_timeout.is_some()
+                    && possible_calls(graph, row).into_iter().any(|call| graph.can_time_out(call));
+            life.is_in_region |= graph.region_of(group.source).is_some();
         }
     }
 }
@@ -87,7 +91,7 @@ pub(super) fn check<'a>(table: &'a Table, liveness: &Liveness, findings: &mut Fi
             ),
             None => {}
         }
-        if let Some(priority) = row.priority.as_ref().filter(|_| row.is_else()) {
+        if let Some(priority) = row.priority.as_ref().filter(|_| row.is_else() && !life.is_in_region) {
             add(
                 "priority",
                 priority.location,

@@ -6,12 +6,15 @@ mod dead_end;
 mod dead_row;
 mod findings;
 mod guards;
+mod in_guards;
 mod moves;
 mod nondeterministic;
 mod not_total;
 mod rule;
 mod runs;
+mod shared_field;
 mod terminal_exit;
+mod together;
 mod trap;
 mod unknown_name;
 mod unreachable;
@@ -46,7 +49,7 @@ pub(crate) fn check(table: &Table, graphs: &[Graph], errors: &mut Errors) -> Vec
 
 fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assertion> {
     let mut liveness = Liveness::new(table);
-    let assertions = judge_groups(table, graphs, &mut liveness, findings);
+    let mut assertions = judge_groups(table, graphs, &mut liveness, findings);
     findings.version = None;
     let dead_edges = dead_row::check(table, &liveness, findings);
     // An event that is missing from `events` has been reported, and may stand for one that seems to lack a row.
@@ -60,6 +63,10 @@ fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assert
     let mut answers = KnownAnswers::new();
     for graph in graphs {
         findings.version = Some(graph.version);
+        if graph.has_regions() {
+            shared_field::check(graph, findings);
+            together::check(table, graph, &mut assertions, findings);
+        }
         let moves = Moves::new(table, graph, &dead_edges);
         let unreached = unreachable::Unreached::find(table, graphs, graph, &moves);
         let dead_ends = dead_end::check(table, graph, &moves, &unreached, &mut slips, findings);
@@ -75,8 +82,12 @@ fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assert
     let rules = unknown_name::known_rules(table, graphs, &slips, findings);
     for graph in graphs {
         findings.version = Some(graph.version);
-        rule::check(table, graph, &rules, findings);
+        if !graph.is_concurrent() {
+            rule::check(table, graph, &rules, findings);
+        }
     }
+    let mut seen = HashSet::new();
+    assertions.retain(|assertion| seen.insert((assertion.row.index, assertion.tokens.to_string())));
     assertions
 }
 
@@ -94,6 +105,9 @@ fn check_ways(
     let mut ends: Vec<_> = graph.states.iter().map(|state| state.terminal).collect();
     reported.iter().for_each(|&state| ends[state] = true);
     if must_finish && trap::check(graph, moves, &ends, findings) {
+        return;
+    }
+    if !graph.is_simple() {
         return;
     }
     let Some(runs) = Runs::find(table, graph, answers) else { return };
@@ -125,10 +139,13 @@ fn judge_groups(table: &Table, graphs: &[Graph], liveness: &mut Liveness, findin
                 continue;
             }
             let (tried, otherwise) = rows.split_at(rows.partition_point(|row| !row.written.is_else()));
-            let tried: Vec<&Rc<Row>> = tried.iter().map(|row| &row.written).collect();
+            // What `in(..)` can answer depends on the source and the version.
+            let place = tried.iter().any(|row| row.in_guard.is_some()).then_some((graph.version, group.source));
+            let spelled_out = in_guards::spelled_out(graph, &tried.iter().collect::<Vec<_>>());
+            let tried: Vec<&Rc<Row>> = spelled_out.iter().collect();
             let must_be_total = graph.must_be_total(group);
             let indices: Vec<_> = tried.iter().map(|row| row.index).collect();
-            let verdict = verdicts.entry((indices, must_be_total)).or_insert_with(|| {
+            let verdict = verdicts.entry((indices, must_be_total, place)).or_insert_with(|| {
                 let mut verdict = guards::judge(table, &tried, must_be_total);
                 assertions.append(&mut verdict.assertions);
                 verdict
@@ -145,7 +162,5 @@ fn judge_groups(table: &Table, graphs: &[Graph], liveness: &mut Liveness, findin
             otherwise.iter().for_each(|row| liveness.note(&row.written, None));
         }
     }
-    let mut seen = HashSet::new();
-    assertions.retain(|assertion| seen.insert((assertion.row.index, assertion.tokens.to_string())));
     assertions
 }

@@ -1,7 +1,7 @@
 //! Which leaf has an edge to which, as the table is written, and the walks over such edges.
 
 use super::dead_row::DeadEdge;
-use crate::graph::{Graph, Origin, StateId};
+use crate::graph::{Graph, Origin, StateId, possible_calls};
 use crate::table::{Name, Table, in_version};
 
 pub(super) struct Moves {
@@ -60,7 +60,7 @@ impl Moves {
                     add(failure.target);
                 }
                 if let Some(failure) = &row.on_timeout
-                    && row.calls.iter().any(|call| graph.can_time_out(call))
+                    && possible_calls(graph, row).into_iter().any(|call| graph.can_time_out(call))
                 {
                     add(failure.target);
                 }
@@ -69,7 +69,20 @@ impl Moves {
                 }
             }
         }
+        moves.join_regions(graph);
         moves
+    }
+
+    /// A state with regions leads to where they start, and what leaves it also leaves the states in them. Which of
+    /// those can be active together is for the stepper's search to say.
+    fn join_regions(&mut self, graph: &Graph) {
+        for (id, state) in graph.states.iter().enumerate().filter(|(_, state)| graph.has_regions() && state.is_leaf()) {
+            let starts: Vec<_> =
+                state.regions.iter().flat_map(|&region| self.leaf(graph, &graph.states[region].name)).collect();
+            let fork = graph.region_of(id).and_then(|region| graph.states[region].parent);
+            self.leaves_by_name[id] |= fork.is_some() || !starts.is_empty();
+            self.next[id].extend(starts.into_iter().chain(fork));
+        }
     }
 
     /// The leaf that a move to `name` ends in.

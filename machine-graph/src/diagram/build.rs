@@ -2,25 +2,36 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::outline::{Outcome, Row, Trigger};
-use super::{Caption, Diagram, Edge, EdgeKind, Node, NodeKind, Outline, merge};
+use super::outline::{self, Outcome, Row, Trigger};
+use super::{Caption, Diagram, Edge, EdgeKind, Node, NodeKind, Outline, Role, merge};
 
 impl Diagram {
     /// The diagram of an outline. Any outline has one, even if its names do not fit together.
     pub fn new(outline: &Outline) -> Self {
         let mut diagram = Self { name: outline.name.clone(), nodes: Vec::new(), edges: Vec::new() };
         let states = diagram.add_states(outline);
-        diagram.add_start(states[outline.initial.as_str()], None);
+        diagram.add_start(states[outline.initial.as_str()], None, None);
+        diagram.start_regions(outline, &states);
         for state in outline.states.iter().filter(|state| state.external) {
             // An external parent has passed this on to its initial child.
             let node = states[state.name.as_str()];
-            if diagram.nodes[node].kind != NodeKind::Parent {
-                diagram.add_start(node, Some("adopt"));
+            if diagram.nodes[node].kind != NodeKind::Parent || state.has_regions {
+                diagram.add_start(node, Some("adopt"), None);
             }
         }
         let automatic = automatic_events(outline);
-        let edges = outline.rows.iter().enumerate().flat_map(|(index, row)| edges_of(index, row, &states, &automatic));
-        merge::add_edges(&mut diagram, edges.collect());
+        let (mut edges, mut histories) = (Vec::new(), HashMap::new());
+        for (index, row) in outline.rows.iter().enumerate() {
+            let first = edges.len();
+            edges.extend(edges_of(index, row, &states, &automatic));
+            let taken = &mut edges[first];
+            if let Some((parent, is_deep)) = row.history.as_ref().and_then(|it| Some((*states.get(&*it.0)?, it.1))) {
+                taken.to = *histories.entry((parent, is_deep)).or_insert_with(|| diagram.add_history(parent, is_deep));
+            }
+            taken.captions[0].actions.iter_mut().for_each(|action| name_children(outline, action));
+            edges[first..].iter_mut().for_each(|edge| diagram.name_inner_end(edge));
+        }
+        merge::add_edges(&mut diagram, edges);
         diagram
     }
 
@@ -30,7 +41,7 @@ impl Diagram {
         let mut states = HashMap::new();
         for name in declared.chain([&outline.initial]).map(String::as_str).chain(in_rows) {
             states.entry(name).or_insert_with(|| {
-                self.nodes.push(Node { name: name.into(), label: name.into(), kind: NodeKind::State, parent: None });
+                self.nodes.push(Node { name: name.into(), ..Node::sign(NodeKind::State, name, None) });
                 self.nodes.len() - 1
             });
         }
@@ -42,25 +53,73 @@ impl Diagram {
             node.parent = parent;
             node.label = state.label.clone().filter(|label| !label.trim().is_empty()).unwrap_or(state.name.clone());
             node.kind = if state.terminal { NodeKind::Terminal } else { NodeKind::State };
+            node.role = match state {
+                outline::State { has_regions: true, .. } => Role::HasRegions,
+                outline::State { completes: true, .. } => Role::Completes,
+                _ => Role::None,
+            };
         }
         for index in 0..self.nodes.len() {
             if let Some(parent) = self.nodes[index].parent {
                 self.nodes[parent].kind = NodeKind::Parent;
+                if self.nodes[parent].role == Role::HasRegions {
+                    self.nodes[index].role = Role::Region;
+                }
             }
         }
         states
     }
 
-    fn add_start(&mut self, to: usize, title: Option<&str>) {
+    fn add_start(&mut self, to: usize, title: Option<&str>, region: Option<usize>) {
         let captions = title.map(|title| Caption { title: title.into(), ..Caption::default() }).into_iter().collect();
         self.edges.push(Edge { from: self.nodes.len(), to, kind: EdgeKind::Start, captions, rows: Vec::new() });
-        self.nodes.push(Node { name: String::new(), label: String::new(), kind: NodeKind::Start, parent: None });
+        self.nodes.push(Node::sign(NodeKind::Start, "", region));
+    }
+
+    /// Marks the leaf in which each region starts.
+    fn start_regions(&mut self, outline: &Outline, states: &HashMap<&str, usize>) {
+        let mut initial = vec![None; self.nodes.len()];
+        for state in &outline.states {
+            let (node, child) = (states[&*state.name], state.initial.as_deref().and_then(|name| states.get(name)));
+            initial[node] = child.copied().filter(|&child| self.nodes[child].parent == Some(node));
+        }
+        for region in 0..initial.len() {
+            let leaf = std::iter::successors(initial[region], |&node| initial[node]).last();
+            if let Some(leaf) = leaf.filter(|_| self.nodes[region].role == Role::Region) {
+                self.add_start(leaf, None, Some(region));
+            }
+        }
+    }
+
+    fn add_history(&mut self, parent: usize, is_deep: bool) -> usize {
+        let parent = Some(parent).filter(|&parent| self.nodes[parent].kind == NodeKind::Parent);
+        self.nodes.push(Node::sign(NodeKind::History, if is_deep { "H*" } else { "H" }, parent));
+        self.nodes.len() - 1
+    }
+
+    /// An edge between a state with regions and one inside it is drawn as a loop, which does not show its inner end.
+    fn name_inner_end(&self, edge: &mut Edge) {
+        let holds = |outer: usize, inner: usize| self.lineage(inner).skip(1).any(|node| node == outer);
+        let title = &mut edge.captions[0].title;
+        if holds(edge.from, edge.to) {
+            *title = format!("{title} → {}", self.nodes[edge.to].label).trim_start().to_owned();
+        } else if holds(edge.to, edge.from) {
+            *title = format!("in {}: {title}", self.nodes[edge.from].label).trim_end_matches([':', ' ']).to_owned();
+        }
+    }
+}
+
+/// Adds to the name of an action the machines that it spawns.
+fn name_children(outline: &Outline, action: &mut String) {
+    if let Some((_, children)) = outline.spawners.iter().find(|(spawner, _)| spawner == action) {
+        *action = format!("{action} (spawns {})", children.join(", "));
     }
 }
 
 /// The states in which no instance waits, because every way in fires the same event, each with that event.
 fn automatic_events(outline: &Outline) -> HashSet<(&str, &str)> {
     let roots = outline.states.iter().filter(|state| state.external).map(|state| &state.name).chain([&outline.initial]);
+    let roots = roots.chain(outline.states.iter().flat_map(|state| &state.initial));
     let mut fired: HashMap<&str, Option<&str>> = roots.map(|name| (name.as_str(), None)).collect();
     for row in &outline.rows {
         for (_, target, event) in row.ends().filter(|&(outcome, ..)| outcome != Outcome::Taken || row.target.is_some())
@@ -93,7 +152,7 @@ fn edges_of(index: usize, row: &Row, states: &HashMap<&str, usize>, automatic: &
 fn kind_of(row: &Row, automatic: &HashSet<(&str, &str)>) -> EdgeKind {
     match &row.trigger {
         Trigger::Event(event) if !automatic.contains(&(row.source.as_str(), event.as_str())) => EdgeKind::Event,
-        Trigger::Event(_) | Trigger::Arrival => EdgeKind::Automatic,
+        Trigger::Event(_) | Trigger::Condition(_) | Trigger::Arrival => EdgeKind::Automatic,
         Trigger::Timer(_) => EdgeKind::Timer,
     }
 }
@@ -107,7 +166,8 @@ fn caption_of(row: &Row) -> Caption {
         Some(priority) if !guard.is_empty() => format!("{priority}. {guard}"),
         _ => guard,
     };
-    Caption { title: row.trigger.text().to_owned(), guard, actions: row.actions.clone(), then: None }
+    let (title, actions) = (row.trigger.text().to_owned(), row.actions.clone());
+    Caption { title, guard, actions, then: None, interrupts: row.interrupts }
 }
 
 fn failure_caption(row: &Row, outcomes: &[Outcome]) -> Caption {

@@ -1,6 +1,6 @@
 //! The diagram in Graphviz's DOT.
 
-use super::{Diagram, EdgeKind, NodeKind, Visit, printable};
+use super::{Diagram, EdgeKind, NodeKind, Role, Visit, printable};
 
 impl Diagram {
     /// The diagram in Graphviz's language.
@@ -14,7 +14,7 @@ impl Diagram {
         for visit in self.nested() {
             let (depth, line) = match visit {
                 Visit::Node { node, depth } => (depth, self.dot_node(node)),
-                Visit::EndOfParent { depth } => (depth, "}".to_owned()),
+                Visit::EndOfParent { depth, .. } => (depth, "}".to_owned()),
             };
             lines.push("    ".repeat(depth) + &line);
         }
@@ -27,9 +27,13 @@ impl Diagram {
                 EdgeKind::Failure => ", style=dashed, color=\"#dc2626\"",
                 EdgeKind::Timeout => ", style=dashed, arrowhead=normalodot, color=\"#b45309\"",
             };
-            let leaves_parent = self.nodes[edge.from].kind == NodeKind::Parent && edge.from != edge.to;
-            let tail = if leaves_parent { format!(", ltail=cluster_{}", edge.from) } else { String::new() };
-            lines.push(format!("    s{} -> s{} [label=\"{}\"{style}{tail}]", edge.from, edge.to, label.join("\\n")));
+            let clip = |key: &str, end: usize, other: usize| {
+                let is_outside =
+                    self.nodes[end].kind == NodeKind::Parent && self.lineage(other).all(|node| node != end);
+                if is_outside { format!(", {key}=cluster_{end}") } else { String::new() }
+            };
+            let ends = clip("ltail", edge.from, edge.to) + &clip("lhead", edge.to, edge.from);
+            lines.push(format!("    s{} -> s{} [label=\"{}\"{style}{ends}]", edge.from, edge.to, label.join("\\n")));
         }
         lines.join("\n") + "\n}\n"
     }
@@ -38,12 +42,19 @@ impl Diagram {
         let label = escape(&self.nodes[node].label);
         match self.nodes[node].kind {
             NodeKind::Start => format!("s{node} [shape=point, width=0.15]"),
-            NodeKind::State => format!("s{node} [label=\"{label}\"]"),
-            NodeKind::Terminal => format!("s{node} [label=\"{label}\", peripheries=2]"),
+            NodeKind::State if self.nodes[node].role != Role::Completes => format!("s{node} [label=\"{label}\"]"),
+            NodeKind::State | NodeKind::Terminal => format!("s{node} [label=\"{label}\", peripheries=2]"),
+            NodeKind::History => format!("s{node} [label=\"{label}\", shape=circle, width=0.35, fixedsize=true]"),
             NodeKind::Any => format!("s{node} [label=\"{label}\", style=\"rounded,dashed\"]"),
             // An edge cannot start at a cluster, only at a node that is clipped to it.
             NodeKind::Parent => {
-                format!("subgraph cluster_{node} {{ label=\"{label}\"; s{node} [shape=point, style=invis]")
+                // A cluster hands its style down to those in it.
+                let style = match self.lineage(node).position(|outer| self.nodes[outer].role == Role::Region) {
+                    Some(0) => "style=\"rounded,dashed\"; ",
+                    Some(_) => "style=rounded; ",
+                    None => "",
+                };
+                format!("subgraph cluster_{node} {{ label=\"{label}\"; {style}s{node} [shape=point, style=invis]")
             }
         }
     }

@@ -15,24 +15,43 @@ impl Outline {
             parent: state.parent.map(name),
             terminal: state.terminal,
             external: state.external,
+            has_regions: !state.regions.is_empty(),
+            initial: state.initial.filter(|_| graph.has_regions() || graph.has_history()).map(name),
+            completes: state.completes,
         };
         let failure = |failure: &Option<graph::Failure>| {
             failure
                 .as_ref()
                 .map(|failure| Failure { target: name(failure.target), auto_event: failure.auto_event.map(event) })
         };
+        let call = |call: &graph::Call| match call.written.child {
+            Some(_) => call.written.to_string(),
+            None => call.written.name.to_string(),
+        };
+        let spawners = graph.actions.iter().filter(|action| !action.spawns.is_empty()).map(|action| {
+            let children = action.spawns.iter().map(|&child| table.children[child].name.to_string());
+            (action.name.to_string(), children.collect())
+        });
         let row = |group: &graph::Group, row: &graph::Row| Row {
             source: name(row.source),
-            trigger: match row.trigger {
-                graph::Trigger::Arrival => Trigger::Arrival,
-                graph::Trigger::Event(id) => Trigger::Event(event(id)),
-                _ => Trigger::Timer(crate::graph::trigger_text(graph, row.trigger).to_owned()),
+            trigger: {
+                let text = graph::trigger_text(graph, row.trigger).to_owned();
+                match row.trigger {
+                    graph::Trigger::Arrival => Trigger::Arrival,
+                    graph::Trigger::Event(_) | graph::Trigger::Ended(_) | graph::Trigger::Parked(_) => {
+                        Trigger::Event(text)
+                    }
+                    graph::Trigger::Timer(_) => Trigger::Timer(text),
+                    graph::Trigger::Done | graph::Trigger::AllEnded(_) => Trigger::Condition(text),
+                }
             },
             target: row.target.map(name),
+            history: row.history.map(|history| (name(history.state), history.is_deep)),
+            interrupts: row.interrupts,
             guard: row.written.conditions().iter().map(|condition| condition.text.clone()).collect(),
             otherwise: row.written.is_else(),
             priority: row.written.priority.as_ref().map(|priority| priority.value),
-            actions: row.calls.iter().map(|call| call.written.name.to_string()).collect(),
+            actions: row.calls.iter().map(call).collect(),
             auto_event: row.auto_event.map(event),
             on_reject: failure(&group.on_reject),
             on_error: failure(&row.on_error),
@@ -44,6 +63,7 @@ impl Outline {
             initial: name(graph.initial),
             states: graph.states.iter().map(state).collect(),
             rows: rows.collect(),
+            spawners: spawners.collect(),
         }
     }
 }

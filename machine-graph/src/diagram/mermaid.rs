@@ -1,6 +1,6 @@
 //! The diagram as a Mermaid `stateDiagram-v2`.
 
-use super::{Diagram, NodeKind, Visit, printable};
+use super::{Diagram, Node, NodeKind, Role, Visit, printable};
 
 impl Diagram {
     /// The diagram in Mermaid's language.
@@ -13,11 +13,17 @@ impl Diagram {
             match visit {
                 Visit::Node { node, .. } if self.nodes[node].kind == NodeKind::Start => {}
                 Visit::Node { node, depth } => {
+                    if self.nodes[node].role == Role::Region && lines.last().is_some_and(|line| line.ends_with('}')) {
+                        lines.push("    ".repeat(depth) + "--");
+                    }
                     let opening = if self.nodes[node].kind == NodeKind::Parent { " {" } else { "" };
                     let label = escape(&self.nodes[node].label, |c| !"[]".contains(c));
                     lines.push(format!("{}state \"{label}\" as s{node}{opening}", "    ".repeat(depth)));
                 }
-                Visit::EndOfParent { depth } => lines.push(format!("{}}}", "    ".repeat(depth))),
+                Visit::EndOfParent { node, depth } => {
+                    lines.extend(self.ends_of_region(node).map(|line| "    ".repeat(depth + 1) + &line));
+                    lines.push(format!("{}}}", "    ".repeat(depth)));
+                }
             }
         }
 
@@ -28,7 +34,8 @@ impl Diagram {
         };
         // Mermaid draws only one of a state's loops.
         let mut loops: Vec<Option<Vec<String>>> = vec![None; self.nodes.len()];
-        for edge in &self.edges {
+        let starts_region = |node: &Node| node.kind == NodeKind::Start && node.parent.is_some();
+        for edge in self.edges.iter().filter(|edge| !starts_region(&self.nodes[edge.from])) {
             if edge.from == edge.to {
                 loops[edge.from].get_or_insert_default().extend(edge.signed_lines());
             } else {
@@ -47,6 +54,20 @@ impl Diagram {
             lines.push(format!("    class {} any", stand_ins.join(",")));
         }
         lines.join("\n") + "\n"
+    }
+
+    /// The arrows that show where a region starts and is complete. `[*]` belongs to the block that it is written in.
+    fn ends_of_region(&self, region: usize) -> impl Iterator<Item = String> {
+        let is_region = self.nodes[region].role == Role::Region;
+        let starts = self.edges.iter().take_while(move |_| is_region).filter(move |edge| {
+            self.nodes[edge.from].kind == NodeKind::Start && self.nodes[edge.from].parent == Some(region)
+        });
+        let ends = (0..self.nodes.len()).take_while(move |_| is_region).filter(move |&node| {
+            self.nodes[node].role == Role::Completes
+                && self.nodes[node].kind == NodeKind::State
+                && self.lineage(node).find(|&outer| self.nodes[outer].role == Role::Region) == Some(region)
+        });
+        starts.map(|edge| format!("[*] --> s{}", edge.to)).chain(ends.map(|node| format!("s{node} --> [*]")))
     }
 }
 

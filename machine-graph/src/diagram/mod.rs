@@ -42,14 +42,36 @@ pub struct Node {
     pub label: String,
     /// What it stands for.
     pub kind: NodeKind,
+    /// The part that it plays among regions.
+    pub role: Role,
     /// The node that it lies in.
     pub parent: Option<usize>,
+}
+
+impl Node {
+    /// A node that is not a state.
+    fn sign(kind: NodeKind, label: &str, parent: Option<usize>) -> Self {
+        Self { name: String::new(), label: label.into(), kind, role: Role::None, parent }
+    }
+}
+
+/// What a node has to do with regions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Nothing.
+    None,
+    /// It is a parent whose children are regions.
+    HasRegions,
+    /// It is a region.
+    Region,
+    /// Its region is complete in it.
+    Completes,
 }
 
 /// What a node stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeKind {
-    /// Where instances come from.
+    /// Where instances come from, or where a region starts.
     Start,
     /// A state that instances pass through.
     State,
@@ -59,6 +81,8 @@ pub enum NodeKind {
     Parent,
     /// Nearly every state, as the source of rows that they all have.
     Any,
+    /// The past of the parent that it lies in.
+    History,
 }
 
 /// An arrow, for all the rows of one kind between two nodes.
@@ -104,6 +128,8 @@ pub struct Caption {
     pub actions: Vec<String>,
     /// The event fired on arrival, unless the edge that it fires is drawn as automatic.
     pub then: Option<String>,
+    /// Whether the row is taken even while the instance is busy.
+    pub interrupts: bool,
 }
 
 impl Diagram {
@@ -137,7 +163,7 @@ impl Diagram {
                 open.extend((self.nodes[node].kind == NodeKind::Parent).then_some(node));
             } else {
                 open.pop();
-                visits.extend((parent != whole).then_some(Visit::EndOfParent { depth: depth - 1 }));
+                visits.extend((parent != whole).then_some(Visit::EndOfParent { node: parent, depth: depth - 1 }));
             }
         }
         visits
@@ -146,7 +172,7 @@ impl Diagram {
 
 enum Visit {
     Node { node: usize, depth: usize },
-    EndOfParent { depth: usize },
+    EndOfParent { node: usize, depth: usize },
 }
 
 impl EdgeKind {
@@ -183,7 +209,8 @@ impl Caption {
     fn details(&self) -> impl Iterator<Item = String> {
         let guard = (!self.guard.is_empty()).then(|| format!("[{}]", self.guard));
         let actions = (!self.actions.is_empty()).then(|| format!("/ {}", self.actions.join(", ")));
-        [guard, actions, self.then.as_ref().map(|event| format!("then {event}"))].into_iter().flatten()
+        let interrupts = self.interrupts.then(|| "(interrupts)".to_owned());
+        [interrupts, guard, actions, self.then.as_ref().map(|event| format!("then {event}"))].into_iter().flatten()
     }
 }
 

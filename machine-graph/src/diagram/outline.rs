@@ -11,6 +11,8 @@ pub struct Outline {
     pub states: Vec<State>,
     /// The rows, each with one source.
     pub rows: Vec<Row>,
+    /// Each action that spawns children, with their machines.
+    pub spawners: Vec<(String, Vec<String>)>,
 }
 
 /// A state, or a parent of states.
@@ -26,6 +28,12 @@ pub struct State {
     pub terminal: bool,
     /// Whether instances are adopted here.
     pub external: bool,
+    /// Whether its children are regions.
+    pub has_regions: bool,
+    /// The child that a row to it enters. Only a region's is drawn.
+    pub initial: Option<String>,
+    /// Whether its region is complete here.
+    pub completes: bool,
 }
 
 /// One way out of one state.
@@ -37,6 +45,10 @@ pub struct Row {
     pub trigger: Trigger,
     /// The state that it enters, or `None` if it stays.
     pub target: Option<String>,
+    /// The parent whose history it enters in place of the target, and whether that is the deep one.
+    pub history: Option<(String, bool)>,
+    /// Whether it is taken even while the instance is busy.
+    pub interrupts: bool,
     /// The expressions that must all hold.
     pub guard: Vec<String>,
     /// Whether the guard is `else`.
@@ -58,10 +70,12 @@ pub struct Row {
 /// What fires a row.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Trigger {
-    /// The event of this name.
+    /// The event of this name, or a child's notice: `ended(Parcel)`.
     Event(String),
     /// A timer, as written: `after(15min)`.
     Timer(String),
+    /// What fires by itself on coming true: `done` or `all_ended(Parcel)`.
+    Condition(String),
     /// Arrival in the source.
     #[default]
     Arrival,
@@ -93,7 +107,7 @@ impl Trigger {
     /// The trigger as written; empty on arrival.
     pub fn text(&self) -> &str {
         match self {
-            Self::Event(text) | Self::Timer(text) => text,
+            Self::Event(text) | Self::Timer(text) | Self::Condition(text) => text,
             Self::Arrival => "",
         }
     }

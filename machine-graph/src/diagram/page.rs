@@ -63,8 +63,11 @@ fn cells(row: &Row, without_target: &str) -> [String; 6] {
         Trigger::AnyEvent => "<em>any other</em>".to_owned(),
         Trigger::Timer(timer) => code(&timer.text),
         Trigger::Arrival => "<em>arrival</em>".to_owned(),
+        Trigger::Done => code("done"),
+        Trigger::Child(trigger) => code(&trigger.text),
     };
-    let to = row.target.as_ref().map_or(without_target.to_owned(), |target| escape(&target.text));
+    let history = row.history.as_ref().map(|history| format!(".{}", history.value.word())).unwrap_or_default();
+    let to = row.target.as_ref().map_or(without_target.to_owned(), |target| escape(&target.text) + &history);
     let conditions = row.conditions().iter().map(|condition| code(&condition.text));
     let priority = row.priority.as_ref().map(|priority| format!("<em>priority {}</em>", priority.value));
     let guard = conditions.chain(row.is_else().then(|| code("else"))).chain(priority);
@@ -81,6 +84,7 @@ fn options(row: &Row) -> impl Iterator<Item = String> {
     });
     let options = [
         ("reenter", row.reenter.map(|_| String::new())),
+        ("interrupts", row.interrupts.map(|_| String::new())),
         ("then", name(&row.auto_event)),
         ("on failure", name(&row.fail_state)),
         ("on error", name(&row.error_state)),

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use machine_step::graph::Nature;
+
 use super::lower::Lowering;
 use super::{Action, ActionId, Call, Callee, Place, details};
 use crate::table::{self, Field, Kind, Name, Table, in_version};
@@ -81,10 +83,10 @@ impl Lowering<'_> {
         let rows = self.written.clone();
         let of_states = declarations.iter().flat_map(|state| state.entry.iter().chain(&state.exit));
         for call in rows.iter().flat_map(|row| &row.actions).chain(of_states) {
-            if built_in(&call.name).is_none() {
+            if built_in(&call.name).is_none() && call.child.is_none() {
                 self.add_action(&call.name);
             }
-            if !self.table.incomplete {
+            if !self.table.incomplete && call.child.is_none() {
                 self.check_arguments(call);
             }
         }
@@ -103,16 +105,16 @@ impl Lowering<'_> {
             has_timeout: entry.declaration.is_some_and(|action| action.timeout.is_some()),
             retries: entry.declaration.and_then(|action| Some(action.retries.as_ref()?.value.or_stand_in())),
             nature: match entry.declaration {
-                Some(action) if action.body.is_some() => machine_step::graph::Nature::Inline,
-                _ => machine_step::graph::Nature::Ordinary,
+                Some(action) if action.body.is_some() => Nature::Inline,
+                _ if entry.undoes_transaction => Nature::Transactional,
+                Some(action) if action.is_transactional() => Nature::Transactional,
+                _ => Nature::Ordinary,
             },
-            spawns: Vec::new(),
+            spawns: entry.declaration.iter().flat_map(|it| &it.spawns).filter_map(|it| self.table.child(it)).collect(),
             details: details::Action {
                 name: entry.declaration.map_or(name, |declaration| &declaration.name).clone(),
                 declaration: entry.declaration.cloned(),
                 parameters: entry.signature.map(|action| action.parameters.clone()).unwrap_or_default(),
-                is_transactional: entry.undoes_transaction
-                    || entry.declaration.is_some_and(|action| action.is_transactional()),
             },
         });
         if let Some(undo) = entry.declaration.and_then(|action| action.undo.as_ref()).filter(|_| !entry.is_undo) {
@@ -129,6 +131,11 @@ impl Lowering<'_> {
         if given == wanted {
             return;
         }
+        if let ("cancel", [only], None) = (&*name.text, &call.arguments[..], entry.signature)
+            && let Some(child) = table::meant_child(&only.text)
+        {
+            return self.errors.push(table::unknown_child(&self.table.children, child, only.location));
+        }
         let help = if from_stack {
             format!("write `{name}` alone: an undo gets the arguments that its action had")
         } else if built_in(name).is_some() {
@@ -144,7 +151,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn call(&self, written: &Rc<table::Call>, place: Place) -> Call {
-        let action = self.actions.0[written.name.symbol].id.map(Callee::Action);
+        let cancel = written.child.as_ref().and_then(|child| self.table.child(child)).map(Callee::Cancel);
+        let action = cancel.or(self.actions.0[written.name.symbol].id.map(Callee::Action));
         let callee =
             action.or_else(|| built_in(&written.name)).expect("every action that is called has been collected");
         Call { callee, details: details::Call { written: written.clone(), place } }

@@ -31,7 +31,7 @@ pub struct State {
 }
 
 impl State {
-    /// Whether an instance can be in this very state.
+    /// Whether it is a variant of the state enum, and has rows: a leaf, or a state with regions.
     #[must_use]
     pub fn is_leaf(&self) -> bool {
         self.declaration.as_ref().is_none_or(|declaration| !declaration.is_parent)
@@ -75,8 +75,6 @@ pub struct Action {
     pub declaration: Option<Rc<table::Action>>,
     /// Its parameters. An undo has those of its action.
     pub parameters: Vec<table::Field>,
-    /// Whether it is declared so, or undoes an action that is.
-    pub is_transactional: bool,
 }
 
 impl Action {

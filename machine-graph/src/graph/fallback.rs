@@ -29,7 +29,8 @@ impl<'a> Lowering<'a> {
         let candidates = self.candidates(leaf)?;
         let mut triggers: Vec<_> = candidates.iter().filter(|row| row.is_pass).filter_map(|row| row.trigger).collect();
         if candidates.iter().any(|row| row.trigger.is_none()) {
-            triggers.extend((0..self.graph.events.len()).map(Trigger::Event));
+            let taken_outside = self.events_named_beyond_region(leaf);
+            triggers.extend((0..self.graph.events.len()).filter(|&event| !taken_outside[event]).map(Trigger::Event));
         }
         sort::by_key(&mut triggers, |trigger| *trigger);
         triggers.dedup();
@@ -42,10 +43,27 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
+    /// For each event, whether a state around the leaf's region has a row for it, which a `_` must not hide.
+    fn events_named_beyond_region(&self, leaf: StateId) -> Vec<bool> {
+        let mut is_named = vec![false; self.graph.events.len()];
+        let Some(fork) = self.graph.region_of(leaf).and_then(|region| self.graph.states[region].parent) else {
+            return is_named;
+        };
+        for row in &self.written {
+            if let (Source::States(sources), table::Trigger::Event { name, .. }) = (&row.source, &row.trigger)
+                && sources.iter().any(|source| self.graph.contains(self.state(source), fork))
+            {
+                is_named[self.event_ids[name.symbol]] = true;
+            }
+        }
+        is_named
+    }
+
     fn candidates(&mut self, leaf: StateId) -> Result<Vec<Candidate<'a>>, TooLarge> {
         let is_terminal = self.graph.states[leaf].terminal;
         let states: Vec<_> =
-            self.graph.ancestry(leaf).take_while(|&state| self.graph.states[state].terminal == is_terminal).collect();
+            self.graph.in_lane(leaf).take_while(|&state| self.graph.states[state].terminal == is_terminal).collect();
+        let has_wildcards = !is_terminal && self.graph.region_of(leaf).is_none();
         let passes = self.table.passes.iter().filter(|pass| in_version(&pass.versions, self.graph.version));
         let rows = self.written.iter().map(|&row| (row, false)).chain(passes.map(|pass| (pass, true)));
         let (mut candidates, mut looked_at) = (Vec::new(), 0);
@@ -68,7 +86,7 @@ impl<'a> Lowering<'a> {
                         }
                     }
                 }
-                Source::Wildcard { except, .. } if !is_terminal && !self.is_left_out(leaf, except) => {
+                Source::Wildcard { except, .. } if has_wildcards && !self.is_left_out(leaf, except) => {
                     add(Origin::Wildcard, WILDCARD);
                 }
                 Source::Wildcard { .. } => {}

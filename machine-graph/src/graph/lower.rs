@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::actions::Actions;
+use super::{Child, Place, details, fallback, possible_calls, rule};
 use super::{Event, EventId, Failure, Graph, Group, Kind, Origin, Row, StateId, Timer, TimerId, Trigger};
-use super::{details, fallback, rule};
 use crate::sort;
-use crate::table::{self, Deadline, Name, Source, Table, in_version};
+use crate::table::{self, ChildNews, Deadline, Name, Source, Table, in_version};
 use crate::{Error, Errors, Tag, limits, print};
 
 /// The table is past [`limits::FLAT_SIZE`].
@@ -57,7 +57,11 @@ pub(crate) fn lower(table: &mut Table, errors: &mut Errors) -> Vec<Graph> {
     let mut uses =
         Uses { passes: table.passes.iter().map(is_unknown).collect(), reentries: vec![false; table.rows.len()] };
     for version in table.versions.clone() {
-        let graph = Graph { events: events.clone(), ..Graph::empty(version, kind(table)) };
+        let graph = Graph {
+            events: events.clone(),
+            children: table.children.iter().map(fate).collect(),
+            ..Graph::empty(version, kind(table))
+        };
         let mut lowering = Lowering {
             table,
             graph,
@@ -105,6 +109,14 @@ impl Uses {
     }
 }
 
+fn fate(child: &table::Child) -> Child {
+    match child {
+        table::Child { detach: true, .. } => Child::Detached,
+        table::Child { cancel: Some(_), .. } => Child::Cancelled,
+        _ => Child::Joined,
+    }
+}
+
 fn kind(table: &Table) -> Kind {
     match table.kind {
         table::Kind::Durable => Kind::Durable,
@@ -141,6 +153,9 @@ impl<'a> Lowering<'a> {
             return Ok(());
         }
         self.collect_actions();
+        if self.graph.has_regions() || self.written.iter().any(|row| row.history.is_some() || row.in_test.is_some()) {
+            self.list_entries_and_exits();
+        }
         self.graph.rules = self.table.rules.iter().filter_map(|written| rule(&self.graph, written)).collect();
         let initial = self.table.initial.as_ref().map_or(0, |initial| self.enter(&initial.value));
         self.graph.initial = initial;
@@ -166,7 +181,7 @@ impl<'a> Lowering<'a> {
             let first_group = self.graph.groups.len();
             if self.graph.states[leaf].is_leaf() {
                 let mut claims = self.inherit(leaf, &claims)?;
-                if !self.graph.states[leaf].terminal {
+                if !self.graph.states[leaf].terminal && self.graph.region_of(leaf).is_none() {
                     self.cover(leaf, &wildcards, &mut claims)?;
                 }
                 if has_fallbacks {
@@ -176,8 +191,8 @@ impl<'a> Lowering<'a> {
             }
             self.graph.states[leaf].groups = first_group..self.graph.groups.len();
         }
-        self.check_data();
         self.graph.link();
+        self.check_data();
         Ok(())
     }
 
@@ -190,6 +205,18 @@ impl<'a> Lowering<'a> {
     fn trigger(&mut self, written: &table::Row, state: StateId) -> Trigger {
         match &written.trigger {
             table::Trigger::Arrival => Trigger::Arrival,
+            table::Trigger::Done => {
+                if !self.graph.is_fork(state) && !self.table.incomplete {
+                    self.errors.push(table::done_without_regions(&self.graph.states[state].name));
+                    self.lost = true;
+                }
+                Trigger::Done
+            }
+            table::Trigger::Child(trigger) => match trigger.kind {
+                ChildNews::Ended => Trigger::Ended(trigger.child),
+                ChildNews::Parked => Trigger::Parked(trigger.child),
+                ChildNews::AllEnded => Trigger::AllEnded(trigger.child),
+            },
             table::Trigger::AnyEvent => unreachable!("`fall_back` places the rows that have no one trigger"),
             table::Trigger::Event { name, .. } => Trigger::Event(self.event_ids[name.symbol]),
             table::Trigger::Timer(timer) => match self.timer_ids.get(&(state, timer_key(timer))) {
@@ -212,12 +239,14 @@ impl<'a> Lowering<'a> {
         id
     }
 
-    /// The rows of `leaf`, and those of its parents for the triggers that no state further in has. Sorted by trigger.
+    /// The rows of `leaf`, and those of its parents within its region for the triggers that no state further in has.
+    /// Sorted by trigger.
     fn inherit(&mut self, leaf: StateId, claims: &[Vec<Claim<'a>>]) -> Result<Vec<Claim<'a>>, TooLarge> {
         let mut own = claims[leaf].clone();
         sort::by_key(&mut own, |claim| claim.trigger);
         let mut state = leaf;
         while let Some(parent) = self.graph.states[state].parent
+            && !self.graph.is_fork(parent)
             && self.graph.states[parent].terminal == self.graph.states[leaf].terminal
         {
             self.spend(claims[parent].len())?;
@@ -292,11 +321,11 @@ impl<'a> Lowering<'a> {
             source,
             trigger,
             is_guarded: !written.conditions().is_empty(),
-            in_guard: None,
+            in_guard: self.in_guard(written),
             priority: written.priority.as_ref().map(|priority| priority.value),
-            interrupts: false,
+            interrupts: written.interrupts.is_some(),
             target: None,
-            history: None,
+            history: self.history(written),
             own_calls: 0..0,
             within: self.graph.states[source].parent,
             calls: Vec::new(),
@@ -306,6 +335,7 @@ impl<'a> Lowering<'a> {
         };
         if let Some(name) = &written.target {
             let target = self.enter(name);
+            self.check_crossing(source, name);
             (row.target, row.within) = (Some(target), self.within(&row, name, target));
             if let Some(within) = written.reenter.and_then(|_| self.outside_both(&row, name)) {
                 row.within = within;
@@ -314,15 +344,17 @@ impl<'a> Lowering<'a> {
         }
         row.calls = self.calls(&row);
         self.spend(1 + row.calls.len())?;
-        if !row.calls.is_empty()
+        let exits = row.calls.iter().take_while(|call| matches!(call.place, Place::Exit(_))).count();
+        row.own_calls = exits..exits + written.actions.len();
+        if written.failure_states().next().is_some()
             && self.table.actions_can_fail()
-            && row.calls.iter().any(|call| self.graph.can_fail(call))
+            && possible_calls(&self.graph, &row).into_iter().any(|call| self.graph.can_fail(call))
         {
             if let Some(state) = written.error_state.as_ref().or(written.fail_state.as_ref()) {
-                row.on_error = Some(self.failure(&row, &state.value, row.calls.len())?);
+                row.on_error = Some(self.failure(&row, &state.value, row.calls.len().max(1))?);
             }
             if let Some(state) = &written.timeout_state {
-                row.on_timeout = Some(self.failure(&row, &state.value, row.calls.len())?);
+                row.on_timeout = Some(self.failure(&row, &state.value, row.calls.len().max(1))?);
             }
         }
         Ok(row)

@@ -5,6 +5,7 @@ mod data;
 mod details;
 mod fallback;
 mod lower;
+mod regions;
 mod routes;
 mod rules;
 mod states;
@@ -12,7 +13,9 @@ mod states;
 pub use details::{Event, Origin, Place, Written};
 pub(crate) use lower::lower;
 use machine_step::graph as flat;
-pub use machine_step::graph::{ActionId, Callee, EventId, Kind, RowId, Rule, StateId, TimerId, Trigger};
+pub use machine_step::graph::{ActionId, Border, Callee, Child, EventId, History, InGuard, InTest, Kind, RowId, Rule};
+pub use machine_step::graph::{Nature, StateId, TimerId, Trigger};
+pub use regions::{entered_by, own_data, possible_calls, regions_within};
 pub(crate) use rules::rule;
 
 /// One version of a table.
@@ -44,6 +47,12 @@ pub fn trigger_text(graph: &Graph, trigger: Trigger) -> &str {
         Trigger::Arrival => "",
         Trigger::Event(event) => &graph.events[event].name.text,
         Trigger::Timer(timer) => &graph.timers[timer].written.text,
-        Trigger::Done | Trigger::Ended(_) | Trigger::Parked(_) | Trigger::AllEnded(_) => "",
+        Trigger::Done => "done",
+        Trigger::Ended(_) | Trigger::Parked(_) | Trigger::AllEnded(_) => {
+            match graph.rows.iter().find(|row| row.trigger == trigger).map(|row| &row.written.trigger) {
+                Some(crate::table::Trigger::Child(written)) => &written.text,
+                _ => "",
+            }
+        }
     }
 }

@@ -13,19 +13,21 @@ impl Lowering<'_> {
         if self.state(name) == written_for {
             return outer;
         }
-        self.graph.ancestry(self.graph.states[row.source].parent?).find(|&parent| self.contains(parent, target))
+        // Which child a history enters is not known yet, so the row leaves them all.
+        let goal =
+            if row.history.is_some() && row.written.target.as_ref() == Some(name) { self.state(name) } else { target };
+        let stays_in_source = row.origin == Origin::Named && self.graph.contains(row.source, self.state(name));
+        let mut around = self.graph.ancestry(row.source).skip(usize::from(!stays_in_source));
+        around.find(|&parent| self.graph.contains(parent, goal))
     }
 
     /// What `within` is for a row that says `reenter`, if it is between a state and one that holds it.
     pub(super) fn outside_both(&self, row: &Row, name: &Name) -> Option<Option<StateId>> {
         let written_for = if let Origin::Parent(parent) = row.origin { parent } else { row.source };
         let named = self.state(name);
-        let outer = [(written_for, named), (named, written_for)].into_iter().find(|&(a, b)| self.contains(a, b))?.0;
+        let outer =
+            [(written_for, named), (named, written_for)].into_iter().find(|&(a, b)| self.graph.contains(a, b))?.0;
         Some(self.graph.states[outer].parent)
-    }
-
-    fn contains(&self, outer: StateId, state: StateId) -> bool {
-        self.graph.ancestry(state).any(|ancestor| ancestor == outer)
     }
 
     /// `leaf` and its parents inside `within`, from the inside out.
@@ -68,6 +70,7 @@ impl Lowering<'_> {
     /// The edge from `row` to the failure state `name`, for a failure of any of the row's first `calls` calls.
     pub(super) fn failure(&mut self, row: &Row, name: &Name, calls: usize) -> Result<Failure, TooLarge> {
         let target = self.enter(name);
+        self.check_crossing(row.source, name);
         let within = self.within(row, name, target);
         let mut routes: Vec<Route> = Vec::new();
         for completed in 0..calls {
@@ -96,10 +99,10 @@ impl Lowering<'_> {
             Place::Row => None,
         });
         let is_outer = |parent: &Option<StateId>| {
-            parent.is_none_or(|parent| direct.is_some_and(|direct| self.contains(parent, direct)))
+            parent.is_none_or(|parent| direct.is_some_and(|direct| self.graph.contains(parent, direct)))
         };
         let within = inside.filter(is_outer).unwrap_or(direct);
-        let stays_entered = |state| within == row.within && self.contains(state, target);
+        let stays_entered = |state| within == row.within && self.graph.contains(state, target);
         let mut done_indices: Vec<_> = done.iter().map(|call| call.written.index).collect();
         sort::ascending(&mut done_indices);
         let is_done = |call: &Call| done_indices.binary_search(&call.written.index).is_ok();

@@ -29,10 +29,15 @@ impl Lowering<'_> {
         while state < self.graph.states.len() {
             if let Some(declaration) = self.graph.states[state].declaration.clone() {
                 self.nest(state, &declaration, &declarations);
+                let is_own = |region: &&&Rc<table::State>| region.parent.as_ref() == Some(&declaration.name);
+                for region in declared.iter().take_while(|_| declaration.has_regions).filter(is_own) {
+                    self.add_state(&region.name, &declarations);
+                }
             }
             state += 1;
         }
         self.mark_terminal();
+        self.connect_regions(&declared);
         for state in declared.iter().filter(|state| state.external) {
             let leaf = self.enter(&state.name);
             self.graph.states[leaf].external = true;
@@ -70,7 +75,9 @@ impl Lowering<'_> {
     fn nest(&mut self, state: StateId, declaration: &table::State, declarations: &Declarations) {
         // A repeated declaration has been dropped, which can leave its children a parent that is none, or a cycle.
         let parent_of = |child: &table::State| {
-            declarations[child.parent.as_ref()?.symbol].filter(|parent| parent.is_parent).map(|parent| &**parent)
+            declarations[child.parent.as_ref()?.symbol]
+                .filter(|parent| parent.is_parent || parent.has_regions)
+                .map(|parent| &**parent)
         };
         let depth =
             std::iter::successors(parent_of(declaration), |child| parent_of(child)).take(limits::STATE_DEPTH).count();
@@ -113,7 +120,7 @@ impl Lowering<'_> {
         self.state_ids[name.symbol].expect("every state that a row names has been collected")
     }
 
-    /// The leaf that a move to `name` ends in.
+    /// The leaf, or state with regions, that a move to `name` ends in.
     pub(super) fn enter(&mut self, name: &Name) -> StateId {
         let mut state = self.state(name);
         while let Some(child) = self.graph.states[state].initial {
@@ -153,6 +160,7 @@ fn each_mention(table: &Table, mut visit: impl FnMut(&Name)) {
     for state in &table.states {
         visit(&state.name);
         state.initial.iter().for_each(&mut visit);
+        state.region.iter().flat_map(|region| &region.terminal).for_each(&mut visit);
     }
     for row in &table.rows {
         each_state(row, &mut visit);

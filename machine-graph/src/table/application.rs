@@ -6,7 +6,7 @@ use super::cursor::{Cursor, Parsed};
 use super::parser::{Parser, skip_item};
 use super::{Action, Fragment, Name, Table, values};
 use crate::error::nearest;
-use crate::{Error, Errors, Tag, limits};
+use crate::{Error, Errors, Location, Tag, limits};
 
 /// An item of `indexes`.
 #[derive(Clone, Debug)]
@@ -75,6 +75,12 @@ impl Parser<'_> {
         });
         self.children = self.without_repeats(children, |child| Some(&child.name));
     }
+
+    /// Reads the name of one of the children, if that stands next, and also gives its position among them.
+    pub(super) fn child_name(&mut self, input: &mut Cursor) -> Option<(usize, Name)> {
+        let position = self.children.iter().position(|child| input.is_word(&child.name.ident.to_string()))?;
+        Some((position, self.name(input, "a child machine").ok()?))
+    }
 }
 
 impl Table {
@@ -83,12 +89,19 @@ impl Table {
     pub fn child(&self, name: &Name) -> Option<usize> {
         self.children.iter().position(|child| child.name == *name)
     }
+}
 
-    pub(crate) fn unknown_child(&self, name: &str, at: proc_macro2::Span) -> Error {
-        let near = nearest(name, self.children.iter().map(|child| &*child.name.text));
-        Error::new(Tag::UnknownName, at, format!("`{name}` is not in `children`"))
-            .help(near.map_or(format!("declare it: `children {{ {name} }}`"), |near| format!("did you mean `{near}`?")))
-    }
+pub(crate) fn unknown_child(children: &[Child], name: &str, at: impl Into<Location>) -> Error {
+    let near = nearest(name, children.iter().map(|child| &*child.name.text));
+    Error::new(Tag::UnknownName, at, format!("`{name}` is not in `children`"))
+        .help(near.map_or(format!("declare it: `children {{ {name} }}`"), |near| format!("did you mean `{near}`?")))
+}
+
+/// The machine that `arguments` seem to name, as those of `ended(Parcel, parcel)` and `cancel(Parcel)` do.
+pub(crate) fn meant_child(arguments: &str) -> Option<&str> {
+    let first = arguments.trim_start_matches('(').split([',', ')']).next()?;
+    let is_type = first.starts_with(char::is_uppercase) && first.contains(char::is_lowercase);
+    (is_type && first.chars().all(char::is_alphanumeric)).then_some(first)
 }
 
 /// Tells whether a mistake cost the table anything.
@@ -115,7 +128,7 @@ pub(super) fn validate(table: &Table, errors: &mut Errors) -> bool {
     let spawned = || table.actions.iter().flat_map(|action| &action.spawns);
     let unknown: Vec<_> = spawned().filter(|name| table.child(name).is_none()).collect();
     if !table.incomplete {
-        unknown.iter().for_each(|name| errors.push(table.unknown_child(&name.text, name.span())));
+        unknown.iter().for_each(|name| errors.push(unknown_child(&table.children, &name.text, *name)));
     }
     if !table.incomplete && unknown.is_empty() {
         for Child { name, .. } in table.children.iter().filter(|child| spawned().all(|name| *name != child.name)) {

@@ -6,11 +6,13 @@ use proc_macro2::{Delimiter, Group, TokenTree};
 
 use super::cursor::{Cursor, Parsed};
 use super::parser::{Key, Parser, skip_item};
-use super::{Event, Field, Fragment, Kind, Rule, RuleKind, State, fragment, values};
+use super::{Event, Field, Fragment, Kind, Region, Rule, RuleKind, State, fragment, regions, values};
 use crate::{Error, Tag, limits};
 
-const STATE_KEYS: [&str; 9] =
-    ["label", "external", "timeout", "entry", "exit", "defer", "initial", "states", "versions"];
+const STATE_KEYS: [&str; 10] =
+    ["label", "external", "timeout", "entry", "exit", "defer", "initial", "states", "regions", "versions"];
+const REGION_KEYS: [&str; 10] =
+    ["initial", "terminal", "writes", "states", "label", "entry", "exit", "timeout", "defer", "versions"];
 
 impl Parser<'_> {
     pub(super) fn events(&mut self, section: &Group, events: &mut Vec<Rc<Event>>) {
@@ -45,7 +47,7 @@ impl Parser<'_> {
         self.without_repeats(fields, |field| field.name.as_ref())
     }
 
-    /// Appends the states of `section`, each followed by those nested in it.
+    /// Appends the states of `section`, or its regions if the parent has those, each followed by those nested in it.
     pub(super) fn states(
         &mut self,
         section: &Group,
@@ -57,12 +59,20 @@ impl Parser<'_> {
             let message = format!("states nest more than {} deep", limits::STATE_DEPTH);
             return self.lose(Error::new(Tag::Limit, section.span_open(), message).help("flatten some of the parents"));
         }
+        let is_region = parent.is_some_and(|parent| parent.has_regions);
+        let (item, option, keys) = if is_region {
+            ("a region", "region option", &REGION_KEYS)
+        } else {
+            ("a state", "state option", &STATE_KEYS)
+        };
         self.items(section, skip_item, |parser, input| {
             let mut state = State {
                 attributes: parser.attributes(input),
-                name: parser.name(input, "a state")?,
+                name: parser.name(input, item)?,
                 parent: parent.map(|parent| parent.name.clone()),
                 is_parent: false,
+                has_regions: false,
+                region: is_region.then(Region::default),
                 data: parent.map(|parent| parent.data.clone()).unwrap_or_default(),
                 label: None,
                 external: false,
@@ -76,7 +86,7 @@ impl Parser<'_> {
             parser.state_data(input, &mut state);
             let mut children = None;
             if let Some(block) = input.eat_group(Delimiter::Brace) {
-                parser.options(&block, "state option", &STATE_KEYS, |parser, key, input| {
+                parser.options(&block, option, keys, |parser, key, input| {
                     parser.state_option(key, input, &mut state, &mut children)
                 });
             }
@@ -88,7 +98,17 @@ impl Parser<'_> {
             if let Some(children) = &children {
                 parser.states(children, &mut nested, Some(&state), depth + 1);
             }
-            state.is_parent = !nested.is_empty();
+            state.has_regions &= !nested.is_empty();
+            state.is_parent = !nested.is_empty() && !state.has_regions;
+            if is_region && (!state.is_parent || state.initial.is_none()) && !parser.incomplete {
+                let message = format!("region `{}` needs `initial` and `states`", state.name);
+                let help = format!("write `{} {{ initial: First, states {{ First, Second }} }}`", state.name);
+                parser.lose(Error::new(Tag::Syntax, &state.name, message).help(help));
+            }
+            if let Some(initial) = state.initial.take_if(|_| state.has_regions) {
+                let error = Error::new(Tag::Misuse, &initial, "a state with regions has no `initial` of its own");
+                parser.errors.push(error.help("remove it: each region has one"));
+            }
             states.push(Rc::new(state));
             states.append(&mut nested);
             match input.peek_group(Delimiter::Parenthesis) {
@@ -126,7 +146,7 @@ impl Parser<'_> {
         state: &mut State,
         children: &mut Option<Group>,
     ) -> Parsed<()> {
-        if matches!(key.word, "timeout" | "defer") {
+        if matches!(key.word, "timeout" | "defer" | "writes") {
             self.needs_durable(key.word, key.span);
         }
         match key.word {
@@ -138,9 +158,28 @@ impl Parser<'_> {
             "defer" => state.defer = self.list(input, |parser, input| parser.name(input, "an event"))?,
             "initial" => state.initial = Some(self.name(input, "a state")?),
             "versions" => state.versions = self.item_versions(key, input)?,
-            _ => {
-                let missing = |input: &Cursor| input.expected("`{`", "write `states { Child, .. }`");
-                *children = Some(input.eat_group(Delimiter::Brace).ok_or_else(|| missing(input))?);
+            "terminal" => {
+                state.region.get_or_insert_default().terminal =
+                    self.list(input, |it, input| it.name(input, "a state"))?;
+            }
+            "writes" => {
+                state.region.get_or_insert_default().writes = self.list(input, |_, input| regions::field(input))?
+            }
+            _ if children.is_some() => {
+                let error = Error::new(Tag::Misuse, key.span, "a state has `states` or `regions`, and not both");
+                return Err(error.help("put those states in a region of their own").into());
+            }
+            word => {
+                let missing = |input: &Cursor| input.expected("`{`", format!("write `{word} {{ .. }}`"));
+                let block = input.eat_group(Delimiter::Brace).ok_or_else(|| missing(input))?;
+                if word == "regions" && block.stream().is_empty() {
+                    let error = Error::new(Tag::Syntax, block.span(), "there is no region here");
+                    return Err(error
+                        .help("write `Name { initial: First, states { First, Second } }` for each")
+                        .into());
+                }
+                state.has_regions = word == "regions";
+                *children = Some(block);
             }
         }
         Ok(())

@@ -7,8 +7,10 @@ mod cursor;
 mod declarations;
 mod fragment;
 mod header;
+mod in_guard;
 mod parser;
 mod pattern;
+mod regions;
 mod rows;
 mod scope;
 mod trigger;
@@ -26,9 +28,13 @@ use crate::Location;
 
 pub use actions::{Action, Backoff, Rate};
 pub use application::{Child, Index};
+pub(crate) use application::{meant_child, unknown_child};
 pub use argument::Passing;
+pub use in_guard::InTest;
 pub(crate) use parser::parse;
 pub use pattern::{Binding, Pattern};
+pub use regions::Region;
+pub(crate) use regions::done_without_regions;
 pub use values::{Constant, Quantity, Value};
 
 /// One `state_machine!` call.
@@ -113,6 +119,13 @@ impl Table {
     #[must_use]
     pub fn has_data(&self) -> bool {
         self.states.iter().any(|state| !state.data.is_empty())
+    }
+
+    /// Whether it has regions, history or `in(..)`, so that one state does not say where a machine is.
+    #[must_use]
+    pub fn has_configurations(&self) -> bool {
+        self.states.iter().any(|state| state.has_regions)
+            || self.rows.iter().any(|row| row.history.is_some() || row.in_test.is_some())
     }
 
     /// The states that `terminal` lists.
@@ -282,6 +295,10 @@ pub struct State {
     pub parent: Option<Name>,
     /// Whether it has `states` of its own.
     pub is_parent: bool,
+    /// Whether it has `regions`. Each of those is a parent, whose own parent is this state.
+    pub has_regions: bool,
+    /// What it has as an item of `regions`, if it is one.
+    pub region: Option<Region>,
     /// The data that exists in it: that of its parents, outermost first, and then its own.
     pub data: Vec<Field>,
     /// `label`
@@ -321,14 +338,20 @@ pub struct Row {
     pub trigger: Trigger,
     /// What stands after `=>`; `None` for `_`.
     pub target: Option<Name>,
+    /// `.history` or `.deep_history` after the target.
+    pub history: Option<Setting<History>>,
     /// The expressions after the target, which give the data of the states that it enters.
     pub values: Vec<Fragment>,
     /// The names that its guard may read: those of the trigger's pattern, and then the data of its source.
     pub scope: Vec<Binding>,
     /// Where it says `reenter: true`.
     pub reenter: Option<Location>,
+    /// Where it says `interrupts: true`.
+    pub interrupts: Option<Location>,
     /// `guard`. If the trigger's pattern can fail to match, that test is its first condition.
     pub guard: Option<Setting<Guard>>,
+    /// What the guard asks with `in(..)`, which is then its last condition.
+    pub in_test: Option<InTest>,
     /// `priority`
     pub priority: Option<Setting<u32>>,
     /// `action`
@@ -359,6 +382,13 @@ impl Row {
         }
     }
 
+    /// The conditions that are Rust, and not about states.
+    #[must_use]
+    pub fn rust_conditions(&self) -> &[Fragment] {
+        let conditions = self.conditions();
+        &conditions[..conditions.len().saturating_sub(usize::from(self.in_test.is_some()))]
+    }
+
     /// Whether the guard is `else`.
     #[must_use]
     pub fn is_else(&self) -> bool {
@@ -379,19 +409,42 @@ impl Row {
 
     /// The names that the trigger gives to the payload or its parts.
     pub fn payload_names(&self) -> impl Iterator<Item = &Name> {
-        self.pattern().into_iter().flat_map(|pattern| &pattern.bindings).map(|binding| &binding.name)
+        let bound = self.pattern().into_iter().flat_map(|pattern| &pattern.bindings).map(|binding| &binding.name);
+        bound.chain(self.notice().map(|(_, name)| name))
+    }
+
+    /// The child whose notice it binds, and the name that it gives that.
+    #[must_use]
+    pub fn notice(&self) -> Option<(usize, &Name)> {
+        let Trigger::Child(trigger) = &self.trigger else { return None };
+        Some((trigger.child, trigger.binding.as_ref()?))
+    }
+
+    /// Whether it hands `name` to an action with `move`.
+    #[must_use]
+    pub fn moves(&self, name: &Name) -> bool {
+        self.arguments().any(|argument| argument.passes() == Some((Passing::Moved, &name.text)))
+    }
+
+    /// Whether it takes its event apart, to move the payload into an action or a state.
+    #[must_use]
+    pub fn takes_payload(&self) -> bool {
+        self.payload_names().any(|name| self.moves(name) || self.values.iter().any(|value| value.mentions(&name.text)))
     }
 
     /// The data of its source that it names.
     pub fn data_names(&self) -> impl Iterator<Item = &Name> {
         let in_pattern = self.pattern().map_or(0, |pattern| pattern.bindings.len() + pattern.subjects.len());
-        self.scope[in_pattern..].iter().map(|binding| &binding.name)
+        self.scope[in_pattern + usize::from(self.notice().is_some())..].iter().map(|binding| &binding.name)
     }
 
     /// Whether its trigger or target is written in a way that release 0.1 refused.
     #[must_use]
     pub fn has_new_syntax(&self) -> bool {
-        matches!(self.trigger, Trigger::AnyEvent)
+        matches!(self.trigger, Trigger::AnyEvent | Trigger::Done | Trigger::Child(_))
+            || self.history.is_some()
+            || self.interrupts.is_some()
+            || self.in_test.is_some()
             || self.pattern().is_some_and(|pattern| pattern.test.is_some())
             || self.index != self.first_alternative
             || self.reenter.is_some()
@@ -440,6 +493,62 @@ pub enum Trigger {
     Timer(Rc<Timer>),
     /// No trigger.
     Arrival,
+    /// `+ done`, from a state with regions.
+    Done,
+    /// `+ ended(Parcel, parcel)`, `+ parked(Parcel, parcel)` or `+ all_ended(Parcel)`
+    Child(Rc<ChildTrigger>),
+}
+
+/// What children have done, as a row's trigger.
+#[derive(Clone, Debug)]
+pub struct ChildTrigger {
+    /// Which of the three it is.
+    pub kind: ChildNews,
+    /// An index of [`Table::children`].
+    pub child: usize,
+    /// The name that it gives the notice.
+    pub binding: Option<Name>,
+    /// The trigger without that name, such as `ended(Parcel)`.
+    pub text: String,
+}
+
+/// What a parent can hear of its children.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChildNews {
+    /// `ended`
+    Ended,
+    /// `parked`
+    Parked,
+    /// `all_ended`
+    AllEnded,
+}
+
+impl ChildNews {
+    fn named(word: &str) -> Option<Self> {
+        match word {
+            "ended" => Some(Self::Ended),
+            "parked" => Some(Self::Parked),
+            "all_ended" => Some(Self::AllEnded),
+            _ => None,
+        }
+    }
+}
+
+/// How much of its past a state goes back to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum History {
+    /// `.history`
+    Shallow,
+    /// `.deep_history`
+    Deep,
+}
+
+impl History {
+    /// The word after the dot.
+    #[must_use]
+    pub fn word(self) -> &'static str {
+        if self == Self::Deep { "deep_history" } else { "history" }
+    }
 }
 
 /// A timer as a row's trigger.
@@ -482,6 +591,8 @@ pub struct Call {
     pub name: Name,
     /// The expressions in its parentheses.
     pub arguments: Vec<Fragment>,
+    /// The `Parcel` of the built-in `cancel(Parcel)`, which then has no arguments.
+    pub child: Option<Name>,
 }
 
 impl Call {
@@ -494,7 +605,11 @@ impl Call {
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.arguments.is_empty() { self.name.fmt(f) } else { write!(f, "{}({})", self.name, self.arguments_text()) }
+        match &self.child {
+            Some(child) => write!(f, "{}({child})", self.name),
+            None if self.arguments.is_empty() => self.name.fmt(f),
+            None => write!(f, "{}({})", self.name, self.arguments_text()),
+        }
     }
 }
 

@@ -307,7 +307,7 @@ impl Parser<'_> {
         self.items(block, skip_option, |parser, input| {
             parser.attributes(input);
             let key = parser.key(input, what, keys)?;
-            if !input.eat_punct(':') && key.word != "states" {
+            if !input.eat_punct(':') && !matches!(key.word, "states" | "regions") {
                 return Err(input.expected("`:`", format!("write `{}: ..`", key.word)));
             }
             if seen.contains(&key.word) {

@@ -191,7 +191,7 @@ impl Parser<'_> {
         Ok(output)
     }
 
-    fn binding(&mut self, input: &mut Cursor) -> Parsed<Name> {
+    pub(super) fn binding(&mut self, input: &mut Cursor) -> Parsed<Name> {
         if input.is_word("ref") || input.is_word("mut") {
             return Err(
                 input.expected("a name", "write the name alone: it is a reference, and `move name` hands it over")

@@ -7,11 +7,11 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 use super::cursor::{Cursor, Parsed};
 use super::parser::{Key, Parser, split_doc};
-use super::{Call, Fragment, Guard, Name, Row, Setting, Source, Table, Trigger, values};
+use super::{Binding, Call, Fragment, Guard, History, Name, Row, Setting, Source, Table, Trigger, values};
 use crate::{Error, Tag};
 
 const HELP: &str = "a row reads `From + Event => To { guard: .., action: .. }`";
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "guard",
     "priority",
     "action",
@@ -21,6 +21,7 @@ const KEYS: [&str; 11] = [
     "auto_event",
     "fail_auto_event",
     "reenter",
+    "interrupts",
     "id",
     "versions",
 ];
@@ -43,6 +44,7 @@ impl Parser<'_> {
         self.arrow(input)?;
         let is_pass = input.eat_word("super");
         let target = if is_pass || input.eat_word("_") { None } else { Some(self.name(input, "a state or `_`")?) };
+        let history = if target.is_some() { self.history(input)? } else { None };
         let values = if target.is_some() { self.data_values(input) } else { Vec::new() };
         let rows = if is_pass { &mut table.passes } else { &mut table.rows };
         let mut row = Row {
@@ -54,10 +56,13 @@ impl Parser<'_> {
             source,
             trigger: Trigger::Arrival,
             target,
+            history,
             values,
             scope: Vec::new(),
             reenter: None,
+            interrupts: None,
             guard: None,
+            in_test: None,
             priority: None,
             actions: Vec::new(),
             fail_state: None,
@@ -80,9 +85,27 @@ impl Parser<'_> {
             if is_pass {
                 check_pass(&row)?;
             }
+            check_interrupt(&row)?;
             rows.push(Rc::new(row));
         }
         Ok(())
+    }
+
+    fn history(&mut self, input: &mut Cursor) -> Parsed<Option<Setting<History>>> {
+        if !input.eat_punct('.') {
+            return Ok(None);
+        }
+        let key = self.key(input, "kind of history", &["history", "deep_history"])?;
+        Ok(key.set(if key.word == "history" { History::Shallow } else { History::Deep }, input))
+    }
+
+    /// Reads the failure state of a row.
+    fn failure_state(&mut self, key: Key, input: &mut Cursor) -> Parsed<Option<Setting<Name>>> {
+        let state = self.name(input, "a state")?;
+        if input.is_punct(0, '.') {
+            return Err(input.expected("`,`", "a failure cannot enter a history: lead to a state whose own row does"));
+        }
+        Ok(key.set(state, input))
     }
 
     /// Reads the `(a, b)` that may follow a state which is entered.
@@ -161,16 +184,23 @@ impl Parser<'_> {
     }
 
     fn row_option(&mut self, key: Key, input: &mut Cursor, row: &mut Row) -> Parsed<()> {
-        if key.word == "timeout_state" {
+        if matches!(key.word, "timeout_state" | "interrupts") {
             self.needs_durable(key.word, key.span);
         }
         match key.word {
-            "guard" => row.guard = key.set(self.guard(input)?, input),
+            "guard" => {
+                let mut guard = self.guard(input)?;
+                if let Guard::All(conditions) = &mut guard {
+                    row.in_test = self.gather_in_tests(conditions)?;
+                }
+                row.guard = key.set(guard, input);
+            }
+            "interrupts" => row.interrupts = values::boolean(input)?.then(|| input.location_from(key.span)),
             "priority" => row.priority = key.set(values::number(input)?, input),
             "action" => row.actions = self.list(input, Self::call)?,
-            "fail_state" => row.fail_state = key.set(self.name(input, "a state")?, input),
-            "error_state" => row.error_state = key.set(self.name(input, "a state")?, input),
-            "timeout_state" => row.timeout_state = key.set(self.name(input, "a state")?, input),
+            "fail_state" => row.fail_state = self.failure_state(key, input)?,
+            "error_state" => row.error_state = self.failure_state(key, input)?,
+            "timeout_state" => row.timeout_state = self.failure_state(key, input)?,
             "auto_event" => row.auto_event = key.set(self.name(input, "an event")?, input),
             "fail_auto_event" => row.fail_auto_event = key.set(self.name(input, "an event")?, input),
             "reenter" => row.reenter = values::boolean(input)?.then(|| input.location_from(key.span)),
@@ -207,18 +237,32 @@ impl Parser<'_> {
         if matches!(&*name.text, "rollback" | "settle") {
             self.needs_durable(&name.text, &name);
         }
-        let arguments = self.expressions(input);
+        let child = if &*name.text == "cancel" { self.cancelled_child(input) } else { None };
+        let arguments = if child.is_some() { Vec::new() } else { self.expressions(input) };
         for argument in arguments.iter().filter(|argument| reads_ctx(argument.tokens.clone())) {
             let error = Error::new(Tag::Misuse, argument.location, "an argument cannot read `ctx`");
             self.errors.push(error.help(format!("`{name}` is given the context: read it there")));
         }
         self.calls += 1;
-        Ok(Rc::new(Call { index: self.calls - 1, name, arguments }))
+        Ok(Rc::new(Call { index: self.calls - 1, name, arguments, child }))
+    }
+
+    /// Reads the `(Parcel)` of `cancel(Parcel)`, if that is a child.
+    fn cancelled_child(&mut self, input: &mut Cursor) -> Option<Name> {
+        let inner = &mut Cursor::inside(input.peek_group(Delimiter::Parenthesis)?);
+        let (child, name) = self.child_name(inner).filter(|_| inner.is_empty())?;
+        input.position += 1;
+        if self.children[child].cancel.is_none() {
+            let error = Error::new(Tag::Misuse, &name, format!("`{name}` has no `cancel` event"));
+            self.errors.push(error.help(format!("name one of its events: `children {{ {name} {{ cancel: Stop }} }}`")));
+        }
+        Some(name)
     }
 }
 
 /// Gives `row` the names of its trigger's pattern, and puts the pattern's test first in its guard.
 fn with_pattern(mut row: Row) -> Parsed<Row> {
+    row.scope = Vec::from_iter(row.notice().map(|(_, name)| Binding { name: name.clone(), field: "0".into() }));
     let Trigger::Event { pattern: Some(pattern), .. } = &row.trigger else { return Ok(row) };
     row.scope = pattern.bindings.iter().chain(&pattern.subjects).cloned().collect();
     let Some(test) = pattern.test.clone() else { return Ok(row) };
@@ -239,6 +283,9 @@ fn check_pass(row: &Row) -> Parsed<()> {
         (_, Trigger::Timer(timer), _) => {
             (timer.location, "a timer cannot be passed on", "write the timer's row for the parent")
         }
+        (_, Trigger::Child(_), _) => {
+            (row.location, "news of children cannot be passed on", "write a row with `guard: else` for this state")
+        }
         (.., [condition, ..]) => (
             condition.location,
             "`super` takes no pattern, and no guard but `else`",
@@ -247,6 +294,19 @@ fn check_pass(row: &Row) -> Parsed<()> {
         _ => return Ok(()),
     };
     Err(Error::new(Tag::Misuse, location, message).help(help).into())
+}
+
+fn check_interrupt(row: &Row) -> Parsed<()> {
+    let is_from_outside = match &row.trigger {
+        Trigger::Event { .. } | Trigger::AnyEvent | Trigger::Timer(_) => true,
+        Trigger::Arrival | Trigger::Done | Trigger::Child(_) => false,
+    };
+    row.interrupts.filter(|_| !is_from_outside).map_or(Ok(()), |location| Err(cannot_interrupt(location).into()))
+}
+
+pub(super) fn cannot_interrupt(location: crate::Location) -> Error {
+    Error::new(Tag::Misuse, location, "only an event or a timer can interrupt")
+        .help("remove this: the row's turn comes when the work before it has ended")
 }
 
 fn reads_ctx(tokens: TokenStream) -> bool {

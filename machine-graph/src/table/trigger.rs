@@ -6,7 +6,7 @@ use proc_macro2::{Delimiter, Group, TokenTree};
 
 use super::cursor::{Cursor, Parsed};
 use super::parser::Parser;
-use super::{Deadline, Name, Timer, Trigger, values};
+use super::{ChildNews, ChildTrigger, Deadline, Name, Timer, Trigger, values};
 use crate::print;
 
 impl Parser<'_> {
@@ -36,7 +36,31 @@ impl Parser<'_> {
         if group.delimiter() == Delimiter::Parenthesis && matches!(&*name.text, "after" | "at") {
             return Ok(Trigger::Timer(Rc::new(self.timer(&name, &group)?)));
         }
+        if let Some(kind) = ChildNews::named(&name.text).filter(|_| group.delimiter() == Delimiter::Parenthesis)
+            && let inner = &mut Cursor::inside(&group)
+            && let Some((child, machine)) = self.child_name(inner)
+        {
+            let binding = self.notice_binding(kind, inner, &format!("{name}({machine}"))?;
+            return Ok(Trigger::Child(Rc::new(ChildTrigger {
+                kind,
+                child,
+                binding,
+                text: format!("{name}({machine})"),
+            })));
+        }
         Ok(Trigger::Event { pattern: Some(self.pattern(&name, &group)?), name })
+    }
+
+    /// Reads what follows the `start` of a trigger such as `ended(Parcel, parcel)`.
+    fn notice_binding(&mut self, kind: ChildNews, input: &mut Cursor, start: &str) -> Parsed<Option<Name>> {
+        let has_name = input.eat_punct(',') && kind != ChildNews::AllEnded && !input.is_empty() && !input.eat_word("_");
+        let binding = has_name.then(|| self.binding(input)).transpose()?;
+        input.eat_punct(',');
+        match kind {
+            _ if input.is_empty() => Ok(binding),
+            ChildNews::AllEnded => Err(input.expected("`)`", format!("it tells of no one child: write `{start})`"))),
+            _ => Err(input.expected("`)`", format!("write `{start}, child)`, and test `child.state` in the guard"))),
+        }
     }
 
     fn timer(&mut self, keyword: &Name, group: &Group) -> Parsed<Timer> {

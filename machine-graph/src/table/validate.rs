@@ -6,7 +6,9 @@ use std::rc::Rc;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 use super::cursor::Cursor;
-use super::{Event, Kind, Name, Pattern, Row, Source, Table, Trigger, Versions, application, scope};
+use super::{
+    ChildNews, Event, InTest, Kind, Name, Pattern, Row, Source, Table, Trigger, Versions, application, regions, scope,
+};
 use crate::error::nearest;
 use crate::{Error, Errors, Tag};
 
@@ -21,6 +23,8 @@ pub(super) fn validate(table: &mut Table, errors: &mut Errors) {
     }
     lost |= drop_repeats(&mut table.states, symbols, "state", |state| (&state.name, &state.versions), errors);
     lost |= drop_repeats(&mut table.actions, symbols, "action", |action| (&action.name, &action.versions), errors);
+    lost |= regions::resolve_done(table, errors);
+    lost |= report_unknown_children(table, errors);
     resolve_events(table, errors);
     lost |= check_states(table, errors);
     lost |= scope::resolve(table, errors);
@@ -103,6 +107,25 @@ impl Known {
     }
 }
 
+/// Reports each trigger such as `ended(Parcl, parcel)`, which would otherwise be taken for an event's.
+fn report_unknown_children(table: &mut Table, errors: &mut Errors) -> bool {
+    let is_declared = |name: &Name| table.events.iter().flatten().any(|event| event.name == *name);
+    let unknown = |row: &Row| {
+        let Trigger::Event { name, pattern: Some(Pattern { written, .. }) } = &row.trigger else { return None };
+        ChildNews::named(&name.text).filter(|_| !is_declared(name))?;
+        Some(application::unknown_child(&table.children, application::meant_child(&written.text)?, written.location))
+    };
+    let found: Vec<_> = table.rows.iter().filter_map(|row| Some((row.index, unknown(row)?))).collect();
+    let is_any = !found.is_empty();
+    for (index, error) in found {
+        errors.push(error);
+        let row = Rc::make_mut(&mut table.rows[index]);
+        (row.trigger, row.guard, row.in_test) = (Trigger::Arrival, None, None);
+        row.scope.clear();
+    }
+    is_any
+}
+
 fn resolve_events(table: &mut Table, errors: &mut Errors) {
     let declared = table.events.is_some();
     let exists = vec![false; table.symbols];
@@ -180,12 +203,13 @@ fn check_states(table: &Table, errors: &mut Errors) -> bool {
     let before = errors.len();
     let mut states: Vec<&Name> = table.states.iter().map(|state| &state.name).collect();
     states.extend(table.initial.as_ref().map(|initial| &initial.value));
-    let mut excepted = Vec::new();
+    let (mut excepted, mut tested) = (Vec::new(), Vec::new());
     for row in &table.rows {
         match &row.source {
             Source::States(names) => states.extend(names),
             Source::Wildcard { except, .. } => excepted.extend(except),
         }
+        tested.extend(row.in_test.iter().flat_map(InTest::names));
         states.extend(&row.target);
         states.extend(row.failure_states().map(|state| &state.value));
     }
@@ -196,10 +220,13 @@ fn check_states(table: &Table, errors: &mut Errors) -> bool {
         let message = format!("a state cannot be named `ALL`, as `{}State::ALL` lists the states", table.name);
         errors.push(Error::new(Tag::Misuse, *state, message).help("write `All`"));
     }
-    for unknown in excepted.into_iter().filter(|state| !exists[state.symbol] && !table.incomplete) {
+    let excepted = excepted.into_iter().map(|state| (state, "remove it from `except`"));
+    let mentioned =
+        excepted.chain(tested.into_iter().map(|state| (state, "name one of the table's states or regions")));
+    for (unknown, remedy) in mentioned.filter(|(state, _)| !exists[state.symbol] && !table.incomplete) {
         let candidates = states.iter().map(|state| &*state.text);
         let near = if errors.len() < SUGGESTIONS { nearest(&unknown.text, candidates) } else { None };
-        let help = near.map_or("remove it from `except`".into(), |near| format!("did you mean `{near}`?"));
+        let help = near.map_or(remedy.into(), |near| format!("did you mean `{near}`?"));
         errors.push(Error::new(Tag::UnknownName, unknown, format!("there is no state `{unknown}`")).help(help));
     }
     errors.len() > before

@@ -3,8 +3,8 @@
 
 use core::time::Duration;
 
-use super::{Action, Call, Child, Event, Failure, Index, Rate, Route, Row, State, Timer};
-pub use super::{Backoff, Graph, Kind, Rule, Trigger};
+use super::{Action, Call, Child, Event, Failure, History, Index, Rate, Route, Row, State, Timer};
+pub use super::{Backoff, Graph, InTest, Kind, Rule, Trigger};
 
 type Text = &'static str;
 
@@ -61,8 +61,8 @@ pub const fn index(name: Text, unique: bool, text: Text) -> Index {
 }
 
 #[must_use]
-pub const fn child(name: Text, cancel: Option<Text>, detach: bool) -> Child {
-    Child { name, cancel, detach }
+pub const fn child(name: Text, cancel: Option<Text>, detach: bool, triggers: [Text; 3]) -> Child {
+    Child { name, cancel, detach, triggers }
 }
 
 #[must_use]
@@ -73,7 +73,7 @@ pub const fn millis(millis: u64) -> Duration {
 /// A state with nothing to say.
 #[must_use]
 pub const fn bare_state(name: Text) -> State {
-    State { name, label: None, parent: None, terminal: false, external: false, timeout: None, defer: &[] }
+    state(name, None, None, false, false, None, &[])
 }
 
 #[must_use]
@@ -86,12 +86,38 @@ pub const fn state(
     timeout: Option<Duration>,
     defer: &'static [Text],
 ) -> State {
-    State { name, label, parent, terminal, external, timeout, defer }
+    State {
+        name,
+        label,
+        parent,
+        terminal,
+        external,
+        timeout,
+        defer,
+        initial: None,
+        regions: &[],
+        completes: false,
+        writes: &[],
+        entry: &[],
+        exit: &[],
+        code: 0,
+    }
+}
+
+/// `state`, in a version with regions or history.
+#[must_use]
+pub const fn nested_state(
+    (initial, regions, completes): (Option<Text>, &'static [Text], bool),
+    (writes, code): (&'static [Text], u32),
+    [entry, exit]: [&'static [Call]; 2],
+    state: State,
+) -> State {
+    State { initial, regions, completes, writes, entry, exit, code, ..state }
 }
 
 #[must_use]
-pub const fn event(name: Text, payload: Text) -> Event {
-    Event { name, payload }
+pub const fn event(name: Text, payload: Text, refused_in: Option<Text>) -> Event {
+    Event { name, payload, refused_in }
 }
 
 #[must_use]
@@ -160,11 +186,15 @@ pub const fn row(
         source,
         trigger,
         target,
+        history: None,
+        interrupts: false,
         within,
+        in_test: None,
         guard,
         otherwise,
         priority,
         calls,
+        own_calls: (0, 0),
         auto_event,
         on_reject,
         on_error,
@@ -173,9 +203,29 @@ pub const fn row(
     }
 }
 
+/// `row`, with what only regions, history and interrupts need.
+#[must_use]
+pub const fn special_row(
+    (history, interrupts, in_test): (Option<History>, bool, Option<InTest>),
+    own_calls: (usize, usize),
+    row: Row,
+) -> Row {
+    Row { history, interrupts, in_test, own_calls, ..row }
+}
+
+#[must_use]
+pub const fn history(state: Text, deep: bool) -> History {
+    History { state, deep }
+}
+
 #[must_use]
 pub const fn call(action: Text, arguments: Text, code: u32) -> Call {
-    Call { action, arguments, code }
+    Call { action, child: None, arguments, code }
+}
+
+#[must_use]
+pub const fn cancel(child: Text) -> Call {
+    Call { action: "cancel", child: Some(child), arguments: "", code: 0 }
 }
 
 #[must_use]

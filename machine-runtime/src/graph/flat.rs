@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use machine_step::graph::{self as flat, Callee, Details};
 
-use super::{Action, Call, Event, Failure, Graph, Kind, Row, Rule, State, Timer, Trigger};
+use super::{Action, Call, Child, Event, Failure, Graph, InTest, Kind, Row, Rule, State, Timer, Trigger};
 
 /// The details of a graph that was made from a `GRAPH`: each part points to its own there.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,7 @@ pub(crate) struct Indices {
     pub states: HashMap<&'static str, usize>,
     pub events: HashMap<&'static str, usize>,
     pub actions: HashMap<&'static str, usize>,
+    pub children: HashMap<&'static str, usize>,
 }
 
 impl Indices {
@@ -34,6 +35,7 @@ impl Indices {
             states: graph.states.iter().map(|state| state.name).zip(0..).collect(),
             events: graph.events.iter().map(|event| event.name).zip(0..).collect(),
             actions: graph.actions.iter().map(|action| action.name).zip(0..).collect(),
+            children: graph.children.iter().map(|child| child.name).zip(0..).collect(),
         }
     }
 
@@ -53,6 +55,7 @@ impl Indices {
             timers: graph.timers.iter().map(|timer| self.timer(timer)).collect(),
             rows: graph.rows.iter().map(|row| self.row(row)).collect(),
             rules: graph.rules.iter().filter_map(|&rule| self.rule(rule)).collect(),
+            children: graph.children.iter().map(fate).collect(),
             ..flat::Graph::empty(graph.version, kind)
         };
         for (id, timer) in flat.timers.iter().enumerate() {
@@ -77,12 +80,12 @@ impl Indices {
     fn state(&self, state: &'static State) -> flat::State<Named> {
         flat::State {
             parent: self.some_state(state.parent),
-            initial: None,
-            regions: Vec::new(),
+            initial: self.some_state(state.initial),
+            regions: state.regions.iter().map(|region| self.states[region]).collect(),
             terminal: state.terminal,
-            completes: false,
-            entry: Vec::new(),
-            exit: Vec::new(),
+            completes: state.completes,
+            entry: self.calls(state.entry),
+            exit: self.calls(state.exit),
             external: state.external,
             timeout: state.timeout,
             defer: state.defer.iter().map(|event| self.events[event]).collect(),
@@ -103,7 +106,7 @@ impl Indices {
                 (_, true) => flat::Nature::Transactional,
                 _ => flat::Nature::Ordinary,
             },
-            spawns: Vec::new(),
+            spawns: action.spawns.iter().map(|child| self.children[child]).collect(),
             details: action,
         }
     }
@@ -120,14 +123,20 @@ impl Indices {
                 Trigger::Arrival => flat::Trigger::Arrival,
                 Trigger::Event(event) => flat::Trigger::Event(self.events[event]),
                 Trigger::Timer(timer) => flat::Trigger::Timer(timer),
+                Trigger::Done => flat::Trigger::Done,
+                Trigger::Ended(child) => flat::Trigger::Ended(child),
+                Trigger::Parked(child) => flat::Trigger::Parked(child),
+                Trigger::AllEnded(child) => flat::Trigger::AllEnded(child),
             },
             is_guarded: !row.guard.is_empty(),
-            in_guard: None,
+            in_guard: row
+                .in_test
+                .map(|test| flat::InGuard { test: self.in_test(test), is_whole: row.guard.len() == 1 }),
             priority: row.priority,
-            interrupts: false,
+            interrupts: row.interrupts,
             target: self.some_state(row.target),
-            history: None,
-            own_calls: 0..0,
+            history: row.history.map(|it| flat::History { state: self.states[it.state], is_deep: it.deep }),
+            own_calls: row.own_calls.0..row.own_calls.1,
             within: self.some_state(row.within),
             calls: self.calls(row.calls),
             auto_event: row.auto_event.map(|event| self.events[event]),
@@ -137,13 +146,24 @@ impl Indices {
         }
     }
 
+    fn in_test(&self, test: InTest) -> flat::InTest {
+        let all = |tests: &[InTest]| tests.iter().map(|&test| self.in_test(test)).collect();
+        match test {
+            InTest::In(state) => flat::InTest::In(self.states[state]),
+            InTest::Not(&test) => flat::InTest::Not(Box::new(self.in_test(test))),
+            InTest::All(tests) => flat::InTest::All(all(tests)),
+            InTest::Any(tests) => flat::InTest::Any(all(tests)),
+        }
+    }
+
     fn calls(&self, calls: &'static [Call]) -> Vec<flat::Call<Named>> {
-        let callee = |name| match name {
-            "rollback" => Callee::Rollback,
-            "settle" => Callee::Settle,
-            name => Callee::Action(self.actions[name]),
+        let callee = |call: &Call| match (call.child, call.action) {
+            (Some(child), _) => Callee::Cancel(self.children[child]),
+            (None, "rollback") => Callee::Rollback,
+            (None, "settle") => Callee::Settle,
+            (None, name) => Callee::Action(self.actions[name]),
         };
-        calls.iter().map(|call| flat::Call { callee: callee(call.action), details: call }).collect()
+        calls.iter().map(|call| flat::Call { callee: callee(call), details: call }).collect()
     }
 
     fn failure(&self, edge: &'static Failure) -> flat::Failure<Named> {
@@ -168,5 +188,13 @@ impl Indices {
             Rule::Needs(name, needed) => Some(flat::Rule::Needs(action(name)?, action(needed))),
             Rule::Clean(name) => self.states.get(name).copied().map(flat::Rule::Clean),
         }
+    }
+}
+
+fn fate(child: &Child) -> flat::Child {
+    match child {
+        Child { detach: true, .. } => flat::Child::Detached,
+        Child { cancel: Some(_), .. } => flat::Child::Cancelled,
+        _ => flat::Child::Joined,
     }
 }

@@ -1,10 +1,13 @@
 //! A machine's graph as static data: the type of `Order::GRAPH`.
 //!
-//! Wildcards, source lists and nesting are already resolved, so each [`Row`] leaves one leaf state. Everything refers
-//! to states, events and actions by name.
+//! Wildcards, source lists and nesting are already resolved, so each [`Row`] leaves one leaf state. A state with
+//! regions counts as a leaf, and the states in a region have no rows from beyond it. Everything refers to states, events
+//! and actions by name.
 
 #[doc(hidden)]
 pub mod build;
+#[cfg(feature = "engine")]
+pub(crate) mod cancel;
 #[cfg(feature = "std")]
 pub(crate) mod flat;
 
@@ -68,6 +71,8 @@ pub struct Child {
     pub cancel: Option<&'static str>,
     /// Whether it lives on when its parent has finished.
     pub detach: bool,
+    /// `ended(..)`, `parked(..)` and `all_ended(..)` of this child.
+    triggers: [&'static str; 3],
 }
 
 /// How a machine runs.
@@ -112,6 +117,22 @@ pub struct State {
     pub timeout: Option<Duration>,
     /// The events whose mail waits for the next state. Those of its parents wait too.
     pub defer: &'static [&'static str],
+    /// The child that a row to this parent or region enters. Given only in a version with regions or history, as are
+    /// the fields that follow.
+    pub initial: Option<&'static str>,
+    /// Its regions, in the order declared. Each is a parent in [`Graph::states`].
+    pub regions: &'static [&'static str],
+    /// Whether its region's `terminal` lists it or a parent of it.
+    pub completes: bool,
+    /// The fields of the context that this region's actions may change, beside those of the regions in it.
+    pub writes: &'static [&'static str],
+    /// Its entries.
+    pub entry: &'static [Call],
+    /// Its exits.
+    pub exit: &'static [Call],
+    /// What [`Machine::swap_writes`](crate::Machine::swap_writes) knows this region by.
+    #[doc(hidden)]
+    pub code: u32,
 }
 
 /// An event.
@@ -122,6 +143,9 @@ pub struct Event {
     pub name: &'static str,
     /// The payload as declared, such as `(u32)` or `{ by: String }`; empty if there is none.
     pub payload: &'static str,
+    /// A state in which a durable instance can wait, and would neither take nor defer this event, if it has no payload.
+    #[cfg_attr(not(feature = "engine"), allow(dead_code))]
+    pub(crate) refused_in: Option<&'static str>,
 }
 
 /// An action and its policy.
@@ -201,16 +225,25 @@ pub struct Row {
     pub trigger: Trigger,
     /// The leaf state that it enters, or `None` if it stays (`=> _`).
     pub target: Option<&'static str>,
+    /// The state whose history it enters. `target` is then where it goes if nothing is remembered.
+    pub history: Option<History>,
+    /// Whether it is taken even while the instance is busy in its source.
+    pub interrupts: bool,
     /// The innermost parent that it does not leave.
     pub within: Option<&'static str>,
+    /// What the last expression of the guard asks with `in(..)`, if it does.
+    pub in_test: Option<InTest>,
     /// The expressions that must all hold, as written.
     pub guard: &'static [&'static str],
     /// Whether the guard is `else`.
     pub otherwise: bool,
     /// The row's rank in its group; the lowest wins.
     pub priority: Option<u32>,
-    /// Exits, the row's own actions, then entries.
+    /// Exits, the row's own actions, then entries. Those of other regions, and of what a history enters, are left out.
     pub calls: &'static [Call],
+    /// Where its own actions start and end among those, in a version with regions or history.
+    #[cfg_attr(not(feature = "std"), allow(dead_code))]
+    pub(crate) own_calls: (usize, usize),
     /// The event fired on arrival in the target.
     pub auto_event: Option<&'static str>,
     /// Where to go if no guard of the group holds.
@@ -224,6 +257,30 @@ pub struct Row {
     pub code: u32,
 }
 
+/// A target that is written `State.history` or `State.deep_history`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct History {
+    /// The parent, region or state with regions.
+    pub state: &'static str,
+    /// Whether the leaves are entered again, or only the child.
+    pub deep: bool,
+}
+
+/// A condition on the active states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InTest {
+    /// `in(State)`
+    In(&'static str),
+    /// `!`
+    Not(&'static InTest),
+    /// `&&`
+    All(&'static [InTest]),
+    /// `||`
+    Any(&'static [InTest]),
+}
+
 /// What fires a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -234,14 +291,24 @@ pub enum Trigger {
     Timer(usize),
     /// Arrival in the source state.
     Arrival,
+    /// Each region of the source has come to one of its terminal states.
+    Done,
+    /// A child has ended, of the machine at this index of [`Graph::children`].
+    Ended(usize),
+    /// Such a child has parked.
+    Parked(usize),
+    /// No such child is live, and each notice of one has been read.
+    AllEnded(usize),
 }
 
 /// One item of an action list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Call {
-    /// An action, an undo, `rollback` or `settle`.
+    /// An action, an undo, `rollback`, `settle` or `cancel`.
     pub action: &'static str,
+    /// The `Parcel` of the built-in `cancel(Parcel)`.
+    pub child: Option<&'static str>,
     /// The arguments as written, without parentheses; empty if there are none.
     pub arguments: &'static str,
     /// What [`Machine::arguments`](crate::Machine::arguments) knows this call by. Unused if `arguments` is empty.
@@ -298,10 +365,15 @@ impl Graph {
     /// A row's trigger as written; empty for a row that fires on arrival.
     #[must_use]
     pub fn trigger_text(&self, trigger: Trigger) -> &'static str {
+        let of_child = |index: usize| self.children.get(index).map_or([""; 3], |child| child.triggers);
         match trigger {
             Trigger::Event(name) => name,
             Trigger::Timer(index) => self.timers.get(index).map_or("", |timer| timer.text),
             Trigger::Arrival => "",
+            Trigger::Done => "done",
+            Trigger::Ended(index) => of_child(index)[0],
+            Trigger::Parked(index) => of_child(index)[1],
+            Trigger::AllEnded(index) => of_child(index)[2],
         }
     }
 }

@@ -70,6 +70,20 @@ impl<S: Copy, E> FireError<S, E> {
     }
 }
 
+impl<S, E> FireError<S, E> {
+    /// The same error, of a machine that is now in `state`.
+    pub(super) fn in_state<T>(self, state: T) -> FireError<T, E> {
+        match self {
+            Self::Rejected { rejection, .. } => FireError::Rejected { state, rejection },
+            Self::ActionFailed { action, error, .. } => FireError::ActionFailed { state, action, error },
+            Self::UndoFailed { action, error, undo, undo_error, .. } => {
+                FireError::UndoFailed { state, action, error, undo, undo_error }
+            }
+            Self::StepLimit { limit, .. } => FireError::StepLimit { state, limit },
+        }
+    }
+}
+
 impl<S: Copy + Display, E: Display> Display for FireError<S, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

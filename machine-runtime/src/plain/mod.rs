@@ -1,5 +1,7 @@
 //! What a table needs without an engine. Nothing here allocates.
 
+#[doc(hidden)]
+pub mod chart;
 mod error;
 mod rejection;
 #[doc(hidden)]

@@ -51,12 +51,12 @@ impl Block {
         let mut block = Self::default();
         match node.kind {
             NodeKind::Start => {}
-            NodeKind::Any => block.add(&node.label, TITLE),
+            NodeKind::Any | NodeKind::History => block.add(&node.label, TITLE),
             NodeKind::State | NodeKind::Terminal | NodeKind::Parent => block.add(&node.label, NAME),
         }
         let Setting::Console { counted, compact } = setting else { return block };
         let is_leaf = matches!(node.kind, NodeKind::State | NodeKind::Terminal);
-        if node.kind != NodeKind::Any && node.label != node.name {
+        if !node.name.is_empty() && node.label != node.name {
             block.add(&node.name, DETAIL);
         }
         if counted && is_leaf {

@@ -7,7 +7,7 @@ mod text;
 use self::block::Block;
 pub(super) use self::text::escape;
 use super::layout::{Layout, Point, Rect, Route, Size, Spacing, layout};
-use super::{Diagram, Edge, EdgeKind, Node, NodeKind};
+use super::{Diagram, Edge, EdgeKind, Node, NodeKind, Role};
 use crate::sort;
 
 /// The styles of every diagram. One drawn for [`Setting::Console`] leaves them to its page.
@@ -51,6 +51,7 @@ impl Drawing {
         let labels: Vec<Block> = diagram.edges.iter().map(label).collect();
         let size = |(node, block): (&Node, &Block)| match (node.kind, block.padded(16, 9)) {
             (_, None) => Size { width: 14, height: 14 },
+            (NodeKind::History, _) => Size { width: 30, height: 30 },
             (NodeKind::Parent, Some(size)) => Size { width: size.width - 32, height: size.height - 4 },
             (_, Some(size)) if compact => Size { width: size.width.max(72), height: size.height - 10 },
             (_, Some(size)) => Size { width: size.width.max(if counted { 108 } else { 72 }), ..size },
@@ -154,15 +155,18 @@ fn node_svg(index: usize, node: &Node, block: &Block, rect: Rect) -> String {
     let Rect { x, y, size } = rect;
     let (class, content) = match node.kind {
         NodeKind::Start => ("origin", shapes::rect("box", rect, size.width / 2)),
-        NodeKind::State => ("state", shapes::rect("box", rect, 8) + &block.svg(rect)),
+        NodeKind::State if node.role != Role::Completes => ("state", shapes::rect("box", rect, 8) + &block.svg(rect)),
         NodeKind::Any => ("any", shapes::rect("box", rect, 16) + &block.svg(rect)),
-        NodeKind::Terminal => {
+        NodeKind::History => ("history", shapes::rect("box", rect, 15) + &block.svg(rect)),
+        NodeKind::State | NodeKind::Terminal => {
             let inner = Rect { x: x + 3, y: y + 3, size: Size { width: size.width - 6, height: size.height - 6 } };
-            ("state terminal", shapes::rect("box", rect, 11) + &shapes::rect("rim", inner, 8) + &block.svg(rect))
+            let class = if node.kind == NodeKind::Terminal { "state terminal" } else { "state" };
+            (class, shapes::rect("box", rect, 11) + &shapes::rect("rim", inner, 8) + &block.svg(rect))
         }
         NodeKind::Parent => {
             let title = Rect { x: x + 10, y: y + 2, size: block.padded(0, 7).unwrap_or_default() };
-            ("parent", shapes::rect("box", rect, 12) + &block.svg(title))
+            let class = if node.role == Role::Region { "parent region" } else { "parent" };
+            (class, shapes::rect("box", rect, 12) + &block.svg(title))
         }
     };
     let title = escape(if node.name.is_empty() { &node.label } else { &node.name });

@@ -12,7 +12,8 @@ use super::{Document, Format, is_default};
 use crate::graph::{self, Graph};
 use crate::store::Timestamp;
 
-const NEWEST_FORMAT: u32 = 1;
+/// The second format is for a version with regions, history, `in(..)`, interrupts or children.
+const NEWEST_FORMAT: u32 = 2;
 
 /// The nodes and edges of one version. Its JSON is the stored and the exported form.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +37,45 @@ pub struct Definition {
     pub actions: Vec<Action>,
     /// The rows, each from one leaf state.
     pub rows: Vec<Row>,
+    /// The indexes that the program which published it had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<Index>,
+    /// The machines whose instances this version spawns or hears of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Child>,
+}
+
+/// An index, as [`graph::Index`] describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the static graph documents each field")]
+pub struct Index {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unique: bool,
+    pub text: String,
+}
+
+/// A child machine, as [`graph::Child`] describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the static graph documents each field")]
+pub struct Child {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancel: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub detach: bool,
+}
+
+/// A history, as [`graph::History`] describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the static graph documents each field")]
+pub struct History {
+    pub state: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deep: bool,
 }
 
 /// A state, as [`graph::State`] describes it.
@@ -56,6 +96,18 @@ pub struct State {
     pub timeout_ms: Option<i64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub defer: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initial: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub regions: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub completes: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entry: Vec<Call>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exit: Vec<Call>,
 }
 
 /// An event, as [`graph::Event`] describes it.
@@ -80,6 +132,12 @@ pub struct Action {
     pub timeout_ms: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retries: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inline: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transactional: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spawns: Vec<String>,
 }
 
 /// A row, as [`graph::Row`] describes it.
@@ -92,6 +150,10 @@ pub struct Row {
     pub source: String,
     pub trigger: Trigger,
     pub target: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interrupts: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guard: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -127,6 +189,10 @@ pub enum Trigger {
     },
     /// Arrival in the source state.
     Arrival,
+    /// A child's notice: `ended(Parcel)` or `parked(Parcel)`.
+    Notice(String),
+    /// What fires on coming true: `done` or `all_ended(Parcel)`.
+    Condition(String),
 }
 
 /// An item of an action list, as [`graph::Call`] describes it.
@@ -135,6 +201,8 @@ pub enum Trigger {
 #[allow(missing_docs, reason = "the static graph documents each field")]
 pub struct Call {
     pub action: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child: Option<String>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub arguments: String,
 }
@@ -165,8 +233,11 @@ impl Definition {
         // The event enum serves all versions, so a later version's events must not count as a change to this one.
         let named: BTreeSet<_> = triggers.chain(graph.states.iter().flat_map(|state| state.defer).copied()).collect();
         let events = graph.events.iter().filter(|event| named.contains(event.name));
+        let children: Vec<_> = (0..graph.children.len()).filter_map(|child| Child::of(graph, child)).collect();
+        let is_new = |row: &graph::Row| row.history.is_some() || row.interrupts || row.in_test.is_some();
+        let has_regions = graph.states.iter().any(|state| !state.regions.is_empty());
         Self {
-            format: Format::FIRST,
+            format: Format(if has_regions || !children.is_empty() || graph.rows.iter().any(is_new) { 2 } else { 1 }),
             machine: graph.name.into(),
             version: graph.version,
             initial: graph.initial.into(),
@@ -175,13 +246,36 @@ impl Definition {
             events: events.map(|event| Event { name: event.name.into(), payload: event.payload.into() }).collect(),
             actions: graph.actions.iter().map(Action::of).collect(),
             rows: graph.rows.iter().map(|row| Row::of(graph, row)).collect(),
+            indexes: graph.indexes.iter().map(Index::of).collect(),
+            children,
         }
     }
 
-    /// The state of this name, if it is one that an instance can be in.
+    /// The state of this name, if it is one that an instance can be in: a leaf, or a state with regions.
     pub(crate) fn leaf(&self, name: &str) -> Option<&State> {
         let is_parent = self.states.iter().any(|state| state.parent.as_deref() == Some(name));
-        self.states.iter().find(|state| state.name == name && !is_parent)
+        self.states.iter().find(|state| state.name == name && (!is_parent || !state.regions.is_empty()))
+    }
+}
+
+impl Index {
+    fn of(index: &graph::Index) -> Self {
+        Self { name: index.name.into(), unique: index.unique, text: index.text.into() }
+    }
+}
+
+impl Child {
+    /// `None` if the version has nothing to do with it. A later version's child must not count as a change to this one.
+    fn of(graph: &Graph, index: usize) -> Option<Self> {
+        use graph::Trigger::{AllEnded, Ended, Parked};
+        let graph::Child { name, cancel, detach, .. } = graph.children[index];
+        let names_it = |row: &graph::Row| {
+            [Ended(index), Parked(index), AllEnded(index)].contains(&row.trigger)
+                || row.calls.iter().any(|call| call.child == Some(name))
+        };
+        let is_used =
+            graph.actions.iter().any(|action| action.spawns.contains(&name)) || graph.rows.iter().any(names_it);
+        is_used.then(|| Self { name: name.into(), cancel: cancel.map(Into::into), detach })
     }
 }
 
@@ -194,34 +288,52 @@ impl State {
             terminal: state.terminal,
             external: state.external,
             timeout_ms: state.timeout.map(Timestamp::delay_millis),
-            defer: state.defer.iter().map(|&event| event.into()).collect(),
+            defer: texts(state.defer),
+            initial: state.initial.map(Into::into),
+            regions: texts(state.regions),
+            completes: state.completes,
+            writes: texts(state.writes),
+            entry: calls(state.entry),
+            exit: calls(state.exit),
         }
     }
 }
 
 impl Action {
     fn of(action: &graph::Action) -> Self {
-        let timeout_ms = action.timeout.map(Timestamp::delay_millis);
-        Self { name: action.name.into(), undo: action.undo.map(Into::into), timeout_ms, retries: action.retries }
+        Self {
+            name: action.name.into(),
+            undo: action.undo.map(Into::into),
+            timeout_ms: action.timeout.map(Timestamp::delay_millis),
+            retries: action.retries,
+            inline: action.inline,
+            transactional: action.transactional,
+            spawns: texts(action.spawns),
+        }
     }
 }
 
 impl Row {
     fn of(graph: &Graph, row: &graph::Row) -> Self {
+        let text = || graph.trigger_text(row.trigger).into();
         let trigger = match row.trigger {
             graph::Trigger::Event(name) => Trigger::Event(name.into()),
             graph::Trigger::Timer(index) => Trigger::Timer {
                 state: graph.timers.get(index).map_or(row.source, |timer| timer.state).into(),
-                text: graph.trigger_text(row.trigger).into(),
+                text: text(),
             },
             graph::Trigger::Arrival => Trigger::Arrival,
+            graph::Trigger::Ended(_) | graph::Trigger::Parked(_) => Trigger::Notice(text()),
+            graph::Trigger::Done | graph::Trigger::AllEnded(_) => Trigger::Condition(text()),
         };
         Self {
             id: row.id.map(Into::into),
             source: row.source.into(),
             trigger,
             target: row.target.map(Into::into),
-            guard: row.guard.iter().map(|&text| text.into()).collect(),
+            history: row.history.map(|history| History { state: history.state.into(), deep: history.deep }),
+            interrupts: row.interrupts,
+            guard: texts(row.guard),
             otherwise: row.otherwise,
             priority: row.priority,
             calls: calls(row.calls),
@@ -238,7 +350,7 @@ impl Trigger {
     #[must_use]
     pub fn text(&self) -> Option<&str> {
         match self {
-            Self::Event(text) | Self::Timer { text, .. } => Some(text),
+            Self::Event(text) | Self::Timer { text, .. } | Self::Notice(text) | Self::Condition(text) => Some(text),
             Self::Arrival => None,
         }
     }
@@ -252,5 +364,14 @@ impl Failure {
 }
 
 fn calls(calls: &[graph::Call]) -> Vec<Call> {
-    calls.iter().map(|call| Call { action: call.action.into(), arguments: call.arguments.into() }).collect()
+    let call = |&graph::Call { action, child, arguments, .. }: &graph::Call| Call {
+        action: action.into(),
+        child: child.map(Into::into),
+        arguments: arguments.into(),
+    };
+    calls.iter().map(call).collect()
+}
+
+fn texts(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|&text| text.into()).collect()
 }
