@@ -116,6 +116,28 @@ pub enum News<'a, T: Data> {
     Parked(&'a T::Cause),
 }
 
+impl<'a, T: Data> News<'a, T> {
+    /// The transition that it is about.
+    #[must_use]
+    pub fn work(&self) -> Option<&'a Work<T>> {
+        match *self {
+            Self::Started(work)
+            | Self::Rejected(work, _)
+            | Self::Completed(work)
+            | Self::AttemptFailed(work, _)
+            | Self::GaveUp(work, _)
+            | Self::PutOff(work)
+            | Self::TakenOver(work)
+            | Self::RowFailed(work, _)
+            | Self::Cut(work, _)
+            | Self::InDoubt(work)
+            | Self::Arrived(work)
+            | Self::Abandoned(work) => Some(work),
+            _ => None,
+        }
+    }
+}
+
 /// A reason of the stepper's own why an instance cannot go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {

@@ -7,7 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use machine_step::configuration::Cut;
 use serde::Serialize;
+use tokio::sync::watch;
 
 use crate::api::input;
 use crate::api::transaction::TransactionSlot;
@@ -41,6 +43,8 @@ pub(crate) enum FailureKind {
     Permanent,
     TimedOut,
     RetryAfter(Duration),
+    /// The action has broken a rule of the table.
+    Fault,
 }
 
 impl ActionError {
@@ -64,6 +68,10 @@ impl ActionError {
     #[must_use]
     pub fn retry_after(pause: Duration) -> Self {
         Self::of_kind(FailureKind::RetryAfter(pause), format!("it asked to be tried again after {pause:?}"))
+    }
+
+    pub(crate) fn fault(reason: String) -> Self {
+        Self::of_kind(FailureKind::Fault, reason)
     }
 
     pub(crate) fn timed_out() -> Self {
@@ -177,7 +185,17 @@ pub(crate) struct StepFacts {
     pub may_spawn: Option<&'static [&'static str]>,
     /// Only a transactional action has one.
     pub transaction: Option<Arc<TransactionSlot>>,
+    /// Only a table with regions or interrupts has one.
+    pub cancellation: Option<Cancellation>,
 }
+
+/// Tells an attempt how its row is being cut.
+#[derive(Clone)]
+pub(crate) struct Cancellation(pub watch::Receiver<Option<Cut>>);
+
+// It holds one value that is only ever replaced, and `Step` was unwind safe before it had one.
+impl std::panic::UnwindSafe for Cancellation {}
+impl std::panic::RefUnwindSafe for Cancellation {}
 
 impl<M: Machine> Step<M> {
     pub(crate) fn new(ctx: M::Context, facts: StepFacts) -> Self {
@@ -225,6 +243,23 @@ impl<M: Machine> Step<M> {
     /// Who made the call or sent the letter that led to this row, if they said.
     pub fn actor(&self) -> Option<&str> {
         self.facts.actor.as_deref()
+    }
+
+    /// Returns once a row that `interrupts` this one has been committed, and otherwise never. It does not borrow the
+    /// step, so it can stand in a `select!` beside the work.
+    ///
+    /// The action should then stop, and return an error: a [permanent](ActionError::permanent) one if it has left
+    /// nothing to undo. One that has not returned after the [grace period](crate::Builder::interrupt_grace) is dropped.
+    pub fn cancelled(&self) -> impl Future<Output = ()> + Send + 'static + use<M> {
+        let cancellation = self.facts.cancellation.clone();
+        async move {
+            if let Some(Cancellation(mut cut)) = cancellation
+                && cut.wait_for(|cut| *cut == Some(Cut::Interrupted)).await.is_ok()
+            {
+                return;
+            }
+            std::future::pending().await
+        }
     }
 
     /// Sets the answer that [`Engine::ask`](crate::Engine::ask) gives. Of a chain's replies, the last one of an attempt

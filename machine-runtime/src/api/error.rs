@@ -64,6 +64,12 @@ pub enum Error<S = String> {
         typed: Option<Box<TypedError>>,
     },
 
+    /// A row that interrupts the call's own, or that leaves its state, was taken first. What the call's row had done has
+    /// been undone. The instance was in `state` by then, and the other row may have taken it further since.
+    #[error("the call's transition was cut by another row; instance {id:?} was in `{state}`{}", parked(*status))]
+    #[non_exhaustive]
+    Cut { id: String, state: S, status: Status, duplicate: bool },
+
     /// The instance waits for an operator.
     #[error("instance {id:?} is parked in `{state}` ({cause}); retry, skip or move it")]
     #[non_exhaustive]
@@ -185,7 +191,7 @@ impl<S> Error<S> {
     /// It is `false` for [`OutcomeUnknown`](Self::OutcomeUnknown), where it may have.
     pub fn committed(&self) -> bool {
         match self {
-            Self::ActionFailed { .. } | Self::InProgress { .. } | Self::Interrupted { .. } => true,
+            Self::ActionFailed { .. } | Self::Cut { .. } | Self::InProgress { .. } | Self::Interrupted { .. } => true,
             Self::InvalidTransition { committed, .. }
             | Self::Finished { committed, .. }
             | Self::GuardRejected { committed, .. }
@@ -223,6 +229,7 @@ impl<S> Error<S> {
             | Self::Finished { state, .. }
             | Self::GuardRejected { state, .. }
             | Self::ActionFailed { state, .. }
+            | Self::Cut { state, .. }
             | Self::Parked { state, .. }
             | Self::Fault { state, .. }
             | Self::WaitTimedOut { state, .. } => Some(state),
@@ -289,7 +296,7 @@ impl Error {
             InvalidIndexValue { index, reason } ValueTaken { id, index, value, owner } IndexIncomplete { index, reason };
             InvalidTransition { event, committed } Finished { committed } Parked { cause, committed }
             GuardRejected { status, event, guard, committed, duplicate } Fault { reason, committed } WaitTimedOut {}
-            ActionFailed { status, action, message, timed_out, duplicate, typed }
+            ActionFailed { status, action, message, timed_out, duplicate, typed } Cut { status, duplicate }
         }
     }
 }

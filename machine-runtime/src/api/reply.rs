@@ -49,6 +49,7 @@ impl Report {
                 let message = "it timed out".to_owned();
                 Error::ActionFailed { id, state, status, action, message, timed_out: true, duplicate, typed }
             }
+            Cause::Cut => Error::Cut { id, state, status, duplicate },
             cause if status.is_parked() => Error::Parked { id, state, cause, committed },
             Cause::NoRow if status == Status::Finished => Error::Finished { id, state, committed },
             Cause::NoRow => Error::InvalidTransition { id, state, event, committed },

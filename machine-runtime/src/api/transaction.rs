@@ -45,11 +45,16 @@ impl HeldTurn {
     pub fn committed(&mut self, stamp: Stamp) {
         *self.last_commit = stamp;
     }
+
+    /// Its transaction has ended, though the turn is kept.
+    pub fn leave_transaction(&self) {
+        self.turn.in_transaction.store(false, Ordering::Relaxed);
+    }
 }
 
 impl Drop for HeldTurn {
     fn drop(&mut self) {
-        self.turn.in_transaction.store(false, Ordering::Relaxed);
+        self.leave_transaction();
     }
 }
 

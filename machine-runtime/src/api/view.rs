@@ -77,8 +77,11 @@ pub struct Sent {
 pub struct Instance<S, C> {
     /// Its id.
     pub id: String,
-    /// The state that it is in. During a transition, this is still the source.
+    /// The state that it is in. During a transition, this is still the source. Among regions, it is the outermost
+    /// state that has them.
     pub state: S,
+    /// The leaves that it is in, in the order that their regions are declared. With no regions, that is `state` alone.
+    pub active: Vec<S>,
     /// The target of the transition under way.
     pub entering: Option<S>,
     /// Whether it is alive, done or parked.
@@ -95,8 +98,10 @@ pub struct Instance<S, C> {
     pub created_at: SystemTime,
     /// When it last changed.
     pub updated_at: SystemTime,
-    /// The action or undo that is running, waiting to be retried, or parked.
+    /// The action or undo that is running, waiting to be retried, or parked. Of several regions, it is the first's.
     pub activity: Option<Activity>,
+    /// The same for each region that is at one.
+    pub activities: Vec<Activity>,
     /// The timers that have yet to fire, soonest first.
     pub timers: Vec<PendingTimer>,
     /// The actions that `rollback` would undo, oldest first.
@@ -210,12 +215,14 @@ impl Change<String, Json> {
 impl Instance<String, Json> {
     pub(crate) fn typed<S: FromStr, C: DeserializeOwned>(self) -> Result<Instance<S, C>, Error<S>> {
         let (state, entering, ctx) = parse_view(&self.id, &self.state, self.entering.as_deref(), &self.ctx)?;
+        let active = self.active.iter().map(|name| parse_state(&self.id, name)).collect::<Result<_, _>>()?;
         let Self {
-            id, status, cause, version, step, created_at, updated_at, activity, timers, effects, inbox_len, ..
+            id, status, cause, version, step, created_at, updated_at, activity, activities, timers, effects, inbox_len, ..
         } = self;
         Ok(Instance {
             id,
             state,
+            active,
             entering,
             status,
             cause,
@@ -225,6 +232,7 @@ impl Instance<String, Json> {
             created_at,
             updated_at,
             activity,
+            activities,
             timers,
             effects,
             inbox_len,

@@ -142,6 +142,12 @@ impl<M: Machine> Builder<M> {
         self.set(|settings| settings.lease = lease)
     }
 
+    /// How long an attempt that has been [interrupted](crate::Step::cancelled) may run on before it is dropped, and is in
+    /// doubt; 2 s by default.
+    pub fn interrupt_grace(self, grace: Duration) -> Self {
+        self.set(|settings| settings.interrupt_grace = grace)
+    }
+
     /// How often to look for mail and work that other processes left; 250 ms by default. Timers do not wait for it.
     pub fn poll_interval(self, interval: Duration) -> Self {
         self.set(|settings| settings.poll_interval = interval)

@@ -219,6 +219,7 @@ impl<M: Machine> Post<'_, M> {
         let _admission = parts.tasks.admit().map_err(Error::parsed)?;
         parts.driver.recent.iter().for_each(|recent| recent.forget(&staged.letter.instance.id));
         let sent = parts.admin.post(&staged).await;
+        parts.driver.doorbells.ring(&staged.letter.instance.id, None);
         parts.wakeup.expect_mail();
         sent.map_err(Error::parsed)
     }

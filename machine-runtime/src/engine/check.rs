@@ -7,7 +7,7 @@ use super::program::Program;
 use super::versions::StartError;
 use crate::format;
 use crate::format::event::IncomingEvent;
-use crate::format::record::{Body, Next, Task, Trigger};
+use crate::format::record::{Body, Task, Trigger};
 use crate::store::{Filter, InstanceKey, Listed, Record, StoreError, StoreErrorKind};
 
 /// Records hold contexts, so few are read at once.
@@ -83,22 +83,13 @@ impl Checker<'_> {
         for effect in &body.effects {
             self.program.check_arguments(&effect.undo, effect.arguments.as_ref())?;
         }
-        if let Some(incoming) = body.chain.as_ref().and_then(|chain| chain.incoming.as_ref()) {
-            self.check_event(incoming)?;
-        }
-        let firing = match &body.next {
-            None | Some(Next::Resume) => return Ok(()),
-            Some(Next::Fire(firing)) => firing,
-            Some(Next::Work(work)) => {
-                for task in &work.tasks {
-                    if let Task::Act { action, arguments, .. } = task {
-                        self.program.check_arguments(action, arguments.as_ref())?;
-                    }
-                }
-                &work.firing
+        for task in body.works().flat_map(|work| &work.tasks) {
+            if let Task::Act { action, arguments, .. } = task {
+                self.program.check_arguments(action, arguments.as_ref())?;
             }
-        };
-        if let Trigger::Incoming(incoming) = &firing.trigger { self.check_event(incoming) } else { Ok(()) }
+        }
+        let fired = body.firings().filter_map(|it| if let Trigger::Incoming(it) = &it.trigger { Some(it) } else { None });
+        body.chains().filter_map(|chain| chain.incoming.as_ref()).chain(fired).try_for_each(|it| self.check_event(it))
     }
 
     fn check_event(&self, incoming: &IncomingEvent) -> Result<(), String> {

@@ -103,16 +103,19 @@ impl<M: Machine> Engine<M> {
         let (mut seen, mut pause) = (None, Duration::from_millis(1));
         loop {
             let instance = self.get(id).await?;
-            let since = seen.replace(instance.step).filter(|&step| step < instance.step && instance.state != state);
+            let is_there = instance.state == state || instance.active.contains(&state);
+            let since = seen.replace(instance.step).filter(|&step| step < instance.step && !is_there);
             let passed = match since {
                 Some(step) => {
                     // A later step would have this return an instance from before it got there.
                     let entries = self.history(id).steps(step + 1..=instance.step).await?;
-                    entries.iter().any(|entry| entry.entered() == Some(&name))
+                    // A region's first state is entered with no entry of its own.
+                    let was_left = |entry: &crate::Entry| entry.entered().is_some() && entry.source == name;
+                    entries.iter().any(|entry| entry.entered() == Some(&name) || was_left(entry))
                 }
                 None => false,
             };
-            if passed || instance.state == state {
+            if passed || is_there {
                 return Ok(instance);
             }
             let (id, state, left) = (id.to_owned(), instance.state, timeout.saturating_sub(began.elapsed()));

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 use futures_util::{StreamExt, stream};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 
 use super::gateway::Gateway;
 use super::lock::Lock;
+use super::request::Reply;
 use super::wakeup::Wakeup;
 use crate::api::transaction::Turn;
 use crate::store::{InstanceKey, Stamp, StoreError, StoreErrorKind};
@@ -44,6 +46,8 @@ pub(super) struct HeldLock<'a> {
     letters_before: u64,
     /// Whether the instance will need the scheduler sooner than its next poll might find it.
     pub due_soon: bool,
+    /// Where a caller waits whose answer may be known while other regions are still at work.
+    pub early_answer: Option<oneshot::Sender<Reply>>,
 }
 
 impl Leases {
@@ -66,10 +70,17 @@ impl Leases {
             tracing::warn!(machine = &*instance.machine, id = &*instance.id, %error, "going on without the lock");
             true
         });
-        acquired.then(|| {
-            locked(&self.held).insert(token, Held { instance: instance.clone(), since: Instant::now(), turn: None });
-            HeldLock { leases: self, instance, token, longest_sleep, letters_before, due_soon: false }
-        })
+        acquired.then(|| self.hold(instance, token, longest_sleep, letters_before))
+    }
+
+    /// Goes past a lock that someone else has, to commit beside them. Safety never rests on the lock.
+    pub fn bypass<'a>(&'a self, instance: &'a InstanceKey, longest_sleep: Duration) -> HeldLock<'a> {
+        self.hold(instance, self.random.token(), longest_sleep, self.wakeup.letters())
+    }
+
+    fn hold<'a>(&'a self, instance: &'a InstanceKey, token: u64, longest_sleep: Duration, letters_before: u64) -> HeldLock<'a> {
+        locked(&self.held).insert(token, Held { instance: instance.clone(), since: Instant::now(), turn: None });
+        HeldLock { leases: self, instance, token, longest_sleep, letters_before, due_soon: false, early_answer: None }
     }
 
     /// Renewals bypass the commit queue, so that an overloaded engine slows down and loses no lease.
@@ -107,6 +118,11 @@ impl HeldLock<'_> {
             held.turn = Some(turn.clone());
         }
         turn
+    }
+
+    pub fn answer_early(&mut self, reply: &Reply) {
+        // A caller that has gone away misses nothing.
+        self.early_answer.take().into_iter().for_each(|caller| drop(caller.send(reply.clone())));
     }
 
     /// Renews the lease now, and says whether it is still ours.

@@ -4,6 +4,7 @@
 
 // The store, with no user code.
 pub mod admin;
+pub(crate) mod doorbell;
 mod gateway;
 pub mod lock;
 
@@ -23,6 +24,7 @@ pub(crate) mod time;
 mod traces;
 mod versions;
 mod wakeup;
+mod writes;
 
 // Working on one instance.
 pub(crate) mod chain;

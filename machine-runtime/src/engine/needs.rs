@@ -18,7 +18,10 @@ pub(super) fn of(graph: &Graph, settings: &Settings) -> Result<Abilities, StartE
     let has_indexes = !graph.indexes.is_empty() || !settings.dropped_indexes.is_empty();
     let has_feeds = !settings.feeds.is_empty() || !settings.dropped_feeds.is_empty();
     let has_limits = graph.versions().flat_map(|version| version.actions).any(is_limited);
-    Ok((Abilities::TAGS.only_if(has_indexes || has_children))
+    let has_regions = graph.versions().flat_map(|version| version.states).any(|state| !state.regions.is_empty());
+    let has_interrupts = graph.versions().flat_map(|version| version.rows).any(|row| row.interrupts);
+    Ok((Abilities::TAGS.only_if(has_indexes || has_children || has_regions))
+        .and(Abilities::DEFERRED_MAIL.only_if(has_regions || has_interrupts))
         .and(Abilities::CHILDREN.only_if(has_children))
         .and(Abilities::FEEDS.only_if(has_feeds))
         .and(Abilities::CELLS.only_if(has_indexes || has_feeds || has_limits)))

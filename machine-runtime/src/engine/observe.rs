@@ -41,7 +41,7 @@ pub(super) struct Observer<'a> {
     /// The span of the transition under way.
     span: Option<Span>,
     transition_began: Instant,
-    attempt_began: Instant,
+    pub attempt_began: Instant,
 }
 
 impl<'a> Observer<'a> {

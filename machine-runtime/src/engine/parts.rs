@@ -9,6 +9,7 @@ use super::gateway::Gateway;
 use super::indexing::Indexing;
 use super::leases::Leases;
 use super::limits::Limits;
+use super::doorbell::Doorbells;
 use super::lock::Lock;
 use super::needs;
 use super::observe::TrafficCounts;
@@ -86,6 +87,7 @@ impl Parts {
         let driver = Arc::new(Driver {
             machine: admin.machine.clone(),
             graph,
+            doorbells: Doorbells::default(),
             recent: gateway.store.abilities().has(Abilities::CHECKED_WRITES).then(Recent::default),
             gateway,
             program,

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use futures_util::future::BoxFuture;
 
+use super::writes::OthersFields;
 use crate::api::action::{Spawn, StepFacts};
 use crate::api::input;
 use crate::api::machine::Deadline;
@@ -12,7 +13,7 @@ use crate::format::family::{NoticeBody, NoticeName};
 use crate::format::index::{CheckedContext, Indexed};
 use crate::format::journal::{Cause, Entry, EntryKind};
 use crate::format::json::{self, Json};
-use crate::graph::Graph;
+use crate::graph::{Graph, State};
 use crate::step::{Code, Invocation, Value};
 use crate::store::InstanceKey;
 use crate::sync::caught;
@@ -55,6 +56,8 @@ pub(super) struct ActionOutput {
 }
 
 pub(super) trait Program: Code {
+    /// The `newest` context, with the fields that `region` writes taken from an attempt's.
+    fn merge(&self, region: &State, attempts: &Json, newest: &[u8], max_bytes: usize) -> Result<CheckedContext, String>;
     /// A stored context's values in each index.
     fn indexes(&self, json: &[u8]) -> Result<Vec<Indexed>, String>;
     fn act<'a>(
@@ -89,7 +92,9 @@ impl<M: Machine> Code for Typed<M> {
     fn inline(&self, call: &Invocation, ctx: &mut Value, max_bytes: usize) -> Result<CheckedContext, String> {
         let ctx = ctx.downcast_mut().expect(OWN_VALUES);
         caught("it", || {
+            let others = call.region.map(|region| OthersFields::<M>::of(region, ctx)).transpose()?;
             M::inline(&call.action, ctx, call.arguments.as_ref().map_or("null", Json::as_str))?;
+            others.map(|others| others.check(ctx)).transpose()?;
             let checked;
             (checked, *ctx) = input::context::<M>(ctx, max_bytes).map_err(|error| error.to_string())?;
             Ok(checked)
@@ -130,6 +135,14 @@ impl<M: Machine> Code for Typed<M> {
 }
 
 impl<M: Machine> Program for Typed<M> {
+    fn merge(&self, region: &State, attempts: &Json, newest: &[u8], max_bytes: usize) -> Result<CheckedContext, String> {
+        caught("merging its context", || {
+            let mut merged = json::decode("its context", newest)?;
+            M::swap_writes(region.code, &mut merged, &mut json::decode("its context", attempts.as_str().as_bytes())?);
+            input::context::<M>(&merged, max_bytes).map(|(checked, _)| checked).map_err(|error| error.to_string())
+        })
+    }
+
     fn indexes(&self, json: &[u8]) -> Result<Vec<Indexed>, String> {
         input::indexes::<M>(typed(&self.context(json)?)).map_err(|error| error.to_string())
     }
@@ -143,7 +156,9 @@ impl<M: Machine> Program for Typed<M> {
         Box::pin(async move {
             let mut step = Step::new(*ctx.downcast().expect(OWN_VALUES), facts);
             let arguments = call.arguments.as_ref().map_or("null", Json::as_str);
+            let others = call.region.map(|region| OthersFields::<M>::of(region, &mut step.ctx)).transpose()?;
             self.actions.start(&call.action, &mut step, arguments).map_err(ActionError::permanent)?.await?;
+            others.map(|others| others.check(&mut step.ctx)).transpose().map_err(ActionError::fault)?;
             let (context, ctx) = input::context::<M>(&step.ctx, step.facts.max_bytes)?;
             Ok(ActionOutput {
                 context,
@@ -189,7 +204,7 @@ fn notify<M: Machine>(listener: &dyn Listener<M>, transition: &Transition<'_, M>
     match (entry.kind, &entry.cause) {
         (EntryKind::Started, _) => listener.on_start(transition),
         (EntryKind::Completed, _) => listener.on_success(transition),
-        (EntryKind::Failed, Some(cause)) => listener.on_failure(transition, cause),
+        (EntryKind::Failed | EntryKind::Cut, Some(cause)) => listener.on_failure(transition, cause),
         (EntryKind::Rejected, Some(Cause::GuardRejected { guard })) => listener.on_guard_rejected(transition, guard),
         (EntryKind::Undone, _) => listener.on_compensation(transition, action, Ok(())),
         (EntryKind::UndoFailed, Some(cause)) => listener.on_compensation(transition, action, Err(cause)),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
@@ -23,7 +24,7 @@ use crate::format::index::CheckedContext;
 use crate::format::json::Json;
 use crate::format::receipt::{Claim, Stage};
 use crate::format::trace::Trace;
-use crate::step::{Draft, Origin};
+use crate::step::{Draft, Origin, Plan};
 use crate::store::{InstanceKey, Listing, Loaded, StoreErrorKind};
 use crate::{Answer, Error, Outcome};
 
@@ -64,6 +65,8 @@ pub(super) struct Requests {
     /// An action must not queue behind a caller who is waiting for the place that the action holds.
     queues_of_actions: WaitQueues,
     places: Places,
+    /// Whether any version has regions or interrupts.
+    has_lanes: bool,
 }
 
 fn is_busy(reply: &Reply) -> bool {
@@ -92,7 +95,10 @@ impl Server for Requests {
 impl Requests {
     pub fn new(driver: Arc<Driver>, leases: Arc<Leases>, tasks: Tasks) -> Self {
         let places = Places::new(driver.machine.clone(), Work::Calls, driver.settings.max_calls);
-        Self { driver, leases, tasks, queues: WaitQueues::default(), queues_of_actions: WaitQueues::default(), places }
+        let has_lanes = |version| driver.versions.plan("", version).is_ok_and(Plan::has_lanes);
+        let has_lanes = driver.versions.numbers().iter().copied().any(has_lanes);
+        let (queues, queues_of_actions) = Default::default();
+        Self { driver, leases, tasks, queues, queues_of_actions, places, has_lanes }
     }
 
     async fn call_in_turn(self: &Arc<Self>, request: &Arc<Request>, wait: Duration) -> Reply {
@@ -101,6 +107,13 @@ impl Requests {
         }
         if wait.is_zero() {
             return self.try_call(request).await;
+        }
+        // It must not queue behind a caller who waits for another region, or for the row that it interrupts.
+        if self.has_lanes
+            && let reply = self.try_call(request).await
+            && !is_busy(&reply)
+        {
+            return reply;
         }
         let began = Instant::now();
         let left = || wait.saturating_sub(began.elapsed());
@@ -144,17 +157,30 @@ impl Requests {
         let place = if nested { None } else { Some(self.places.take().await) };
         let admission = self.tasks.admit()?;
         let (requests, request) = (self.clone(), request.clone());
+        let (early_answer, answered_early) = self.has_lanes.then(oneshot::channel).unzip();
         let work = Box::pin(CALLERS.scope(callers, async move {
             let _held = (place, admission);
-            let Some(mut lock) = requests.leases.lock(&request.instance, SHORT_BACKOFF).await else {
-                return requests.answer_without_lock(&request).await;
+            let mut lock = match requests.leases.lock(&request.instance, SHORT_BACKOFF).await {
+                Some(lock) => lock,
+                // The event may be for an idle region, or may interrupt.
+                None if requests.has_lanes && request.incoming.is_some() && request.creation.is_none() => {
+                    requests.leases.bypass(&request.instance, SHORT_BACKOFF)
+                }
+                None => return requests.answer_without_lock(&request).await,
             };
+            lock.early_answer = early_answer;
             let reply = requests.serve(&mut lock, &request).await;
             lock.release().await;
             reply
         }));
+        let task = self.tasks.spawn(work.in_current_span());
+        if let Some(answered_early) = answered_early
+            && let Ok(reply) = answered_early.await
+        {
+            return reply;
+        }
         let stopped = || Err(Error::OutcomeUnknown { id: id(), reason: "the engine stopped".into() });
-        self.tasks.spawn(work.in_current_span()).await.ok().flatten().unwrap_or_else(stopped)
+        task.await.ok().flatten().unwrap_or_else(stopped)
     }
 
     async fn answer_without_lock(&self, request: &Request) -> Reply {
@@ -199,7 +225,9 @@ impl Requests {
                 return unborn_reply.unwrap_or_else(|| Err(Error::Conflict { id: id.into() }));
             }
             let going_first = going_first.get_or_insert(loaded.inbox_len.saturating_add(MAX_GOING_FIRST));
-            let draft = match self.driver.visit(lock, loaded).await? {
+            let caller = Some(request).filter(|request| request.incoming.is_some() && in_progress.is_none());
+            let draft = match self.driver.visit(lock, loaded, caller).await? {
+                Visit::Answered(reply) => return reply,
                 Visit::Worked if *going_first == 0 => break,
                 Visit::Worked => {
                     *going_first -= 1;
@@ -221,7 +249,7 @@ impl Requests {
             if let Some(cause) = draft.parked() {
                 return Err(Error::Parked { id: id.into(), state, cause: cause.clone(), committed: false });
             }
-            if draft.is_busy() {
+            if draft.is_busy() || draft.has_lanes {
                 break;
             }
             match self.run(lock, request, draft).await {
@@ -245,11 +273,21 @@ impl Requests {
     /// Runs the request's own chain. `None` if it lost the race for its first commit, and so has done nothing.
     async fn run(&self, lock: &mut HeldLock<'_>, request: &Request, mut draft: Draft) -> Option<Reply> {
         let id = &*request.instance.id;
-        request.open_chain(&mut draft);
+        let has_lanes = self.has_lanes && self.driver.versions.plan(id, draft.listing.version).is_ok_and(Plan::has_lanes);
+        if !has_lanes {
+            request.open_chain(&mut draft);
+        }
         let chain = match Chain::new(&self.driver, lock, draft) {
             Ok(chain) => chain,
             Err((_, error)) => return Some(Err(error)),
         };
+        if has_lanes {
+            return match Box::pin(chain.run_lanes(None, Some(request))).await {
+                Ok(Visit::Answered(reply)) => Some(reply),
+                Ok(Visit::Worked | Visit::Free(_)) => None,
+                Err(error) => Some(Err(error)),
+            };
+        }
         Some(match chain.run_for_caller().await {
             End::Reported(report, delivery) => report.into_result(id, delivery),
             End::NotStarted(CommitError::Stale) => return None,
@@ -277,9 +315,11 @@ impl Creation {
 }
 
 impl Request {
-    pub(super) fn open_chain(&self, draft: &mut Draft) {
-        draft.open_chain(self.claim.clone(), self.incoming.clone());
+    /// Returns the chain's id.
+    pub(super) fn open_chain(&self, draft: &mut Draft) -> u64 {
+        let chain = draft.open_chain(self.claim.clone(), self.incoming.clone());
         draft.attribute_chain(self.actor.clone(), self.trace.clone());
+        chain
     }
 
     /// The reply that follows from the key's receipt, or from there being an instance already.

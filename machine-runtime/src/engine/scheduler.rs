@@ -137,6 +137,11 @@ impl Scheduler {
         }
     }
 
+    #[cfg(feature = "testing")]
+    pub fn doorbells(&self) -> &super::doorbell::Doorbells {
+        &self.driver.doorbells
+    }
+
     /// The instances that are due. An engine that is stopping has none, nor has one that only serves callers.
     pub async fn due(&self, limit: usize) -> Result<Due, StoreError> {
         if self.tasks.is_stopping() || self.driver.settings.client_only {
@@ -157,10 +162,10 @@ impl Scheduler {
                 // Notices are not counted.
                 let has_more_mail = loaded.inbox_len > 1
                     || loaded.mail.as_ref().is_some_and(|mail| mail.key.starts_with(NOTICE_PREFIX));
-                Ok((self.driver.visit(&mut lock, loaded).await?, has_more_mail))
+                Ok((self.driver.visit(&mut lock, loaded, None).await?, has_more_mail))
             };
             let go_on = match visit.await {
-                Ok((Visit::Worked, has_more_mail)) => {
+                Ok((Visit::Worked | Visit::Answered(_), has_more_mail)) => {
                     visited = Visited::Helped;
                     has_more_mail && !self.tasks.is_stopping()
                 }

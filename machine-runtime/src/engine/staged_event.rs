@@ -12,8 +12,8 @@ use super::gateway::CommitError;
 use super::request::{MAX_GOING_FIRST, Request};
 use crate::api::reply::Delivery;
 use crate::format::receipt::Report;
-use crate::step::{Draft, DueWork};
-use crate::store::{Loaded, Read, Verdict, Write};
+use crate::step::{Draft, DueWork, Runner};
+use crate::store::{Loaded, Mail, Read, Verdict, Write};
 use crate::{Error, Machine, Outcome};
 
 /// An event for an instance of `M`.
@@ -81,6 +81,9 @@ impl<M: Machine> StagedEvent<'_, M> {
             let state = record.listing.state;
             return Err(Error::Parked { id: id.into(), state, cause: cause.clone(), committed: false });
         }
+        if draft.has_lanes {
+            return self.next_write_among_lanes(driver.runner(&mut draft, plan, &mut ctx), loaded.mail.zip(Some(loaded.mail_receipt)), loaded.inbox_len);
+        }
         if draft.is_busy() {
             return Err(self.conflict());
         }
@@ -109,6 +112,43 @@ impl<M: Machine> StagedEvent<'_, M> {
             }
         }
         Ok(draft.write(driver.random.token(), None))
+    }
+
+    /// Where there are regions or interrupts, the event need not wait for the actions that an engine is left with.
+    fn next_write_among_lanes(
+        &mut self,
+        mut runner: Runner,
+        mail: Option<(Mail, Option<Vec<u8>>)>,
+        inbox_len: u32,
+    ) -> Result<Write, Error> {
+        let id = self.request.instance.id.clone();
+        let outlook = runner.outlook();
+        let due = if outlook.can_go_on { Some(DueWork::Continue { takeover: false }) } else { outlook.due_work(runner.draft.now, mail) };
+        if let Some(due) = due {
+            let left = self.going_first.get_or_insert(inbox_len.saturating_add(MAX_GOING_FIRST));
+            *left = left.checked_sub(1).ok_or(Error::Conflict { id: id.to_string() })?;
+            let readable = runner.draft.check_readable(&due, runner.plan, runner.code);
+            readable.and_then(|()| runner.take_up(due)).map_err(|reason| Error::undecodable(&id, reason))?;
+            let next = runner.advance();
+            runner.pass_inline(next);
+        } else {
+            if !self.request.incoming.as_ref().is_some_and(|incoming| runner.admits_call(incoming)) {
+                return Err(self.conflict());
+            }
+            let chain = self.request.open_chain(runner.draft);
+            runner.begin_call();
+            if runner.draft.refusal().is_some() {
+                runner.draft.report().into_result(&id, Delivery::Uncommitted)?;
+            }
+            let ended = runner.draft.end_of_chain(chain).map(|report| (report.clone(), Delivery::Rested));
+            self.decided = Some(ended.unwrap_or_else(|| {
+                runner.draft.turn_to_chain(chain);
+                (runner.draft.report_so_far(), Delivery::BackingOff)
+            }));
+        }
+        let outlook = runner.outlook();
+        runner.draft.wake_by(&outlook);
+        Ok(runner.draft.write(self.driver.random.token(), None))
     }
 
     fn conflict(&self) -> Error {

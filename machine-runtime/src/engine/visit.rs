@@ -1,9 +1,12 @@
 //! Doing the one thing that is most due on an instance: work that was left, a timer, or a letter.
 
+use tracing::{Instrument, Span};
+
 use super::chain::{Chain, Driver, End};
 use super::gateway::{CommitError, Urgency};
 use super::leases::HeldLock;
 use super::metrics;
+use super::request::{Reply, Request};
 use crate::format::record::Body;
 use crate::graph::Index;
 use crate::step::{Draft, DueWork, UnreadablePart};
@@ -18,14 +21,18 @@ pub(super) enum Visit {
     Worked,
     /// Nothing is due. The instance may still be parked or busy.
     Free(Box<Draft>),
+    /// The caller has been served too.
+    Answered(Reply),
 }
 
 impl Driver {
     /// Its errors are those of a call that has committed nothing of its own.
-    pub async fn visit(&self, lock: &mut HeldLock<'_>, loaded: Loaded) -> Result<Visit, Error> {
+    ///
+    /// Where there are lanes, the `caller` is served as soon as its event is admitted, whatever else is under way.
+    pub async fn visit(&self, lock: &mut HeldLock<'_>, mut loaded: Loaded, caller: Option<&Request>) -> Result<Visit, Error> {
         let (instance, token) = (lock.instance, self.random.token());
         let id = &*instance.id;
-        let record = loaded.record.ok_or_else(|| Error::NotFound { id: id.into() })?;
+        let record = loaded.record.take().ok_or_else(|| Error::NotFound { id: id.into() })?;
         let plan = self.versions.plan(id, record.listing.version)?;
         let draft = match Draft::open(instance.clone(), &record, loaded.now) {
             Ok(draft) => draft,
@@ -38,6 +45,9 @@ impl Driver {
             }
         };
         self.check_indexes(&draft)?;
+        if plan.has_lanes() {
+            return Box::pin(self.visit_lanes(lock, draft, loaded, caller)).await;
+        }
         let Some(due) = draft.due_work(loaded.mail, loaded.mail_receipt) else {
             return Ok(Visit::Free(Box::new(draft)));
         };
@@ -45,19 +55,7 @@ impl Driver {
             return Err(Error::Conflict { id: id.into() });
         }
         let lag = if let DueWork::Timer { lag, .. } = due { Some(lag) } else { None };
-        let (chain, part) = match draft.check_readable(&due, plan, &*self.program) {
-            Ok(()) => (Chain::new(self, lock, draft), UnreadablePart::Context),
-            Err(reason) => (Err((Box::new(draft), Error::undecodable(id, reason))), UnreadablePart::Work),
-        };
-        let chain = match chain {
-            Ok(chain) => chain,
-            Err((mut draft, error)) => {
-                if draft.leave_unreadable(&due, part, error.to_string(), self.settings.lease * UNREADABLE_LEASES) {
-                    self.set_aside(draft.write(token, None), token, &error.to_string()).await;
-                }
-                return Err(error);
-            }
-        };
+        let chain = self.chain_for(lock, draft, Some(&due)).await?;
         match chain.run_due_work(due).await.map_err(|reason| Error::undecodable(id, reason))? {
             End::NotStarted(CommitError::Stale) => {}
             End::NotStarted(error @ (CommitError::Rejected(_) | CommitError::Taken(_))) => {
@@ -76,6 +74,45 @@ impl Driver {
             }
         }
         Ok(Visit::Worked)
+    }
+
+    async fn visit_lanes(
+        &self,
+        lock: &mut HeldLock<'_>,
+        draft: Draft,
+        mut loaded: Loaded,
+        caller: Option<&Request>,
+    ) -> Result<Visit, Error> {
+        let due = draft.due_work(loaded.mail.clone(), loaded.mail_receipt.clone());
+        let (id, trace) = (draft.instance.id.clone(), draft.trace().filter(|_| caller.is_none()).cloned());
+        let chain = self.chain_for(lock, draft, due.as_ref().filter(|_| !self.settings.client_only)).await?;
+        let span = if caller.is_some() { Span::none() } else { self.tracer.resume(trace.as_ref(), &self.machine, &id) };
+        chain.run_lanes(Some(&mut loaded), caller).instrument(span).await
+    }
+
+    /// If this program cannot read what is `due`, that is left to another.
+    async fn chain_for<'a, 'h>(
+        &'a self,
+        lock: &'a mut HeldLock<'h>,
+        draft: Draft,
+        due: Option<&DueWork>,
+    ) -> Result<Chain<'a, 'h>, Error> {
+        let id = &*lock.instance.id;
+        let plan = self.versions.plan(id, draft.listing.version)?;
+        let (chain, part) = match due.map_or(Ok(()), |due| draft.check_readable(due, plan, &*self.program)) {
+            Ok(()) => (Chain::new(self, lock, draft), UnreadablePart::Context),
+            Err(reason) => (Err((Box::new(draft), Error::undecodable(id, reason))), UnreadablePart::Work),
+        };
+        let (mut draft, error) = match chain {
+            Ok(chain) => return Ok(chain),
+            Err(unreadable) => unreadable,
+        };
+        let patience = self.settings.lease * UNREADABLE_LEASES;
+        if due.is_some_and(|due| draft.leave_unreadable(due, part, error.to_string(), patience)) {
+            let token = self.random.token();
+            self.set_aside(draft.write(token, None), token, &error.to_string()).await;
+        }
+        Err(error)
     }
 
     /// A program that lacks one of the instance's indexes would leave its values there out of date.

@@ -25,6 +25,9 @@ pub struct Entry {
     pub kind: EntryKind,
     /// The state that the instance was in.
     pub source: String,
+    /// The innermost region that `source` lies in, on the entries of a transition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
     /// The state that it entered or meant to enter. A row that stays has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
@@ -68,6 +71,7 @@ impl Entry {
             at: epoch(),
             kind,
             source: source.to_owned(),
+            region: None,
             target: None,
             event: None,
             payload: None,
@@ -157,12 +161,14 @@ pub enum EntryKind {
     Migrated,
     /// A child's notice was read, and no row took it.
     Noticed,
+    /// A transition was given up for a row that interrupts it or leaves its state, and is undone.
+    Cut,
 }
 
-impl EntryKind {
+impl Entry {
     /// Whether release 0.1 cannot read a page that has it.
-    pub(crate) fn needs_second_format(self) -> bool {
-        self == Self::Noticed
+    pub(crate) fn needs_second_format(&self) -> bool {
+        self.kind == EntryKind::Noticed || self.cause == Some(Cause::Cut)
     }
 }
 
@@ -205,6 +211,8 @@ pub enum Cause {
         /// Which limit.
         message: String,
     },
+    /// A row that interrupts, or that leaves the state, was taken in the middle of the transition.
+    Cut,
     /// Something else: a guard panicked, or stored data does not fit this program.
     #[non_exhaustive]
     Fault {
@@ -252,6 +260,7 @@ impl fmt::Display for Cause {
             Self::ActionFailed { action, message } => write!(f, "`{action}` failed: {message}"),
             Self::ActionTimedOut { action } => write!(f, "`{action}` timed out"),
             Self::StateTimedOut { state } => write!(f, "it waited in `{state}` past that state's timeout"),
+            Self::Cut => f.write_str("it was cut by a row that interrupts it or leaves its state"),
             Self::Limit { message } | Self::Fault { message } => f.write_str(message),
         }
     }

@@ -22,6 +22,7 @@ pub(crate) mod family;
 pub(crate) mod index;
 pub(crate) mod journal;
 pub(crate) mod json;
+pub(crate) mod lanes;
 mod marks;
 pub(crate) mod receipt;
 pub(crate) mod record;

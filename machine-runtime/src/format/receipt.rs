@@ -9,7 +9,7 @@ use super::json::Json;
 use super::{Document, Format, is_default};
 use crate::store::{Receipt, Status, Timestamp};
 
-const NEWEST_FORMAT: u32 = 1;
+const NEWEST_FORMAT: u32 = 2;
 
 /// A key, with a hash of the event that it was used for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,8 +104,9 @@ impl Claim {
     }
 
     fn receipt_with(&self, stage: Stage, next: Option<QueuedLetter>, ended_at: Option<Timestamp>) -> Receipt {
+        let was_cut = matches!(stage, Stage::Ended(Report { first_failure: Some(FirstFailure { cause: Cause::Cut, .. }), .. }));
         let body = ReceiptBody {
-            format: Format::FIRST,
+            format: Format::second_if(was_cut),
             fingerprint: self.fingerprint,
             exact: self.exact,
             stage,

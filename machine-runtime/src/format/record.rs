@@ -13,6 +13,7 @@ use super::family::{Brood, Parent};
 use super::index::Indexed;
 use super::journal::{Cause, Entry};
 use super::json::{Json, stable_hash};
+use super::lanes::{Lanes, Scope};
 pub(crate) use super::marks::Mark;
 use super::receipt::{Claim, FirstFailure, QueuedLetter, even_null};
 use super::trace::Traces;
@@ -72,9 +73,8 @@ pub(crate) struct Body {
     pub parent: Option<Parent>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Brood>,
-    /// The machines whose `all_ended` has fired since it became true.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub all_ended: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Lanes::is_empty")]
+    pub lanes: Lanes,
 }
 
 impl Document for Body {
@@ -90,20 +90,18 @@ impl Body {
 
     fn needs_second_format(&self) -> bool {
         let has_answer = |chain: &Chain| {
-            chain.reply.is_some() || chain.first_failure.as_ref().is_some_and(|failure| failure.typed.is_some())
+            let is_new = |failure: &FirstFailure| failure.typed.is_some() || failure.cause == Cause::Cut;
+            chain.id > 0 || chain.reply.is_some() || chain.first_failure.as_ref().is_some_and(is_new)
         };
-        let is_about_children = |firing: &Firing| matches!(firing.trigger, Trigger::AllEnded(_));
-        let has_children_to_come = match &self.next {
-            Some(Next::Fire(firing)) => is_about_children(firing),
-            Some(Next::Work(work)) => {
-                is_about_children(&work.firing) || work.tasks.iter().any(|task| matches!(task, Task::Cancel(_)))
-            }
-            _ => false,
+        let has_new_parts = |work: &Work| {
+            work.scope != Scope::default() || work.tasks.iter().any(|task| matches!(task, Task::Cancel(_)))
         };
-        has_children_to_come
+        self.firings().any(|firing| firing.chain > 0 || matches!(firing.trigger, Trigger::AllEnded(_)))
+            || self.works().any(has_new_parts)
+            || self.effects.iter().any(|effect| effect.region.is_some())
             || self.parent.is_some()
             || !self.children.is_empty()
-            || !self.all_ended.is_empty()
+            || !self.lanes.is_empty()
             || !self.indexes.is_empty()
             || !self.feeds.is_empty()
             || !self.waits.is_empty()
@@ -114,6 +112,7 @@ impl Body {
     pub fn tags(&self) -> Vec<Tag> {
         let mut tags: Vec<_> = self.indexes.iter().flat_map(Indexed::tags).collect();
         tags.extend(self.parent.iter().flat_map(Parent::tags));
+        tags.extend(self.lanes.regions.iter().map(|region| Tag::leaf(&*region.state)));
         tags.sort();
         tags
     }
@@ -134,6 +133,9 @@ pub(crate) struct Firing {
     pub trigger: Trigger,
     #[serde(rename = "skip", default, skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<Mark>,
+    /// The id of its chain.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chain: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -146,18 +148,22 @@ pub(crate) enum Trigger {
     AutoEvent(Name),
     Timer(Name),
     Arrival,
+    Done,
     AllEnded(Name),
 }
 
 impl From<Trigger> for Firing {
     fn from(trigger: Trigger) -> Self {
-        Self { trigger, marks: Vec::new() }
+        Self { trigger, marks: Vec::new(), chain: 0 }
     }
 }
 
 /// The transitions from one call, letter or timer until the instance rests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Chain {
+    /// Above zero only in a table that can have several at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
     /// The caller's event, until the instance is ready for it. A creation may have actions to run first.
@@ -204,6 +210,8 @@ pub(crate) struct Work {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Cause>,
     pub ending: Ending,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Scope,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -227,7 +235,7 @@ impl RowRef {
 }
 
 /// Tells a row from all others of its version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct RowName {
     pub structure: u64,
     /// A hash of its arguments if another row has the same structure, and otherwise 0.
@@ -296,6 +304,9 @@ pub(crate) struct Effect {
     /// The action's changes to the context were dropped, so its undo's must be too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_doubt: bool,
+    /// The region whose `rollback` and `settle` reach it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<Name>,
 }
 
 /// A call that may have taken effect and has no undo. Making it again reuses its key.
@@ -371,6 +382,7 @@ impl Work {
             attempt: None,
             failure: None,
             ending: Ending::Arrive { target: None, within: None, auto_event: None },
+            scope: Scope::default(),
         }
     }
 

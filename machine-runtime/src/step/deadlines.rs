@@ -16,10 +16,25 @@ impl Due {
     }
 }
 
+/// The earliest of the deadlines.
+pub(super) fn wake_for(deadlines: impl Iterator<Item = Due>) -> Wake {
+    let mut wake = Wake::default();
+    for due in deadlines {
+        match due {
+            Due::At(time) => wake.at = wake.at.into_iter().chain([time]).min(),
+            Due::In(millis) => wake.after = wake.after.into_iter().chain([Duration::from_millis(millis)]).min(),
+        }
+    }
+    wake
+}
+
 impl Draft {
     pub(super) fn fix_deadlines(&mut self, committed_at: Timestamp) {
         for timer in &mut self.body.timers {
             timer.due = Due::At(timer.due.resolve(committed_at));
+        }
+        for pause in &mut self.body.lanes.pauses {
+            pause.due = Due::At(pause.due.resolve(committed_at));
         }
     }
 
@@ -28,14 +43,7 @@ impl Draft {
     }
 
     pub(super) fn timer_wake(&self) -> Wake {
-        let mut wake = Wake::default();
-        for timer in self.running_timers() {
-            match timer.due {
-                Due::At(time) => wake.at = wake.at.into_iter().chain([time]).min(),
-                Due::In(millis) => wake.after = wake.after.into_iter().chain([Duration::from_millis(millis)]).min(),
-            }
-        }
-        wake
+        wake_for(self.running_timers().map(|timer| timer.due))
     }
 
     /// The timer to fire now, and when it was due. On a tie, a row goes before the state's timeout.

@@ -6,6 +6,7 @@
 //! Release 0.1 drops the queues and keeps only the fact that some mail waits. Without them, all of it is recalled on
 //! entering a state, as it is on a store that cannot recall one letter.
 
+use machine_step::configuration::Admission;
 use machine_step::graph::{Row, Trigger};
 
 use super::{Draft, Runner};
@@ -80,8 +81,11 @@ impl Runner<'_> {
         if !self.draft.body.deferred {
             return;
         }
-        let (state, queues) = (&self.draft.listing.state, &self.draft.body.deferred_queues);
-        let is_free = |event: &str| !self.plan.holds_back(state, event);
+        if self.draft.has_lanes && !self.draft.body.deferred_queues.is_empty() {
+            return self.recall_among_lanes();
+        }
+        let queues = &self.draft.body.deferred_queues;
+        let is_free = |event: &str| !self.draft.holds_back(self.plan, event);
         let all_come_back = match queues.as_slice() {
             [] => self.plan.graph.events.iter().all(|event| is_free(event.name)),
             queues => queues.iter().all(|queue| is_free(&queue.event) && self.stays_on(&queue.event)),
@@ -91,6 +95,22 @@ impl Runner<'_> {
         }
         let free = queues.iter().filter(|queue| is_free(&queue.event)).map(|queue| &queue.first);
         self.draft.changes.recall_one = free.min_by_key(|letter| letter.since).map(|letter| letter.key.clone());
+    }
+
+    /// The same, where letters also wait for the regions that they concern.
+    fn recall_among_lanes(&mut self) {
+        let draft = &*self.draft;
+        let free = draft.body.deferred_queues.iter().filter(|queue| !draft.holds_back(self.plan, &queue.event));
+        let mut free: Vec<_> = free.map(|queue| (queue.first.clone(), queue.event.clone())).collect();
+        free.sort_by_key(|(letter, _)| letter.since);
+        // Two letters whose guards choose no interrupt would otherwise bring each other back for ever.
+        let deferring = self.draft.changes.defer.clone();
+        let first = free.into_iter().find(|(letter, event)| match self.admission_of_mail(event, letter.since) {
+            Admission::Now => deferring.as_ref() != Some(&letter.key),
+            Admission::ByInterrupting => deferring.is_none(),
+            Admission::Later => false,
+        });
+        self.draft.changes.recall_one = first.map(|(letter, _)| letter.key);
     }
 
     /// Whether the instance stays where it is whatever becomes of the event, so that no such letter is deferred again.

@@ -9,9 +9,8 @@ use crate::format::event::IncomingEvent;
 use crate::format::index::CheckedContext;
 use crate::format::journal::{Cause, Entry, EntryKind, PageBody, PageContext};
 use crate::format::json::Json;
-use crate::format::receipt::{Claim, FirstFailure, Report, Stage};
-use crate::format::record::{Body, Chain, Next, Trigger, Work};
-use crate::format::trace::Trace;
+use crate::format::receipt::Report;
+use crate::format::record::{Body, Next, Trigger, Work};
 use crate::format::{self, Format};
 use crate::store::{
     Broadcast, InstanceKey, Letter, Listing, Receipt, Record, Stamp, Status, Tag, Timestamp, Wake, Write,
@@ -29,11 +28,15 @@ pub(crate) struct Draft {
     pub(super) body: Body,
     /// The time of the commit that was loaded.
     pub(super) updated_at: Timestamp,
-    /// Whether the record, as loaded, has a lease, and when that or its backoff ends.
-    pub(super) leased: bool,
+    /// The token of the record's lease, and when that or its backoff ends. Without lanes, they stay as they were loaded.
+    pub(super) lease: Option<u64>,
     pub(super) wake_at: Option<Timestamp>,
     /// The tags of the last commit.
     pub(super) tags: Vec<Tag>,
+    /// Whether its table has regions or interrupts, as far as is known.
+    pub has_lanes: bool,
+    /// The key of the attempt that the next answer is about, where there may be several.
+    pub(super) turn: Option<u64>,
     pub(super) changes: Changes,
 }
 
@@ -63,6 +66,16 @@ pub(super) struct Changes {
     pub report: Option<Report>,
     /// Whether the caller's event did not fit, so that a `fire` need commit nothing.
     pub refused: bool,
+    /// Where there are lanes, the id and result of each chain that ended.
+    pub ended_chains: Vec<(u64, Report)>,
+    /// When such an instance is next due, if its table has been asked.
+    pub wake: Option<Wake>,
+    /// The lease and the wake time of its last write.
+    pub written: Option<(Option<u64>, Wake)>,
+    /// Whether what was fired concerns a busy lane, and was not taken.
+    pub must_wait: bool,
+    /// Whether a letter has been set aside for that reason.
+    pub postpones_mail: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -99,12 +112,13 @@ impl Draft {
         let mut draft = Self { body: format::decode("its record", &record.body)?, ..Self::bare(instance, record, now) };
         draft.fix_deadlines(record.updated_at);
         draft.tags = draft.body.tags();
+        draft.has_lanes = draft.body.lanes.is_concurrent();
         Ok(draft)
     }
 
     fn bare(instance: InstanceKey, record: &Record, now: Timestamp) -> Self {
         let (stamp, listing, context) = (record.stamp, record.listing.clone(), record.context.clone());
-        let (leased, wake_at) = (record.lease.is_some(), record.wake_at);
+        let (lease, wake_at) = (record.lease, record.wake_at);
         Self {
             instance,
             stamp,
@@ -112,7 +126,7 @@ impl Draft {
             context,
             now,
             updated_at: record.updated_at,
-            leased,
+            lease,
             wake_at,
             ..Self::default()
         }
@@ -159,60 +173,6 @@ impl Draft {
         self.recall_unqueued();
     }
 
-    /// Starts the chain of a call or a letter. Its key is used up if this draft is committed.
-    pub fn open_chain(&mut self, claim: Option<Claim>, incoming: Option<IncomingEvent>) {
-        self.changes.receipts.extend(claim.as_ref().map(|claim| claim.receipt(Stage::Started)));
-        self.body.chain = Some(Chain { claim, incoming, ..Chain::default() });
-    }
-
-    /// Says who began the chain that has just been opened, and in which trace.
-    pub fn attribute_chain(&mut self, actor: Option<String>, trace: Option<Trace>) {
-        self.chain().actor = actor;
-        self.body.traces.chain = trace;
-    }
-
-    /// Who began the chain under way.
-    pub fn actor(&self) -> Option<&str> {
-        self.body.chain.as_ref()?.actor.as_deref()
-    }
-
-    pub(super) fn chain(&mut self) -> &mut Chain {
-        self.body.chain.get_or_insert_default()
-    }
-
-    /// Only the first failure is the caller's result; later ones are its consequences.
-    pub(super) fn note_failure(&mut self, event: Option<String>, cause: &Cause) {
-        self.chain().first_failure.get_or_insert_with(|| FirstFailure { event, cause: cause.clone(), typed: None });
-    }
-
-    pub(super) fn close_chain(&mut self) {
-        self.close_chain_with(self.report());
-    }
-
-    pub(super) fn close_chain_with(&mut self, report: Report) {
-        let Chain { claim, incoming, first_failure, .. } = self.body.chain.take().unwrap_or_default();
-        if let Some(incoming) = incoming {
-            self.note_incoming(EntryKind::Dropped, &incoming).cause = first_failure.map(|failure| failure.cause);
-        }
-        if let Some(claim) = claim {
-            self.changes.receipts.retain(|receipt| receipt.key != claim.key);
-            self.changes.receipts.push(claim.ended(report.clone(), self.now));
-        }
-        self.body.waits.clear();
-        self.changes.report = Some(report);
-    }
-
-    /// The result of the chain that has just ended, or of the open one so far.
-    pub fn report(&self) -> Report {
-        self.changes.report.clone().unwrap_or_else(|| Report {
-            state: self.listing.state.clone(),
-            status: self.listing.status,
-            first_failure: self.body.chain.as_ref().and_then(|chain| chain.first_failure.clone()),
-            step: self.next_step(),
-            reply: self.body.chain.as_ref().and_then(|chain| chain.reply.clone()),
-        })
-    }
-
     /// Parks the instance for a reason that has nothing to do with its table.
     pub(super) fn park(&mut self, cause: Cause) {
         self.note_parked(&cause);
@@ -220,7 +180,7 @@ impl Draft {
     }
 
     pub(super) fn note_parked(&mut self, cause: &Cause) {
-        self.listing.status = if cause.is_timeout() { Status::TimedOut } else { Status::Failed };
+        self.listing.status = Status::parked_by(cause);
         self.note_failure(None, cause);
         self.note(EntryKind::Parked).cause = Some(cause.clone());
     }
@@ -231,18 +191,29 @@ impl Draft {
 
     /// The transition under way, as its `Started` entry would name it.
     pub fn transition(&self) -> Option<Entry> {
-        let (work, mut entry) = (self.work()?, Entry::new(EntryKind::Started, &self.listing.state));
+        let (state, work) = self.work_in_turn()?;
+        let mut entry = Entry::new(EntryKind::Started, state);
         entry.target = work.target().map(Into::into);
         work.row.iter().for_each(|row| row.describe(&mut entry));
         Some(entry)
     }
 
+    /// Why it is parked. If one region is, the instance is once no attempt is running.
     pub fn parked(&self) -> Option<&Cause> {
-        self.body.parked.as_ref()
+        self.body.parked_lane().map(|(_, cause, _)| cause).filter(|_| !self.has_running())
     }
 
-    pub(super) fn work(&self) -> Option<&Work> {
-        if let Some(Next::Work(work)) = &self.body.next { Some(work) } else { None }
+    /// Whether it is parked, or will be then.
+    pub fn is_parking(&self) -> bool {
+        self.body.parked_lane().is_some()
+    }
+
+    /// The transition whose attempt has the turn, or else the first, with its source.
+    fn work_in_turn(&self) -> Option<(&str, &Work)> {
+        let regions = self.body.lanes.regions.iter().map(|region| (&*region.state, &region.next));
+        let lanes = std::iter::once((&*self.listing.state, &self.body.next)).chain(regions);
+        let works = lanes.filter_map(|(state, next)| Some((state, next.as_ref()?.work()?)));
+        works.min_by_key(|(_, work)| work.attempt.as_ref().map_or(2, |attempt| u8::from(Some(attempt.key) != self.turn)))
     }
 
     pub fn pause(&self) -> Option<Duration> {
@@ -265,7 +236,7 @@ impl Draft {
 
     /// Turns a draft that has just been committed into what a load would give, if its next event could be decided on it.
     pub fn into_guess(mut self) -> Option<Self> {
-        (self.leased, self.wake_at, self.changes.is_guess) = (false, None, true);
+        (self.lease, self.wake_at, self.changes.is_guess) = (None, None, true);
         (self.listing.status == Status::Running && self.body.next.is_none()).then_some(self)
     }
 
@@ -275,15 +246,8 @@ impl Draft {
 
     /// The write of these changes. With a lease, the writer goes on to run the next action.
     pub fn write(&mut self, token: u64, lease: Option<Lease>) -> Write {
-        let pending = self.body.next.is_some().then_some(Duration::ZERO);
-        let delay = lease.map(|lease| lease.lifetime).or(self.changes.pause).or(pending);
-        let parked = self.body.parked.is_some();
-        // Timers and mail are held while work is in flight.
-        let wake = match delay {
-            _ if parked => Wake::default(),
-            Some(delay) => Wake { at: None, after: Some(delay) },
-            None => self.timer_wake(),
-        };
+        let (lease, wake, takes_mail) = self.schedule(lease);
+        self.changes.written = self.has_lanes.then_some((lease, wake));
         let notice = self.notice();
         self.changes.letters.extend(notice);
         let new_key =
@@ -296,9 +260,9 @@ impl Draft {
             listing: self.listing.clone(),
             context: self.changes.context.is_some().then(|| self.context.clone()),
             body: self.body.encode(),
-            lease: lease.map(|lease| lease.token),
+            lease,
             wake,
-            takes_mail: !parked && delay.is_none(),
+            takes_mail,
             page: format::encode(&self.page(token)),
             receipts: take(&mut self.changes.receipts),
             consume: self.changes.consume.take(),
@@ -316,6 +280,22 @@ impl Draft {
         }
     }
 
+    /// The lease and wake time of the next write, and whether mail makes the instance due.
+    fn schedule(&self, lease: Option<Lease>) -> (Option<u64>, Wake, bool) {
+        let after = |delay| Wake { at: None, after: Some(delay) };
+        let pending = self.body.has_next().then_some(Duration::ZERO);
+        match (lease, self.changes.wake, self.changes.pause.or(pending)) {
+            _ if self.parked().is_some() => (lease.map(|lease| lease.token), Wake::default(), false),
+            (Some(lease), ..) => (Some(lease.token), after(lease.lifetime), false),
+            // The lease stays with its holder, who sees to timers and mail.
+            _ if self.has_running() => (self.lease, Wake { at: self.wake_at, after: None }, false),
+            (None, Some(wake), _) => (None, wake, true),
+            // Timers and mail are held while work is in flight.
+            (None, None, Some(delay)) => (None, after(delay), false),
+            (None, None, None) => (None, self.timer_wake(), true),
+        }
+    }
+
     fn page(&self, token: u64) -> PageBody<&str, Cow<'_, Entry>> {
         use EntryKind::{Completed, Dropped, Failed, Noticed, Rejected, Started};
         let all = &self.changes.entries;
@@ -329,7 +309,7 @@ impl Draft {
         let Listing { version, ref state, ref entering, status } = self.listing;
         let context = self.changes.context.clone().map_or(PageContext::AsOf(self.body.context_as_of), PageContext::Is);
         let (entering, entries) = (entering.as_deref(), entries.collect());
-        let format = Format::second_if(all.iter().any(|entry| entry.kind.needs_second_format()));
+        let format = Format::second_if(all.iter().any(|entry| entry.needs_second_format()));
         PageBody { format, token, version, state, entering, status, context, entries }
     }
 
@@ -339,6 +319,9 @@ impl Draft {
         self.tags = self.body.tags();
         self.now = at;
         self.fix_deadlines(at);
+        if let Some((lease, wake)) = self.changes.written {
+            (self.lease, self.wake_at, self.updated_at) = (lease, wake.resolve(at), at);
+        }
         let mut entries = take(&mut self.changes).entries;
         tell(&entries);
         entries.clear();
@@ -348,25 +331,35 @@ impl Draft {
     pub fn view(&self, record: &Record, inbox_len: u32) -> Instance<String, Json> {
         let Listing { version, state, entering, status } = self.listing.clone();
         let wake_at = self.wake_at.map(Into::into);
-        let activity = self.work().and_then(|work| work.attempt.as_ref()).map(|attempt| Activity {
-            action: attempt.action.to_string(),
-            failures: attempt.failures,
-            takeovers: attempt.takeovers,
-            leased_until: wake_at.filter(|_| self.leased),
-            retry_at: wake_at.filter(|_| !self.leased),
+        let activities = self.body.works().filter_map(|work| work.attempt.as_ref()).map(|attempt| {
+            let is_running = self.running().contains(&attempt.key);
+            let pause = self.body.lanes.pauses.iter().find(|pause| pause.key == attempt.key);
+            Activity {
+                action: attempt.action.to_string(),
+                failures: attempt.failures,
+                takeovers: attempt.takeovers,
+                leased_until: wake_at.filter(|_| is_running),
+                retry_at: pause.map(|it| it.due.resolve(self.now).into()).or(wake_at.filter(|_| self.lease.is_none())),
+            }
         });
+        let activities: Vec<_> = activities.collect();
+        let regions = self.body.lanes.regions.iter().filter(|region| !self.body.lanes.forks.contains(&region.state));
+        let mut active: Vec<_> = regions.map(|region| region.state.to_string()).collect();
+        active.extend(active.is_empty().then(|| state.clone()));
         Instance {
             id: self.instance.id.to_string(),
             state,
+            active,
             entering,
             status,
-            cause: self.body.parked.clone(),
+            cause: self.parked().cloned(),
             ctx: Json::stored(&self.context),
             version,
             step: self.stamp.revision,
             created_at: record.created_at.into(),
             updated_at: record.updated_at.into(),
-            activity,
+            activity: activities.first().cloned(),
+            activities,
             timers: self.pending_timers(),
             effects: self.body.effects.iter().map(|effect| effect.action.to_string()).collect(),
             inbox_len,

@@ -7,10 +7,10 @@ use super::{Draft, Runner};
 use crate::format::event::IncomingEvent;
 use crate::format::journal::{Cause, EntryKind};
 use crate::format::receipt::{Claim, ReceiptBody, Stage};
-use crate::format::record::Next;
 use crate::format::{self, json};
-use crate::store::Mail;
+use crate::store::{Mail, Timestamp};
 
+#[derive(Clone)]
 pub(crate) enum DueWork {
     /// Go on with work that was left. If it was left in mid-attempt, that is a takeover.
     Continue {
@@ -26,31 +26,43 @@ pub(crate) enum DueWork {
     },
 }
 
+impl DueWork {
+    /// An answer that came in time wins over the deadline, however late an engine gets to the two.
+    pub(super) fn first_of(
+        timer: Option<(Timestamp, &str)>,
+        mail: Option<(Mail, Option<Vec<u8>>)>,
+        now: Timestamp,
+    ) -> Option<Self> {
+        match mail {
+            Some((mail, receipt)) if timer.is_none_or(|(due, _)| mail.sent_at < due) => Some(Self::Mail { mail, receipt }),
+            _ => timer.map(|(due, key)| Self::Timer { key: key.into(), lag: due.until(now) }),
+        }
+    }
+}
+
+fn unstorable(error: &dyn std::fmt::Display) -> Cause {
+    Cause::fault(format!("the store will not take its next step: {error}"))
+}
+
 impl Draft {
     /// Whether an engine holds a live lease on the record as it was loaded.
     pub fn is_leased(&self) -> bool {
-        self.leased && self.is_busy()
+        self.lease.is_some() && self.is_busy()
     }
 
     /// Whether an action is running or waits out a backoff.
     pub fn is_busy(&self) -> bool {
-        self.work().is_some() && self.wake_at.is_some_and(|time| time > self.now)
+        self.body.works().next().is_some() && self.wake_at.is_some_and(|time| time > self.now)
     }
 
     pub fn due_work(&self, mail: Option<Mail>, receipt: Option<Vec<u8>>) -> Option<DueWork> {
         if self.parked().is_some() || self.is_busy() {
             return None;
         }
-        if self.body.next.is_some() {
-            return Some(DueWork::Continue { takeover: self.leased });
+        if self.body.has_next() {
+            return Some(DueWork::Continue { takeover: self.lease.is_some() });
         }
-        match (self.due_timer(), mail) {
-            // An answer that came in time wins over the deadline, however late an engine gets to the two.
-            (timer, Some(mail)) if timer.is_none_or(|(due, _)| mail.sent_at < due) => {
-                Some(DueWork::Mail { mail, receipt })
-            }
-            (timer, _) => timer.map(|(due, key)| DueWork::Timer { key: key.into(), lag: due.until(self.now) }),
-        }
+        DueWork::first_of(self.due_timer(), mail.map(|mail| (mail, receipt)), self.now)
     }
 
     /// Whether no call with the letter's key has been made since it was sent.
@@ -61,17 +73,23 @@ impl Draft {
     /// Parks the instance as it was loaded, so that a retry takes up the same work.
     pub fn park_unstorable(&mut self, error: &dyn std::fmt::Display) {
         self.doubt_lapsed_attempt();
-        self.park(Cause::fault(format!("the store will not take its next step: {error}")));
+        self.park_and_close(unstorable(error));
+    }
+
+    /// Parks the instance for a reason that has nothing to do with its table, and tells its callers.
+    pub(super) fn park_and_close(&mut self, cause: Cause) {
+        self.park(cause.clone());
         self.close_chain();
+        self.close_chains(|_, _| true, Some(&cause));
     }
 
     /// A write without a lease erases the sign that an attempt was cut short.
     pub(super) fn doubt_lapsed_attempt(&mut self) {
-        if let Some(Next::Work(work)) = &mut self.body.next
-            && let Some(attempt) = &mut work.attempt
-        {
-            attempt.in_doubt |= self.leased;
+        let running = self.running();
+        for attempt in self.body.works_mut().filter_map(|work| work.attempt.as_mut()) {
+            attempt.in_doubt |= running.contains(&attempt.key);
         }
+        self.body.lanes.running.clear();
     }
 }
 
@@ -87,7 +105,16 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// The same as [`Draft::park_unstorable`], for an instance whose running attempts have yet to end.
+    pub fn park_unstorable(&mut self, error: &dyn std::fmt::Display) {
+        self.draft.body.parked.get_or_insert_with(|| unstorable(error));
+        self.draft.settle_lanes();
+    }
+
     fn fire_timer(&mut self, key: &str) {
+        if self.draft.has_lanes {
+            self.draft.open_chain(None, None);
+        }
         self.draft.follow_trace_of_timer(key);
         let position = self.draft.body.timers.iter().position(|timer| timer.key == key);
         self.step(|stepper| {
@@ -117,7 +144,12 @@ impl Runner<'_> {
         // A `fire` with the same key can commit between a `send` and this reading.
         let stage = receipt.map(|receipt| claim.recognise(&self.draft.instance.id, receipt));
         match stage.transpose() {
-            Ok(None | Some(Stage::Queued)) if self.plan.holds_back(&self.draft.listing.state, &incoming.name) => {
+            Ok(None | Some(Stage::Queued)) if self.draft.holds_back(self.plan, &incoming.name) => {
+                self.defer(claim, &incoming);
+                return Ok(());
+            }
+            Ok(None | Some(Stage::Queued)) if self.draft.has_lanes && !self.admits_letter(&incoming, &mail.key) => {
+                self.draft.changes.postpones_mail = true;
                 self.defer(claim, &incoming);
                 return Ok(());
             }

@@ -14,6 +14,7 @@ use crate::graph::Child;
 use crate::store::{Broadcast, InstanceKey, Letter, NOTICE_PREFIX, Write};
 
 /// The children of one machine that an attempt has spawned.
+#[derive(Clone)]
 pub(crate) struct Spawned {
     /// The machine's position in the table's `children`.
     pub child: ChildId,

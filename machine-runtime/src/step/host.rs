@@ -2,17 +2,17 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use machine_step::configuration::{Alarm, Configuration, Reason, Work};
+use machine_step::configuration::{Alarm, Configuration, Lane, Reason, Work};
 use machine_step::graph::{ActionId, Call, Graph, Kind, RowId, StateId};
 use machine_step::{News, Obstacle};
 
 use super::names::Names;
-use super::translate::{self, Deadline, Payload, Stored};
+use super::translate::{self, Deadline, Payload, RowsUnderWay, Stored};
 use super::{Code, Draft, Plan, Policy, Value};
 use crate::api::machine;
 use crate::format::family::NoticeName;
 use crate::format::journal::{Cause, Entry, EntryKind};
-use crate::format::json::Json;
+use crate::format::json::{Json, stable_hash};
 use crate::format::record::{Doubt, Due, RowRef, STATE_TIMEOUT};
 use crate::graph::flat::Named;
 use crate::store::{Status, Timestamp};
@@ -36,10 +36,11 @@ pub(super) struct Host<'a> {
     pub draft: &'a mut Draft,
     pub names: Names<'a>,
     program: Option<Program<'a>>,
-    /// The stored name of the row under way.
-    row: Option<RowRef>,
+    rows: RowsUnderWay,
     /// The event from outside that is being fired, once it has been decoded.
     event: Option<Result<Value, String>>,
+    /// The region of the lane that the last news was about, and its state if that is not the listing's.
+    lane: (Option<StateId>, Option<StateId>),
     /// The bytes of the effects' arguments, and of those that have been worked out for the row.
     kept_bytes: usize,
     row_bytes: usize,
@@ -52,13 +53,24 @@ impl Draft {
         let kept = self.body.effects.iter().filter_map(|effect| effect.arguments.as_ref());
         let kept_bytes = kept.map(|arguments| arguments.as_str().len()).sum::<usize>();
         let mut names = Names::new(plan);
-        let (mut instance, row) = translate::read(&mut self.body, &self.listing.state, &mut names);
-        let mut host = Host { draft: self, names, program, row, event: None, kept_bytes, row_bytes: 0 };
+        let (mut instance, rows) = translate::read(&mut self.body, &self.listing.state, &mut names);
+        if !instance.regions.is_empty() {
+            let has_turn = |lane: &Lane<Stored>| lane.attempt().is_some_and(|attempt| Some(attempt.key) == self.turn);
+            let turn = instance.lanes().position(has_turn);
+            instance.turn = turn.unwrap_or(0);
+        }
+        let mut host =
+            Host { draft: self, names, program, rows, event: None, lane: (None, None), kept_bytes, row_bytes: 0 };
         let graph = plan.map_or(&empty, |plan| &plan.flat);
         let result = change(&mut Stepper { graph, instance: &mut instance, host: &mut host });
-        let Host { draft, names, row, .. } = host;
-        translate::write(instance, row, &names, &mut draft.body);
-        draft.listing.entering = draft.work().and_then(|work| work.target()).map(Into::into);
+        let Host { draft, names, rows, .. } = host;
+        if graph.has_regions() {
+            draft.listing.state = names.state_name(instance.main.state).into();
+        }
+        let outermost = instance.lanes().filter_map(Lane::work).filter(|work| work.scope.home.is_none());
+        let entering = outermost.filter_map(Work::target).next().map(|state| graph.outermost(state));
+        draft.listing.entering = entering.map(|state| names.state_name(state).into());
+        translate::write(instance, rows, &names, &mut draft.body);
         result
     }
 }
@@ -70,6 +82,8 @@ impl<'a> Host<'a> {
 
     fn decode(&mut self, code: &dyn Code, payload: Option<&Payload>) -> Result<Option<&Value>, String> {
         let Some(payload) = payload else { return Ok(None) };
+        // Where there are lanes, one step may meet several events.
+        self.event.take_if(|_| self.draft.has_lanes);
         let decoded = self.event.get_or_insert_with(|| code.event(&payload.incoming));
         decoded.as_ref().map(Some).map_err(Clone::clone)
     }
@@ -82,8 +96,8 @@ impl<'a> Host<'a> {
     }
 
     fn name_row(&mut self, row: Option<RowId>) {
-        self.names.begin_row();
-        self.row = row.zip(self.program).map(|(index, Program { plan, .. })| {
+        self.names.begin_row(row);
+        let name = row.zip(self.program).map(|(index, Program { plan, .. })| {
             let row = &plan.graph.rows[index];
             let event = Some(plan.graph.trigger_text(row.trigger)).filter(|text| !text.is_empty());
             RowRef {
@@ -93,13 +107,32 @@ impl<'a> Host<'a> {
                 index: Some(index),
             }
         });
+        self.rows.set(self.lane.0, name);
+    }
+
+    /// Has the entries that follow be of the lane and the chain that the news is about.
+    fn turn_to(&mut self, news: &News<'_, Stored>, now: &Configuration<Stored>) {
+        self.lane = (now.region, self.draft.has_lanes.then_some(now.state));
+        let firing = match news {
+            News::Discarded(firing, _) => Some(*firing),
+            News::Parked(_) => now.firing(),
+            news => news.work().map(|work| &work.firing),
+        };
+        firing.into_iter().for_each(|firing| self.draft.turn_to_chain(firing.chain));
+    }
+
+    /// Whether the row that cuts a transition of this chain is of the same one, whose caller then has what it asked for.
+    fn cuts_itself(chain: u64, now: &Configuration<Stored>) -> bool {
+        now.lanes().filter_map(|lane| lane.queued.as_ref()).any(|pick| pick.firing.chain == chain)
     }
 
     fn note(&mut self, kind: EntryKind, work: &Work<Stored>, cause: Option<&Cause>) -> &mut Entry {
         let entry = self.draft.note(kind);
+        self.lane.1.into_iter().for_each(|state| entry.source = self.names.state_name(state).into());
+        entry.region = self.lane.0.map(|region| self.names.state_name(region).into());
         entry.target = work.target().map(|state| self.names.state_name(state).into());
         entry.cause = cause.cloned();
-        if let Some(row) = self.row.as_ref().filter(|_| work.row.is_some()) {
+        if let Some(row) = self.rows.get(self.lane.0).filter(|_| work.row.is_some()) {
             row.describe(entry);
         }
         if let Some(Payload { incoming, .. }) = work.firing.reason.payload() {
@@ -186,6 +219,10 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
         Doubt::call_from_anywhere(&self.names.action_name(action), arguments.as_ref())
     }
 
+    fn name_state(&self, state: StateId) -> u32 {
+        stable_hash(&[&self.names.state_name(state)]) as u32
+    }
+
     fn stands_in_for(&self, row: RowId, remembered: RowId) -> bool {
         self.names.row_name(row).structure == self.names.row_name(remembered).structure
     }
@@ -199,9 +236,13 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
             Obstacle::Steps(_) | Obstacle::Timers(_) | Obstacle::Effects(_) | Obstacle::Takeovers(..) => {
                 Cause::Limit { message: message() }
             }
-            Obstacle::NotIn(_)
-            | Obstacle::Cut
-            | Obstacle::UnknownState(_)
+            Obstacle::Cut => Cause::Cut,
+            Obstacle::NotIn(row) => {
+                let conditions = self.program.map_or(&[][..], |program| program.plan.graph.rows[row].guard);
+                let about_states = conditions.iter().find(|condition| condition.contains("in("));
+                Cause::GuardRejected { guard: about_states.map_or_else(message, |&condition| condition.into()) }
+            }
+            Obstacle::UnknownState(_)
             | Obstacle::SpentDeadline
             | Obstacle::OtherArguments(_) => Cause::fault(message()),
         }
@@ -209,6 +250,7 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
 
     fn hear(&mut self, news: News<'_, Stored>, now: &Configuration<Stored>) {
         let is_undo = |work: &Work<Stored>| work.attempt.as_ref().is_some_and(|attempt| attempt.undoes.is_some());
+        self.turn_to(&news, now);
         match news {
             News::Started(work) => {
                 self.name_row(work.row);
@@ -244,19 +286,36 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
                     self.draft.note_dropped(&payload.incoming, cause.clone());
                 }
             }
-            News::Entered => self.draft.put_in(&self.names.state_name(now.state)),
+            News::Entered => self.draft.put_in(&self.names.state_name(now.main.state)),
             News::Finished => {
                 self.draft.listing.status = Status::Finished;
                 self.draft.recall_all();
             }
+            // The instance parks once its running attempts have ended.
+            News::Parked(cause) if self.draft.has_lanes => self.draft.note_failure(None, cause),
             News::Parked(cause) => self.draft.note_parked(cause),
             News::Arrived(_) | News::NothingToUndo(_) | News::Settled(_) | News::CutShort(_) => {}
+            News::Cut(work, cause) => {
+                self.note(EntryKind::Cut, work, Some(cause)).attempt = None;
+                if work.firing.reason.has_caller() && !Self::cuts_itself(work.firing.chain, now) {
+                    self.draft.note_failure(None, cause);
+                }
+            }
+            News::Discarded(firing, cause) => {
+                if let Some(payload) = firing.reason.payload().filter(|payload| payload.is_letter) {
+                    self.draft.note_dropped(&payload.incoming, cause.clone());
+                }
+                if firing.chain != now.chain || firing.reason.has_caller() {
+                    self.draft.note_failure(None, cause);
+                }
+                self.draft.turn_to_chain(now.chain);
+            }
             News::PutOff(work) => {
                 let action = work.attempt.as_ref().map(|attempt| self.names.action_name(attempt.action));
                 let cause = Cause::action_failed(&action.unwrap_or_default(), "it asked to be tried again later");
                 self.note(EntryKind::AttemptFailed, work, Some(&cause));
             }
-            News::MustWait | News::Cut(..) | News::Discarded(..) => {}
+            News::MustWait => self.draft.changes.must_wait = true,
         }
     }
 }

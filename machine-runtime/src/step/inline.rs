@@ -1,5 +1,6 @@
 //! Actions whose bodies are in the table. They run between two commits, and cost none of their own.
 
+use super::runner::invocation;
 use super::{Invocation, Runner};
 use crate::format::journal::Cause;
 use crate::format::receipt::{FirstFailure, Report};
@@ -40,6 +41,17 @@ impl Runner<'_> {
             Ok(()) => self.advance_after(|stepper| _ = stepper.complete()),
             Err(reason) => self.fault_inline(call, &reason),
         }
+    }
+
+    /// The inline action that a commit has stopped short of.
+    pub fn pending_inline(&mut self) -> Option<Invocation> {
+        let call = self.step(|stepper| {
+            (0..=stepper.instance.regions.len()).find_map(|lane| {
+                stepper.instance.turn = lane;
+                invocation(stepper).filter(|call| call.is_inline && stepper.instance.is_acting())
+            })
+        });
+        call.inspect(|call| self.draft.turn_to(call))
     }
 
     /// Parks the instance at this very action, with all that went before it kept.

@@ -22,6 +22,7 @@ impl Draft {
         let plans: Vec<_> = plans.values().collect();
         let refusal = |problem| format!("{problem}; {WAY_OUT}");
         self.check_doubts(plans[to]).map_err(refusal)?;
+        self.check_regions(plans[to]).map_err(|problem| format!("{problem}; name a state for it"))?;
         let foreign: Vec<_> = self.body.effects.iter().filter(|effect| !declares(plans[to], effect)).collect();
         if foreign.is_empty() && plans[to].flat.rules.is_empty() {
             return Ok(());
@@ -34,6 +35,8 @@ impl Draft {
         body.next = Some(Next::Resume);
         body.timers.clone_from(&self.body.timers);
         body.effects.clone_from(&self.body.effects);
+        body.lanes.clone_from(&self.body.lanes);
+        body.children.clone_from(&self.body.children);
         let (mut instance, _) = translate::read(&mut body, &self.listing.state, &mut Names::new(Some(plans[to])));
         let mut extended = None;
         for (effect, stored) in instance.effects.iter_mut().zip(&self.body.effects) {
@@ -54,6 +57,19 @@ impl Draft {
                 }
             })
         })
+    }
+
+    /// The states of its regions must be ones that the new version can be in together.
+    fn check_regions(&self, to: &Plan) -> Result<(), String> {
+        let names = std::iter::once(&*self.listing.state).chain(self.body.lanes.regions.iter().map(|it| &*it.state));
+        let states: Vec<_> = names.filter_map(|name| Some((name, *to.indices.states.get(name)?))).collect();
+        for (index, &(name, state)) in states.iter().enumerate() {
+            let fits = |other| to.flat.contains(other, state) || to.flat.are_concurrent(other, state);
+            if let Some((other, _)) = states[..index].iter().find(|&&(_, other)| !fits(other)) {
+                return Err(format!("is in `{other}` and `{name}`, which it cannot be on version {}", to.graph.version));
+            }
+        }
+        Ok(())
     }
 
     /// An action with an undo gets a new key each time, so it cannot take over a doubt.

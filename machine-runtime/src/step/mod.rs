@@ -4,7 +4,9 @@
 //! about guards, and turns its news into journal entries. Nothing here reads a clock, draws a random number or touches
 //! a store. A [`Draft`] is an instance with the changes that its next commit will make, and a [`Runner`] changes one.
 
+mod admission;
 mod backoff;
+mod chains;
 mod deadlines;
 mod deferred;
 mod draft;
@@ -14,6 +16,7 @@ mod feeds;
 mod host;
 mod indexes;
 mod inline;
+mod lanes;
 mod migration;
 mod names;
 mod operator;
@@ -29,6 +32,7 @@ use std::any::Any;
 pub(crate) use draft::{Draft, Lease, Origin};
 pub(crate) use due::DueWork;
 pub(crate) use family::Spawned;
+pub(crate) use lanes::Outlook;
 pub(crate) use machine_step::Mishap;
 pub(crate) use operator::Command;
 pub(crate) use plan::{Plan, Plans};

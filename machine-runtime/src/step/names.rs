@@ -17,13 +17,13 @@ pub(super) struct Names<'a> {
     plan: Option<&'a Plan>,
     unknown: Vec<Name>,
     unknown_rows: Vec<RowName>,
-    /// A row that stands in for the one under way, and the name of that.
-    stand_in: Option<(RowId, RowName)>,
+    /// Each row that stands in for one under way, and the name of that.
+    stand_ins: Vec<(RowId, RowName)>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(plan: Option<&'a Plan>) -> Self {
-        Self { plan, unknown: Vec::new(), unknown_rows: Vec::new(), stand_in: None }
+        Self { plan, unknown: Vec::new(), unknown_rows: Vec::new(), stand_ins: Vec::new() }
     }
 
     fn index(&mut self, name: &str, find: impl FnOnce(&Plan) -> Option<&usize>) -> usize {
@@ -43,6 +43,11 @@ impl<'a> Names<'a> {
 
     pub fn state_name(&self, state: StateId) -> Name {
         self.name(state, |plan| plan.graph.states[state].name.into())
+    }
+
+    /// `None` if there is no plan to tell by.
+    pub fn is_fork(&self, state: StateId) -> Option<bool> {
+        self.plan.map(|plan| plan.flat.is_fork(state))
     }
 
     pub fn event(&mut self, name: &str) -> EventId {
@@ -88,17 +93,17 @@ impl<'a> Names<'a> {
             .plan
             .filter(|plan| !plan.rows.contains_key(&name))
             .and_then(|plan| plan.row_names.iter().position(|known| known.structure == name.structure));
-        self.stand_in = alike.map(|row| (row, name));
+        self.stand_ins.extend(alike.map(|row| (row, name)));
         alike.unwrap_or_else(|| self.row(name))
     }
 
-    /// Forgets the row that was under way.
-    pub fn begin_row(&mut self) {
-        self.stand_in = None;
+    /// The row now goes by its own name.
+    pub fn begin_row(&mut self, row: Option<RowId>) {
+        self.stand_ins.retain(|&(stand_in, _)| Some(stand_in) != row);
     }
 
     pub fn row_name(&self, row: RowId) -> RowName {
-        if let Some((_, name)) = self.stand_in.filter(|&(stand_in, _)| stand_in == row) {
+        if let Some(&(_, name)) = self.stand_ins.iter().find(|&&(stand_in, _)| stand_in == row) {
             return name;
         }
         match self.plan.filter(|_| row < FIRST_UNKNOWN) {

@@ -35,7 +35,7 @@ impl Draft {
             return Err(Error::Finished { id, state: self.listing.state.clone(), committed: false });
         }
         self.doubt_lapsed_attempt();
-        let source = self.listing.state.clone();
+        let (source, parked_lane) = (self.listing.state.clone(), self.body.parked_lane().map(|(region, ..)| region));
         let entry =
             match command {
                 Command::Retry => self.retry(definition).map(|()| Entry::new(EntryKind::Retried, &source)),
@@ -49,18 +49,26 @@ impl Draft {
             };
         let entry = entry.map_err(|problem| Error::refused(format!("instance {id:?} {problem}")))?;
         self.changes.entries.push(Entry { actor, ..entry });
-        self.body.parked = None;
+        match parked_lane.flatten().and_then(|region| self.body.lanes.regions.get_mut(region)) {
+            Some(region) => region.parked = None,
+            None => self.body.parked = None,
+        }
         self.body.unreadable = 0;
         if self.listing.status.is_parked() {
-            self.listing.status = Status::Running;
+            self.listing.status = self.parked().map_or(Status::Running, Status::parked_by);
+        }
+        // What the other regions have waited for is worked out by an engine.
+        if !self.body.lanes.regions.is_empty() && self.parked().is_none() {
+            self.body.next.get_or_insert_with(|| Next::Work(Box::new(Work::empty_step())));
         }
         Ok(())
     }
 
     /// An instance that is not parked needs no more than to be woken, which ends a backoff.
     fn retry(&mut self, definition: &Definition) -> Result<(), String> {
-        match self.body.parked.clone() {
-            None if self.body.next.is_none() => return Err("is not parked and has no action to retry".into()),
+        self.body.lanes.pauses.clear();
+        match self.parked().cloned() {
+            None if !self.body.has_next() => return Err("is not parked and has no action to retry".into()),
             Some(Cause::StateTimedOut { state }) => {
                 let timeout = definition.states.iter().find(|known| known.name == state).and_then(|it| it.timeout_ms);
                 let due = timeout.map(|ms| Deadline { due: Due::In(ms.unsigned_abs()), text: STATE_TIMEOUT.into() });
@@ -76,9 +84,10 @@ impl Draft {
 
     /// Returns the action that is left out.
     fn skip(&mut self) -> Result<Option<String>, String> {
-        let cause = self.body.parked.clone().ok_or("is not parked, so there is nothing to skip")?;
+        let (_, cause, next) = self.body.parked_lane().ok_or("is not parked, so there is nothing to skip")?;
+        let (cause, offer) = (cause.clone(), self.body.lanes.offer.clone().map(Next::Fire));
         let nothing = || format!("has no failed action or letter to skip ({cause}); retry or move it");
-        match (&self.body.next, cause.action()) {
+        match (offer.as_ref().or(next), cause.action()) {
             (Some(Next::Work(work)), _) if !work.is_empty_step() => {
                 let waiting = match work.tasks.front() {
                     Some(Task::Act { action, .. }) => Some(action.to_string()),
@@ -111,18 +120,20 @@ impl Draft {
         let leaf =
             definition.leaf(state).ok_or(format!("cannot go to `{state}`: version {version} has no such state"))?;
         let (moved, source) = (Cause::fault("an operator moved the instance"), self.listing.state.clone());
-        let letter = self.step(None, |stepper| {
+        let letters = self.step(None, |stepper| {
             let state = stepper.host.names.state(state);
-            stepper.move_to(state, leaf.terminal).pop()
+            stepper.move_to(state, leaf.terminal)
         });
         let first_dropped = self.changes.entries.len();
-        if self.body.chain.is_some() {
+        (self.body.lanes.pauses, self.body.waits) = Default::default();
+        for id in self.body.chains().map(|chain| chain.id).collect::<Vec<_>>() {
+            self.turn_to_chain(id);
             self.note_failure(None, &moved);
             let status = if leaf.terminal { Status::Finished } else { Status::Running };
-            self.close_chain_with(Report { status, ..self.report() });
+            self.close_chain_with(Report { status, ..self.report_so_far() });
         }
         self.changes.entries[first_dropped..].iter_mut().for_each(|entry| entry.source.clone_from(&source));
-        if let Some(Payload { incoming, .. }) = letter {
+        for Payload { incoming, .. } in letters {
             self.leave_to_drop(incoming, &moved);
         }
         Ok(())
@@ -140,16 +151,15 @@ impl Draft {
         let version = definition.version;
         match state {
             Some(state) => self.move_to(state, definition)?,
-            None if self.parked().is_some() || !matches!(self.body.next, None | Some(Next::Resume)) => {
+            None if self.parked().is_some() || self.body.firings().next().is_some() => {
                 return Err("is parked or in mid-transition; let it come to rest, or name a state to put it in".into());
             }
-            None if definition.leaf(&self.listing.state).is_none() => {
-                return Err(format!(
-                    "is in `{}`, which version {version} lacks; name a state for it",
-                    self.listing.state
-                ));
-            }
             None => {
+                let regions = self.body.lanes.regions.iter().map(|region| &*region.state);
+                let mut states = std::iter::once(&*self.listing.state).chain(regions);
+                if let Some(state) = states.find(|state| definition.leaf(state).is_none()) {
+                    return Err(format!("is in `{state}`, which version {version} lacks; name a state for it"));
+                }
                 self.check_migration(plans, version)?;
                 // The new version may defer other events.
                 self.recall_unqueued();

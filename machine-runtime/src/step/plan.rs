@@ -65,6 +65,11 @@ impl Plan {
         }
     }
 
+    /// Whether it has regions or interrupts, so that something may happen while a row is under way.
+    pub fn has_lanes(&self) -> bool {
+        self.flat.is_concurrent()
+    }
+
     pub fn action(&self, name: &str) -> Option<&'static Action> {
         self.indices.actions.get(name).map(|&action| &self.graph.actions[action])
     }

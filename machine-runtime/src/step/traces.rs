@@ -23,8 +23,8 @@ impl Draft {
             let trace = earlier.remove(&*timer.key).filter(|_| was_running).or_else(|| traces.chain.clone());
             traces.timers.extend(trace.map(|trace| (timer.key.to_string(), trace)));
         }
-        if self.body.next.is_none() {
-            traces.chain = None;
+        if !self.body.has_next() {
+            self.body.traces.chain = None;
         }
     }
 }

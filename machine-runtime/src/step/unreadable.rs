@@ -11,7 +11,7 @@ use crate::format;
 use crate::format::event::IncomingEvent;
 use crate::format::journal::Cause;
 use crate::format::receipt::Claim;
-use crate::format::record::{Next, Task, Trigger, Work};
+use crate::format::record::{Firing, Next, Task, Trigger, Work};
 use crate::store::Mail;
 
 /// What a program cannot read of an instance.
@@ -25,23 +25,22 @@ pub(crate) enum UnreadablePart {
 impl Draft {
     /// Whether this program can read the event or the arguments that the work begins with.
     pub fn check_readable(&self, due: &DueWork, plan: &Plan, code: &dyn Code) -> Result<(), String> {
-        match (due, &self.body.next) {
-            (DueWork::Mail { mail, .. }, _) => match format::decode::<IncomingEvent>("a letter", &mail.body) {
-                Ok(incoming) if !plan.holds_back(&self.listing.state, &incoming.name) && !self.is_finished() => {
-                    code.event(&incoming).map(drop)
-                }
-                _ => Ok(()),
-            },
-            (_, Some(Next::Fire(firing))) => match &firing.trigger {
-                Trigger::Incoming(incoming) => code.event(incoming).map(drop),
-                _ => Ok(()),
-            },
-            (_, Some(Next::Work(work))) => self.check_attempt(work, code),
-            _ => Ok(()),
-        }?;
-        let chain = self.body.chain.as_ref().filter(|chain| chain.first_failure.is_none());
-        let queued = chain.and_then(|chain| chain.incoming.as_ref());
-        queued.map_or(Ok(()), |incoming| code.event(incoming).map(drop))
+        if let DueWork::Mail { mail, .. } = due
+            && let Ok(incoming) = format::decode::<IncomingEvent>("a letter", &mail.body)
+            && !self.holds_back(plan, &incoming.name)
+            && !self.is_finished()
+        {
+            code.event(&incoming)?;
+        }
+        for next in self.body.next_steps() {
+            match next {
+                Next::Fire(Firing { trigger: Trigger::Incoming(incoming), .. }) => drop(code.event(incoming)?),
+                Next::Work(work) => self.check_attempt(work, code)?,
+                _ => {}
+            }
+        }
+        let chains = self.body.chains().filter(|chain| chain.first_failure.is_none());
+        chains.filter_map(|chain| chain.incoming.as_ref()).try_for_each(|incoming| code.event(incoming).map(drop))
     }
 
     fn check_attempt(&self, work: &Work, code: &dyn Code) -> Result<(), String> {
@@ -89,8 +88,7 @@ impl Draft {
             }
             _ => {}
         }
-        self.park(Cause::fault(reason));
-        self.close_chain();
+        self.park_and_close(Cause::fault(reason));
         true
     }
 

@@ -37,6 +37,8 @@ use crate::{Builder, Clock, Engine, Machine, MemoryStore, StartError};
 
 /// Instances that mail each other for ever should fail a test, not hang it.
 const MAX_ROUNDS: usize = 100_000;
+/// An action that has run for this long beside the test is taken to be waiting for it.
+const STUCK_AFTER: Duration = Duration::from_millis(100);
 
 /// A store, a clock and the engines of one test.
 pub struct TestKit {
@@ -158,6 +160,9 @@ impl TestKit {
                 drop(indexing.catch_up().await);
             }
             let (before, mut next, mut has_fed) = (self.points(), None, false);
+            for engine in &engines {
+                next = self.ring_doorbells(engine).await.into_iter().chain(next).min();
+            }
             let held = std::mem::take(&mut *locked(&self.held_visits));
             for visit in held {
                 self.follow(visit).await;
@@ -189,6 +194,30 @@ impl TestKit {
             if has_gates { self.follow(Visit { machine, id, task: tokio::spawn(visit) }).await } else { visit.await }
         }
         scheduler.due(1).await.ok()?.next
+    }
+
+    /// Has each task that is running the actions of regions, or ones that can be interrupted, serve its instance's
+    /// timers and mail. Says when one of them next has something to do.
+    async fn ring_doorbells(&self, Running { machine, scheduler, .. }: &Running) -> Option<Timestamp> {
+        let mut next = None;
+        for (id, ring, mut idle) in scheduler.doorbells().ring_all() {
+            let mut held = locked(&self.script).held.subscribe();
+            while let Ok(Some(seen)) = idle.wait_for(|idle| idle.is_some_and(|it| it.rings >= ring)).await.map(|it| *it) {
+                let all_at_gates = held.wait_for(|held| {
+                    let own = held.iter().filter(|(of, held, latch)| of == machine && **held == *id && !latch.is_released());
+                    own.count() >= seen.attempts
+                });
+                tokio::select! {
+                    biased;
+                    _ = idle.changed() => continue,
+                    () = all_at_gates.map(drop) => {}
+                    () = tokio::time::sleep(STUCK_AFTER) => {}
+                }
+                next = seen.until.into_iter().chain(next).min();
+                break;
+            }
+        }
+        next
     }
 
     /// Waits until the visit has ended or is held at a gate.

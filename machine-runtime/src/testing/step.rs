@@ -26,6 +26,7 @@ impl<M: Machine> Step<M> {
             actor: None,
             may_spawn: None,
             transaction: None,
+            cancellation: None,
             id: instance.id,
         };
         Self::new(ctx, facts)

@@ -99,6 +99,12 @@ impl<T: Data> Configuration<T> {
         self.lanes_in(graph, lane.region).all(|(_, inner)| !inner.is_busy()) && self.is_free(graph, lane)
     }
 
+    /// Whether [`advance`](crate::Stepper::advance) has a step to take, beside asking about an action that is not inline.
+    #[must_use]
+    pub fn can_go_on<D: Details>(&self, graph: &Graph<D>) -> bool {
+        self.duty(graph).is_some() || (self.offer.is_some() && self.cause().is_none())
+    }
+
     /// What is done next, and by which lane.
     pub(crate) fn duty<D: Details>(&self, graph: &Graph<D>) -> Option<(usize, Duty)> {
         // A plain machine has one caller, who is told at once.

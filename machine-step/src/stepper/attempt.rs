@@ -119,9 +119,14 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
         goes_on
     }
 
-    /// Answers [`Question::Action`](super::Question::Action): an inline action could not be run. That is no failure of
-    /// its row, so nothing is undone and no edge is taken. The instance parks at this very call.
+    /// Answers [`Question::Action`](super::Question::Action): the attempt panicked inline, or broke a rule of the table.
+    /// That is no failure of its row, so nothing is undone and no edge is taken. The lane parks at this very call.
     pub fn fault(&mut self, cause: T::Cause) {
+        if let Some(Next::Work(work)) = &mut self.instance.next
+            && let Some(attempt) = &mut work.attempt
+        {
+            attempt.in_doubt |= self.graph.nature(attempt.action) == Nature::Ordinary;
+        }
         self.park(cause);
     }
 

@@ -80,13 +80,10 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
     }
 
     fn discard(&mut self, firing: &Firing<T::Payload>) {
-        match firing.reason {
-            // If the timer is that of a parent which is not left, it is still due.
-            Reason::Timer(timer) => self.set_spent(Alarm::Timer(timer), false),
-            Reason::Event { .. } | Reason::Notice { .. } => {
-                self.tell(News::Discarded(firing, &self.host.cause(Obstacle::Cut)));
-            }
-            _ => {}
+        // If the timer is that of a parent which is not left, it is still due.
+        if let Reason::Timer(timer) = firing.reason {
+            self.set_spent(Alarm::Timer(timer), false);
         }
+        self.tell(News::Discarded(firing, &self.host.cause(Obstacle::Cut)));
     }
 }

@@ -6,7 +6,7 @@ use super::{Admin, MAX_RACES};
 use crate::Error;
 use crate::format::definition::Definition;
 use crate::format::{self, json::stable_hash};
-use crate::store::{Count, Store, StoreError, StoreErrorKind, StoredDefinition, VersionStatus};
+use crate::store::{Abilities, Count, Store, StoreError, StoreErrorKind, StoredDefinition, Tag, VersionStatus};
 
 /// One line of the definitions table.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +83,23 @@ impl Admin {
         let mut counts = self.gateway.bounded(self.gateway.store.counts(&self.machine)).await?;
         counts.sort();
         Ok(counts)
+    }
+
+    /// The same for the states inside regions, which [`counts`](Self::counts) leaves out. An instance is here once for
+    /// each of its regions.
+    pub async fn active_counts(&self) -> Result<Vec<Count>, Error> {
+        let has_regions = |version: &Version| version.definition.states.iter().any(|state| !state.regions.is_empty());
+        if !self.versions().await?.iter().any(has_regions) {
+            return Ok(Vec::new());
+        }
+        self.gateway.prepare(Abilities::TAGS).await?;
+        let counts = self.gateway.bounded(self.gateway.store.tag_counts(&self.machine, Tag::LEAF, None)).await?;
+        let mut summed = BTreeMap::<_, Count>::new();
+        for (state, count) in counts {
+            let line = summed.entry((count.version, state.clone(), count.status));
+            line.and_modify(|line| line.instances += count.instances).or_insert(Count { state, ..count });
+        }
+        Ok(summed.into_values().collect())
     }
 
     /// The edges that have been taken. Engines report every five seconds, so a crash loses that much of the count.

@@ -1,40 +1,101 @@
-//! Making one attempt at an action, and putting its result in the draft.
+//! Making one attempt at an action, and putting its ending in the draft.
 
 use std::collections::BTreeMap;
+use std::future::pending;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, timeout};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::transaction::Open;
-use super::{Chain, Completed, LastCommit, TAKEN_OVER, store_failed};
+use super::{Chain, Completed, Driver, LastCommit, TAKEN_OVER, store_failed};
 use crate::ActionError;
 use crate::api::action::{FailureKind, StepFacts, StepKey};
 use crate::api::input;
+use crate::api::transaction::Turn;
 use crate::engine::limits::{Admission, is_limited};
 use crate::engine::program::ActionOutput;
 use crate::engine::tasks::CALLERS;
 use crate::format::event::IncomingEvent;
 use crate::format::journal::Cause;
-use crate::graph::Action;
-use crate::step::{Completion, Failure, Invocation, Mishap, Spawned};
-use crate::store::{InstanceKey, Letter};
+use crate::step::{Completion, Failure, Invocation, Mishap, Spawned, Value};
+use crate::store::{InstanceKey, Letter, Timestamp};
 use crate::sync::panic_message;
 
 /// What each pause that spends no retry takes from a caller's patience, at the least.
 const PATIENCE_A_PAUSE: Duration = Duration::from_millis(100);
 
-/// How an attempt ended.
+/// All that an attempt needs of its instance.
+pub(super) struct Attempt {
+    pub instance: InstanceKey,
+    pub call: Invocation,
+    pub ctx: Value,
+    pub facts: StepFacts,
+    span: Span,
+    timeout: Option<Duration>,
+    /// Only a transactional action has it.
+    turn: Option<Arc<Turn>>,
+}
+
+/// What came of an attempt.
 pub(super) enum Attempted {
     Succeeded(Box<ActionOutput>, Option<Open>),
     Failed(ActionError),
     /// Its transaction lost to another, or could not begin, for this reason.
     Conflicted(String),
-    /// The record is no longer this engine's.
+    /// The record has changed since this task's last commit.
     Stale,
+}
+
+/// What that means for the instance.
+#[derive(Clone)]
+pub(super) enum Ending {
+    Completed(Box<Completion>),
+    Failed(Failure),
+    /// It has broken a rule of the table, which is no failure of its row.
+    Faulted(Cause),
+    RetryAfter(Duration),
+    Conflicted(String),
+    /// It has not begun, and looks for its turn under its limits again after the pause.
+    NoTurn { pause: Duration, start: Option<Timestamp> },
+    /// It has done nothing, and may be made again at once.
+    Withdrawn,
+}
+
+impl Driver {
+    /// The action is dropped once `given_up` returns.
+    pub(super) async fn make_attempt(&self, mut attempt: Attempt, given_up: impl Future<Output = ()>) -> Attempted {
+        match attempt.turn.take() {
+            Some(turn) => Box::pin(self.act_in_transaction(attempt, turn, given_up)).await,
+            None => {
+                let result = self.act(attempt, given_up).await;
+                result.map_or_else(Attempted::Failed, |output| Attempted::Succeeded(Box::new(output), None))
+            }
+        }
+    }
+
+    pub(super) async fn act(&self, attempt: Attempt, given_up: impl Future<Output = ()>) -> Result<ActionOutput, ActionError> {
+        let Attempt { instance, call, ctx, facts, span, timeout: limit, .. } = attempt;
+        let mut callers = CALLERS.try_with(Clone::clone).unwrap_or_default();
+        callers.push(instance);
+        let action = AssertUnwindSafe(self.program.act(&call, ctx, facts)).catch_unwind();
+        let action = CALLERS.scope(callers, action).instrument(span);
+        let action = async {
+            match limit {
+                Some(limit) => timeout(limit, action).await.unwrap_or_else(|_| Ok(Err(ActionError::timed_out()))),
+                None => action.await,
+            }
+        };
+        tokio::select! {
+            biased;
+            result = action => result.unwrap_or_else(|panic| Err(ActionError::from(panic_message(&*panic)))),
+            () = given_up => Err("it was interrupted, and did not end within the grace period".into()),
+        }
+    }
 }
 
 impl Chain<'_, '_> {
@@ -48,86 +109,73 @@ impl Chain<'_, '_> {
         if let Some(pause) = pause {
             self.driver.time.sleep(pause).await;
         }
-        let declared = self.plan.action(&call.action);
-        if let Some(action) = declared.filter(|action| is_limited(action))
-            && !Box::pin(self.has_turn(action, call.key)).await
-        {
-            return Ok(None);
+        if let Some(action) = self.plan.action(&call.action).filter(|action| is_limited(action)) {
+            match Box::pin(self.driver.limits.admit(action, self.draft.wait_of(call.key), self.draft.now)).await {
+                Admission::Now(slot) => self.slot = slot,
+                Admission::Later { pause, start } => {
+                    return self.apply(&call, Ending::NoTurn { pause, start }, None).map(|()| None);
+                }
+            }
         }
         let is_fresh = pause.is_none() && last.fresh_until.is_some_and(|until| Instant::now() < until);
         if !is_fresh && !self.lock.confirm().await.map_err(|error| store_failed(&error))? {
             return Err(TAKEN_OVER.into());
         }
-        let facts = self.facts(&call, last);
-        let key = facts.key.clone();
-        let attempted = if declared.is_some_and(|action| action.transactional) {
-            Box::pin(self.act_in_transaction(&call, facts)).await
-        } else {
-            let result = self.act(&call, facts).await;
-            result.map_or_else(Attempted::Failed, |output| Attempted::Succeeded(Box::new(output), None))
-        };
-        match attempted {
-            Attempted::Succeeded(output, open) => return self.complete(call, &key, *output, open).await,
-            Attempted::Failed(error) => self.fail_with(&call, error)?,
-            Attempted::Conflicted(reason) => self.repeat_after_conflict(&call, reason)?,
-            Attempted::Stale => return Err(TAKEN_OVER.into()),
-        }
-        Ok(None)
+        // The action may leave the context half changed, so it takes this copy, and a failure decodes another.
+        let ctx = std::mem::replace(&mut self.ctx, Box::new(()));
+        let attempt = self.prepare(call.clone(), ctx, last);
+        let attempted = self.driver.make_attempt(attempt, pending()).await;
+        let (ending, ctx, open) = self.ending(&call, attempted).await?;
+        let is_completed = matches!(ending, Ending::Completed(_));
+        let transaction = open.map(|open| Box::new((open, self.draft.clone())));
+        self.apply(&call, ending, ctx)?;
+        Ok(is_completed.then(|| Completed { call, is_in_transaction: transaction.is_some(), transaction }))
     }
 
-    /// If the action's limits do not let the attempt begin, the draft says when to look again.
-    async fn has_turn(&mut self, action: &'static Action, key: u64) -> bool {
-        match self.driver.limits.admit(action, self.draft.wait_of(key), self.draft.now).await {
-            Admission::Now(slot) => {
-                self.slot = slot;
-                self.draft.end_wait(key);
-                true
-            }
-            Admission::Later { pause, start } => {
-                self.draft.wait_for_turn(key, start, pause);
-                false
-            }
-        }
-    }
-
-    fn facts(&self, call: &Invocation, last: LastCommit) -> StepFacts {
-        let key = |serial| StepKey::new(&self.draft.instance, self.draft.stamp.incarnation, serial);
-        StepFacts {
+    pub(super) fn prepare(&mut self, call: Invocation, ctx: Value, last: LastCommit) -> Attempt {
+        let declared = self.plan.action(&call.action);
+        let facts = StepFacts {
             id: self.draft.instance.id.clone(),
-            key: key(call.key),
-            undoes: call.undoes.map(key),
+            key: self.step_key(call.key),
+            undoes: call.undoes.map(|key| self.step_key(key)),
             attempt: call.attempt,
             now: self.driver.time.now(self.draft.now, last.answered),
             max_bytes: self.driver.settings.max_bytes,
             source: call.source.clone(),
             target: call.target.clone(),
             actor: self.draft.actor().map(Into::into),
-            may_spawn: Some(self.plan.action(&call.action).map_or(&[], |action| action.spawns)),
+            may_spawn: Some(declared.map_or(&[], |action| action.spawns)),
             transaction: None,
+            cancellation: None,
+        };
+        Attempt {
+            instance: self.draft.instance.clone(),
+            span: self.observer.action_span(&self.draft, &call),
+            timeout: declared.and_then(|action| action.timeout),
+            turn: self.turn.clone().filter(|_| declared.is_some_and(|action| action.transactional)),
+            call,
+            ctx,
+            facts,
         }
     }
 
-    pub(super) async fn act(&mut self, call: &Invocation, facts: StepFacts) -> Result<ActionOutput, ActionError> {
-        let mut callers = CALLERS.try_with(Clone::clone).unwrap_or_default();
-        callers.push(self.draft.instance.clone());
-        // The action may leave the context half changed, so it takes this copy, and a failure decodes another.
-        let ctx = std::mem::replace(&mut self.ctx, Box::new(()));
-        let action = AssertUnwindSafe(self.driver.program.act(call, ctx, facts)).catch_unwind();
-        let action = CALLERS.scope(callers, action).instrument(self.observer.action_span(&self.draft, call));
-        let result = match self.plan.action(&call.action).and_then(|action| action.timeout) {
-            Some(limit) => timeout(limit, action).await.unwrap_or_else(|_| Ok(Err(ActionError::timed_out()))),
-            None => action.await,
-        };
-        result.unwrap_or_else(|panic| Err(ActionError::from(panic_message(&*panic))))
+    fn step_key(&self, serial: u64) -> StepKey {
+        StepKey::new(&self.draft.instance, self.draft.stamp.incarnation, serial)
     }
 
-    async fn complete(
-        &mut self,
-        call: Invocation,
-        key: &StepKey,
-        ActionOutput { context, ctx, outbox, reply, spawns }: ActionOutput,
-        open: Option<Open>,
-    ) -> Result<Option<Completed>, String> {
+    /// An attempt that has completed also leaves its context, and perhaps its transaction.
+    pub(super) async fn ending(
+        &self,
+        call: &Invocation,
+        attempted: Attempted,
+    ) -> Result<(Ending, Option<Value>, Option<Open>), String> {
+        let (output, open) = match attempted {
+            Attempted::Succeeded(output, open) => (output, open),
+            Attempted::Failed(error) => return Ok((self.ending_of_error(call, error), None, None)),
+            Attempted::Conflicted(reason) => return Ok((Ending::Conflicted(reason), None, None)),
+            Attempted::Stale => return Err(TAKEN_OVER.into()),
+        };
+        let ActionOutput { context, ctx, outbox, reply, spawns } = *output;
         let spawned = if spawns.is_empty() { Ok(Vec::new()) } else { Box::pin(self.spawned(spawns)).await? };
         let checked = match spawned {
             Ok(spawned) => self.undeliverable(&outbox, &spawned).await?.map_or(Ok(spawned), Err),
@@ -136,35 +184,25 @@ impl Chain<'_, '_> {
         let spawned = match checked {
             Ok(spawned) => spawned,
             Err(problem) => {
-                self.roll_back(open).await;
-                return self.fail(Failure::in_doubt(&call.action, problem)).map(|()| None);
+                self.driver.roll_back(open).await;
+                return Ok((Ending::Failed(Failure::in_doubt(&call.action, problem)), None, None));
             }
         };
-        let transaction = open.map(|open| Box::new((open, self.draft.clone())));
         let letter = |(index, (instance, mut incoming)): (usize, (_, IncomingEvent))| {
             incoming.trace = self.draft.trace().cloned();
-            incoming.letter(instance, format!("~{key}.{index}")).0
+            incoming.letter(instance, format!("~{}.{index}", self.step_key(call.key))).0
         };
         let letters = outbox.into_iter().enumerate().map(letter).collect();
-        if self.runner().complete(Completion { context, letters, reply, spawned }) {
-            self.ctx = ctx;
-        } else {
-            self.runner().restore_context()?;
-        }
-        Ok(Some(Completed { call, is_in_transaction: transaction.is_some(), transaction }))
+        Ok((Ending::Completed(Box::new(Completion { context, letters, reply, spawned })), Some(ctx), open))
     }
 
-    fn fail_with(&mut self, call: &Invocation, error: ActionError) -> Result<(), String> {
+    fn ending_of_error(&self, call: &Invocation, error: ActionError) -> Ending {
         let mishap = match error.kind {
             FailureKind::Ordinary => Mishap::InDoubt,
             FailureKind::Permanent => Mishap::Permanent,
             FailureKind::TimedOut => Mishap::TimedOut,
-            FailureKind::RetryAfter(pause) => {
-                let is_stored = pause >= self.patience;
-                self.patience = self.patience.saturating_sub(pause.max(PATIENCE_A_PAUSE));
-                self.runner().put_off(pause, is_stored);
-                return self.runner().restore_context();
-            }
+            FailureKind::RetryAfter(pause) => return Ending::RetryAfter(pause),
+            FailureKind::Fault => return Ending::Faulted(Cause::fault(format!("`{}`: {}", call.action, error.message()))),
         };
         let (mut message, mut typed) = (error.message(), error.typed);
         let max_bytes = self.driver.settings.max_bytes;
@@ -176,7 +214,41 @@ impl Chain<'_, '_> {
             Mishap::TimedOut => Cause::ActionTimedOut { action: call.action.clone() },
             _ => Cause::action_failed(&call.action, message),
         };
-        self.fail(Failure { cause, mishap, typed })
+        Ending::Failed(Failure { cause, mishap, typed })
+    }
+
+    /// Puts the ending in the draft. `ctx` is the context of one that completed, if that is at hand.
+    pub(super) fn apply(&mut self, call: &Invocation, ending: Ending, ctx: Option<Value>) -> Result<(), String> {
+        if !matches!(ending, Ending::NoTurn { .. }) {
+            self.draft.end_wait(call.key);
+        }
+        match ending {
+            Ending::Completed(mut completion) => {
+                if let Some(region) = call.region.filter(|_| call.keeps_context) {
+                    let (program, max_bytes) = (&self.driver.program, self.driver.settings.max_bytes);
+                    match program.merge(region, &completion.context.json, &self.draft.context, max_bytes) {
+                        Ok(merged) => completion.context = merged,
+                        Err(reason) => return self.fail(Failure::in_doubt(&call.action, reason)),
+                    }
+                }
+                let keeps_context = self.runner().complete(*completion);
+                if let Some(ctx) = ctx.filter(|_| keeps_context) {
+                    self.ctx = ctx;
+                    return Ok(());
+                }
+            }
+            Ending::Failed(failure) => return self.fail(failure),
+            Ending::Conflicted(reason) => return self.repeat_after_conflict(call, reason),
+            Ending::Faulted(cause) => self.runner().fault(cause),
+            Ending::RetryAfter(pause) => {
+                let is_stored = pause >= self.patience;
+                self.patience = self.patience.saturating_sub(pause.max(PATIENCE_A_PAUSE));
+                self.runner().put_off(pause, is_stored);
+            }
+            Ending::NoTurn { pause, start } => self.draft.wait_for_turn(call.key, start, pause),
+            Ending::Withdrawn => {}
+        }
+        self.runner().restore_context()
     }
 
     pub(super) fn fail(&mut self, failure: Failure) -> Result<(), String> {

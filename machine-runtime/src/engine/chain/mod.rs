@@ -1,6 +1,7 @@
 //! Driving a chain of transitions: commit, run an action, commit, until the instance rests.
 
 mod attempt;
+mod lanes;
 mod recovery;
 mod spawn;
 mod transaction;
@@ -15,6 +16,7 @@ use tracing::Instrument;
 pub(crate) use transaction::Bridge;
 use transaction::Open;
 
+use super::doorbell::Doorbells;
 use super::gateway::{CommitError, Committed, Gateway, Urgency};
 use super::leases::HeldLock;
 use super::limits::{Limits, Slot};
@@ -29,7 +31,7 @@ use super::versions::Versions;
 use super::wakeup::Wakeup;
 use crate::Error;
 use crate::api::reply::Delivery;
-use crate::api::transaction::Turn;
+use crate::api::transaction::{HeldTurn, Turn};
 use crate::format::receipt::Report;
 use crate::graph::Graph;
 use crate::step::{Draft, DueWork, Invocation, Lease, Plan, Policy, Runner, Value};
@@ -53,6 +55,7 @@ pub(super) struct Driver {
     pub limits: Arc<Limits>,
     pub tracer: Tracer,
     pub stragglers: Stragglers,
+    pub doorbells: Doorbells,
     /// Absent if the store cannot check a write.
     pub recent: Option<Recent>,
 }
@@ -64,6 +67,7 @@ impl Driver {
         let plan = self.versions.plan(id, draft.listing.version)?;
         let ctx = self.program.context(&draft.context).map_err(|reason| Error::undecodable(id, reason))?;
         self.settings.mark(draft);
+        draft.has_lanes = plan.has_lanes();
         Ok((plan, ctx))
     }
 
@@ -193,7 +197,7 @@ impl<'a, 'h> Chain<'a, 'h> {
             let attempt = next.filter(|_| !backs_off && unreadable.is_none());
             let report = attempt.is_none().then(|| self.draft.report());
             let committed = match completed.as_mut().and_then(|completed| completed.transaction.take()) {
-                Some(open) => Box::pin(self.commit_in_transaction(*open, attempt.is_some())).await,
+                Some(open) => Box::pin(self.commit_in_transaction(*open, self.own_lease(attempt.is_some()))).await,
                 None => self.commit(attempt.is_some(), urgency).await,
             };
             if self.slot.is_some() {
@@ -264,20 +268,34 @@ impl<'a, 'h> Chain<'a, 'h> {
             Some(turn) => Some(turn.take().await),
             None => None,
         };
-        let (write, token, sequel) = self.write(is_leased);
+        self.commit_in_turn(self.own_lease(is_leased), urgency, turn.as_mut()).await
+    }
+
+    /// A version that has transactional actions needs the `turn`.
+    async fn commit_in_turn(
+        &mut self,
+        lease: Option<Lease>,
+        urgency: Urgency,
+        turn: Option<&mut HeldTurn>,
+    ) -> Result<LastCommit, CommitError> {
+        let (write, token, sequel) = self.write(lease);
         let committed = self.driver.gateway.commit(write, token, urgency).await?;
         let last = self.committed(&committed, sequel);
-        turn.iter_mut().for_each(|turn| turn.committed(self.draft.stamp));
+        turn.into_iter().for_each(|turn| turn.committed(self.draft.stamp));
         Ok(last)
     }
 
+    fn own_lease(&self, is_leased: bool) -> Option<Lease> {
+        is_leased.then_some(Lease { token: self.lock.token, lifetime: self.driver.settings.lease })
+    }
+
     /// The draft's write, and the token in its journal page.
-    fn write(&mut self, is_leased: bool) -> (Write, u64, Sequel) {
-        let (token, lifetime) = (self.driver.random.token(), self.driver.settings.lease);
-        let write = self.draft.write(token, is_leased.then_some(Lease { token: self.lock.token, lifetime }));
+    fn write(&mut self, lease: Option<Lease>) -> (Write, u64, Sequel) {
+        let token = self.driver.random.token();
+        let write = self.draft.write(token, lease);
         let sequel = Sequel {
             wake: write.wake,
-            is_leased,
+            is_leased: write.lease.is_some(),
             // Letters may have been waiting for a unique value.
             may_have_mail: write.recall || write.recall_one.is_some() || write.tag.iter().any(|tag| tag.unique),
             has_changes: !write.changes.is_empty(),

@@ -7,13 +7,13 @@ use crate::step::{Draft, Failure, Invocation, Mishap};
 use crate::store::{StoreErrorKind, Taken};
 
 /// Why the store will never take a write.
-struct Refusal {
-    reason: String,
+pub(super) struct Refusal {
+    pub reason: String,
     mishap: Mishap,
 }
 
 impl Refusal {
-    fn of(error: &CommitError) -> Option<Self> {
+    pub fn of(error: &CommitError) -> Option<Self> {
         let (reason, mishap) = match error {
             CommitError::Rejected(error) => (error.to_string(), Mishap::InDoubt),
             CommitError::Taken(taken @ Taken::Id(_)) => (taken.to_string(), Mishap::Permanent),
@@ -23,7 +23,7 @@ impl Refusal {
         Some(Self { reason: format!("the store will not take its result: {reason}"), mishap })
     }
 
-    fn into_failure(self, call: &Invocation) -> Failure {
+    pub fn into_failure(self, call: &Invocation) -> Failure {
         Failure { cause: Cause::action_failed(&call.action, self.reason), mishap: self.mishap, typed: None }
     }
 }

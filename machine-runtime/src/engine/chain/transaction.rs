@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::attempt::Attempted;
-use super::{Chain, LastCommit};
-use crate::api::action::{FailureKind, StepFacts};
-use crate::api::transaction::{ASKED_TWICE, HeldTurn, Overrun, TransactionSlot, Usage};
+use super::attempt::{Attempt, Attempted};
+use super::{Chain, Driver, LastCommit};
+use crate::api::action::FailureKind;
+use crate::api::transaction::{ASKED_TWICE, HeldTurn, Overrun, TransactionSlot, Turn, Usage};
 use crate::engine::gateway::CommitError;
-use crate::step::{Draft, Failure, Invocation};
+use crate::step::{Draft, Failure, Invocation, Lease};
 use crate::store::transaction::{Handback, OpenTransaction};
 use crate::store::{StoreError, StoreErrorKind};
 
@@ -25,18 +25,22 @@ pub(super) struct Open {
     turn: HeldTurn,
 }
 
-impl Chain<'_, '_> {
+impl Driver {
     /// A transaction is left open only if the attempt succeeded.
-    pub(super) async fn act_in_transaction(&mut self, call: &Invocation, mut facts: StepFacts) -> Attempted {
-        let (settings, bridge) = (&self.driver.settings, self.driver.bridge.as_ref());
+    pub(super) async fn act_in_transaction(
+        &self,
+        mut attempt: Attempt,
+        turn: Arc<Turn>,
+        given_up: impl Future<Output = ()>,
+    ) -> Attempted {
+        let (settings, bridge) = (&self.settings, self.bridge.as_ref());
         // The lease is not renewed meanwhile, and has about three quarters of its time left.
         let time_limit = settings.lease / 2;
-        let turn = self.turn.get_or_insert_with(|| self.lock.new_turn(self.draft.stamp)).clone();
-        let slot = TransactionSlot::new(bridge.is_none().then(|| self.draft.instance.clone()), turn, time_limit);
-        facts.transaction = Some(slot.clone());
+        let slot = TransactionSlot::new(bridge.is_none().then(|| attempt.instance.clone()), turn, time_limit);
+        attempt.facts.transaction = Some(slot.clone());
         let ended = tokio::select! {
             biased;
-            result = self.act(call, facts) => Ok(result),
+            result = self.act(attempt, given_up) => Ok(result),
             overrun = slot.overrun(settings.store_timeout) => Err(overrun),
         };
         let Usage { requests, ticket } = slot.take_usage();
@@ -82,10 +86,12 @@ impl Chain<'_, '_> {
                 transaction.rollback().await;
                 Ok(())
             };
-            drop(self.driver.gateway.bounded(rollback).await);
+            drop(self.gateway.bounded(rollback).await);
         }
     }
+}
 
+impl Chain<'_, '_> {
     pub(super) fn repeat_after_conflict(&mut self, call: &Invocation, reason: String) -> Result<(), String> {
         if self.conflicts >= FREE_CONFLICTS {
             return self.fail(Failure::in_doubt(&call.action, reason));
@@ -101,10 +107,10 @@ impl Chain<'_, '_> {
     pub(super) async fn commit_in_transaction(
         &mut self,
         (Open { transaction, mut turn }, before): (Open, Draft),
-        is_leased: bool,
+        lease: Option<Lease>,
     ) -> Result<LastCommit, CommitError> {
         let gateway = &self.driver.gateway;
-        let (write, token, sequel) = self.write(is_leased);
+        let (write, token, sequel) = self.write(lease);
         let error = match gateway.commit_in(transaction, &write).await {
             Ok(committed) => {
                 turn.committed(write.stamp);
@@ -112,18 +118,16 @@ impl Chain<'_, '_> {
             }
             Err(error) => error,
         };
-        drop(turn);
+        turn.leave_transaction();
         let after = std::mem::replace(&mut self.draft, before);
         let CommitError::Unknown(lost) = error else { return Err(error) };
         // Sent again, the write would land without the action's rows. An empty commit at its revision shuts it out.
-        match self.commit(true, self.owed()).await {
+        match self.commit_in_turn(self.own_lease(true), self.owed(), Some(&mut turn)).await {
             Ok(_) => Err(CommitError::Failed(StoreError::new(StoreErrorKind::Unavailable, lost))),
             Err(CommitError::Stale) => {
                 let committed = gateway.find_in_journal(&write, token).await?;
                 self.draft = after;
-                if let Some(turn) = &self.turn {
-                    turn.take().await.committed(write.stamp);
-                }
+                turn.committed(write.stamp);
                 Ok(self.committed(&committed, sequel))
             }
             Err(_) => Err(CommitError::Unknown(lost)),
