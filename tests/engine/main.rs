@@ -1,6 +1,7 @@
 //! The engine as its users see it.
 
 mod answers;
+mod at_once;
 mod bad_input;
 mod compensation;
 mod concurrency;

@@ -1,0 +1,164 @@
+//! Transactional and limited actions, and children, among regions and interrupts.
+
+use std::sync::Arc;
+
+use machine_runtime::testing::TestKit;
+use machine_runtime::{ActionResult, Engine, Error, Step, state_machine};
+
+use super::{Desk, Mood, a_moment};
+use crate::support::{Books, Commit, HOUR};
+
+state_machine! {
+    durable machine Ledgers { initial: Open, terminal: [Balanced, Void] }
+
+    states {
+        Open {
+            regions {
+                Debit { initial: Owing, terminal: [Debited], states { Owing, Debited } }
+                Credit { initial: Owed, terminal: [Credited], states { Owed, Credited } }
+            }
+        }
+    }
+
+    actions { post(cents: i64) { transactional: true, undo: unpost }, call { rate: 1/1h } }
+
+    transitions {
+        Owing + Post => Debited { action: post(-7) }
+        Owed + Post => Credited { action: post(7) }
+        Owing + Call => _ { action: call }
+        Owed + Note => _,
+        Open + Abort => Void { interrupts: true, action: rollback }
+        Open + done => Balanced,
+    }
+}
+
+struct Clerk {
+    books: Books,
+    desk: Arc<Desk>,
+}
+
+impl LedgersActions for Clerk {
+    async fn post(&self, step: &mut Step<Ledgers>, cents: i64) -> ActionResult {
+        let mut transaction = self.books.transaction(step).await?;
+        transaction.inserted.push(cents);
+        self.desk.act("post", step).await
+    }
+
+    async fn unpost(&self, step: &mut Step<Ledgers>, cents: i64) -> ActionResult {
+        self.books.transaction(step).await?.inserted.push(-cents);
+        Ok(())
+    }
+
+    async fn call(&self, step: &mut Step<Ledgers>) -> ActionResult {
+        self.desk.act("call", step).await
+    }
+}
+
+async fn open(desk: &Arc<Desk>) -> (Engine<Ledgers>, Books) {
+    let books = Books::default();
+    let clerk = Clerk { books: books.clone(), desk: desk.clone() };
+    let ledgers = Ledgers::engine(books.store.clone(), clerk).start().await.unwrap();
+    ledgers.create("l", ()).await.unwrap();
+    (ledgers, books)
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_transactions_of_two_regions_take_turns_and_each_commits_once() {
+    for mishaps in [vec![], vec![Commit::Conflicts], vec![Commit::LosesAnswer; 2], vec![Commit::Straggles(HOUR)]] {
+        let (ledgers, books) = open(&Desk::with(&[])).await;
+        books.plan(mishaps);
+        assert_eq!(ledgers.fire("l", LedgersEvent::Post).await.unwrap().state, LedgersState::Balanced);
+        tokio::time::sleep(2 * HOUR).await;
+        let mut rows = books.rows();
+        rows.sort_unstable();
+        assert_eq!(rows, [-7, 7]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_that_completes_after_an_interrupt_is_rolled_back() {
+    let desk = Desk::with(&[("post", Mood::Hangs)]);
+    let (ledgers, books) = open(&desk).await;
+    let calls = [LedgersEvent::Post, LedgersEvent::Abort].map(|event| {
+        let ledgers = ledgers.clone();
+        async move { tokio::spawn(async move { ledgers.fire("l", event).await }) }
+    });
+    let mut running = Vec::new();
+    for call in calls {
+        running.push(call.await);
+        a_moment().await;
+    }
+    desk.mend("post");
+    assert_eq!(running.pop().unwrap().await.unwrap().unwrap().state, LedgersState::Void);
+    assert!(matches!(running.pop().unwrap().await.unwrap(), Err(Error::Cut { .. })));
+    assert_eq!(books.rows(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_for_a_turn_holds_up_no_other_region_and_ends_at_an_interrupt() {
+    let desk = Desk::with(&[]);
+    let (ledgers, _) = open(&desk).await;
+    assert!(!ledgers.fire("l", LedgersEvent::Call).await.unwrap().backing_off);
+    assert!(ledgers.fire("l", LedgersEvent::Call).await.unwrap().backing_off);
+    ledgers.fire("l", LedgersEvent::Note).await.unwrap();
+    assert_eq!(ledgers.fire("l", LedgersEvent::Abort).await.unwrap().state, LedgersState::Void);
+    tokio::time::sleep(2 * HOUR).await;
+    assert_eq!(desk.take(), "call +call");
+}
+
+#[tokio::test]
+async fn one_region_hears_of_its_children_while_another_is_busy() {
+    state_machine! {
+        durable machine Errand { initial: Running, terminal: [Back] }
+        transitions { Running + Return => Back }
+    }
+    state_machine! {
+        durable machine Office { context: (), initial: Open, terminal: [Shut] }
+        children { Errand }
+        states {
+            Open {
+                regions {
+                    Outside { initial: Sending, terminal: [AllBack], states { Sending, Awaiting, AllBack } }
+                    Inside { initial: Filing, terminal: [Filed], states { Filing, Filed } }
+                }
+            }
+        }
+        actions { send_out { spawns: Errand } }
+        transitions {
+            Sending => Awaiting { action: send_out }
+            Awaiting + ended(Errand, _errand) => _ { action: thank }
+            Awaiting + all_ended(Errand) => AllBack,
+            Filing + File => Filed { action: file }
+            Open + done => Shut,
+        }
+    }
+    impl OfficeActions for Desk {
+        async fn send_out(&self, step: &mut Step<Office>) -> ActionResult {
+            ["a", "b"].into_iter().try_for_each(|id| step.spawn::<Errand>(id, ()))
+        }
+
+        async fn thank(&self, step: &mut Step<Office>) -> ActionResult {
+            self.act("thank", step).await
+        }
+
+        async fn file(&self, step: &mut Step<Office>) -> ActionResult {
+            self.act("file", step).await
+        }
+    }
+    let (kit, desk) = (TestKit::new(), Desk::with(&[]));
+    let offices = kit.start(|store| Office::engine(store, desk.clone())).await.unwrap();
+    let errands = kit.start(|store| Errand::engine(store, ())).await.unwrap();
+    offices.create("o", ()).await.unwrap();
+    let gate = kit.hold("file");
+    offices.send("o", OfficeEvent::File).await.unwrap();
+    kit.run_until_idle().await;
+    for id in ["a", "b"] {
+        errands.fire(id, ErrandEvent::Return).await.unwrap();
+    }
+    kit.run_until_idle().await;
+    assert_eq!(offices.get("o").await.unwrap().active, [OfficeState::AllBack, OfficeState::Filing]);
+    gate.release();
+    kit.run_until_idle().await;
+    assert_eq!(offices.get("o").await.unwrap().state, OfficeState::Shut);
+    assert_eq!(desk.take(), "thank +thank thank +thank file +file");
+}
