@@ -217,7 +217,19 @@ impl Instance<String, Json> {
         let (state, entering, ctx) = parse_view(&self.id, &self.state, self.entering.as_deref(), &self.ctx)?;
         let active = self.active.iter().map(|name| parse_state(&self.id, name)).collect::<Result<_, _>>()?;
         let Self {
-            id, status, cause, version, step, created_at, updated_at, activity, activities, timers, effects, inbox_len, ..
+            id,
+            status,
+            cause,
+            version,
+            step,
+            created_at,
+            updated_at,
+            activity,
+            activities,
+            timers,
+            effects,
+            inbox_len,
+            ..
         } = self;
         Ok(Instance {
             id,

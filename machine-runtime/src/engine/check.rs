@@ -88,7 +88,8 @@ impl Checker<'_> {
                 self.program.check_arguments(action, arguments.as_ref())?;
             }
         }
-        let fired = body.firings().filter_map(|it| if let Trigger::Incoming(it) = &it.trigger { Some(it) } else { None });
+        let fired =
+            body.firings().filter_map(|it| if let Trigger::Incoming(it) = &it.trigger { Some(it) } else { None });
         body.chains().filter_map(|chain| chain.incoming.as_ref()).chain(fired).try_for_each(|it| self.check_event(it))
     }
 

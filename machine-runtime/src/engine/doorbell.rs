@@ -49,7 +49,8 @@ impl Doorbells {
     /// Rings for each task on the instance, but for the one with this token.
     pub(super) fn ring(&self, id: &Arc<str>, except: Option<u64>) {
         let bells = locked(&self.0);
-        let others = bells.range((id.clone(), 0)..=(id.clone(), u64::MAX)).filter(|((_, token), _)| Some(*token) != except);
+        let others =
+            bells.range((id.clone(), 0)..=(id.clone(), u64::MAX)).filter(|((_, token), _)| Some(*token) != except);
         others.for_each(|(_, bell)| bell.rings.send_modify(|rings| *rings += 1));
     }
 

@@ -78,7 +78,13 @@ impl Leases {
         self.hold(instance, self.random.token(), longest_sleep, self.wakeup.letters())
     }
 
-    fn hold<'a>(&'a self, instance: &'a InstanceKey, token: u64, longest_sleep: Duration, letters_before: u64) -> HeldLock<'a> {
+    fn hold<'a>(
+        &'a self,
+        instance: &'a InstanceKey,
+        token: u64,
+        longest_sleep: Duration,
+        letters_before: u64,
+    ) -> HeldLock<'a> {
         locked(&self.held).insert(token, Held { instance: instance.clone(), since: Instant::now(), turn: None });
         HeldLock { leases: self, instance, token, longest_sleep, letters_before, due_soon: false, early_answer: None }
     }

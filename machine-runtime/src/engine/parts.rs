@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::admin::Admin;
 use super::chain::{Bridge, Driver};
+use super::doorbell::Doorbells;
 use super::feed::{self, Feed, Handler};
 use super::gateway::Gateway;
 use super::indexing::Indexing;
 use super::leases::Leases;
 use super::limits::Limits;
-use super::doorbell::Doorbells;
 use super::lock::Lock;
 use super::needs;
 use super::observe::TrafficCounts;

@@ -57,7 +57,8 @@ pub(super) struct ActionOutput {
 
 pub(super) trait Program: Code {
     /// The `newest` context, with the fields that `region` writes taken from an attempt's.
-    fn merge(&self, region: &State, attempts: &Json, newest: &[u8], max_bytes: usize) -> Result<CheckedContext, String>;
+    fn merge(&self, region: &State, attempts: &Json, newest: &[u8], max_bytes: usize)
+    -> Result<CheckedContext, String>;
     /// A stored context's values in each index.
     fn indexes(&self, json: &[u8]) -> Result<Vec<Indexed>, String>;
     fn act<'a>(
@@ -135,7 +136,13 @@ impl<M: Machine> Code for Typed<M> {
 }
 
 impl<M: Machine> Program for Typed<M> {
-    fn merge(&self, region: &State, attempts: &Json, newest: &[u8], max_bytes: usize) -> Result<CheckedContext, String> {
+    fn merge(
+        &self,
+        region: &State,
+        attempts: &Json,
+        newest: &[u8],
+        max_bytes: usize,
+    ) -> Result<CheckedContext, String> {
         caught("merging its context", || {
             let mut merged = json::decode("its context", newest)?;
             M::swap_writes(region.code, &mut merged, &mut json::decode("its context", attempts.as_str().as_bytes())?);

@@ -273,7 +273,8 @@ impl Requests {
     /// Runs the request's own chain. `None` if it lost the race for its first commit, and so has done nothing.
     async fn run(&self, lock: &mut HeldLock<'_>, request: &Request, mut draft: Draft) -> Option<Reply> {
         let id = &*request.instance.id;
-        let has_lanes = self.has_lanes && self.driver.versions.plan(id, draft.listing.version).is_ok_and(Plan::has_lanes);
+        let has_lanes =
+            self.has_lanes && self.driver.versions.plan(id, draft.listing.version).is_ok_and(Plan::has_lanes);
         if !has_lanes {
             request.open_chain(&mut draft);
         }

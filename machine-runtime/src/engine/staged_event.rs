@@ -82,7 +82,11 @@ impl<M: Machine> StagedEvent<'_, M> {
             return Err(Error::Parked { id: id.into(), state, cause: cause.clone(), committed: false });
         }
         if draft.has_lanes {
-            return self.next_write_among_lanes(driver.runner(&mut draft, plan, &mut ctx), loaded.mail.zip(Some(loaded.mail_receipt)), loaded.inbox_len);
+            return self.next_write_among_lanes(
+                driver.runner(&mut draft, plan, &mut ctx),
+                loaded.mail.zip(Some(loaded.mail_receipt)),
+                loaded.inbox_len,
+            );
         }
         if draft.is_busy() {
             return Err(self.conflict());
@@ -123,7 +127,11 @@ impl<M: Machine> StagedEvent<'_, M> {
     ) -> Result<Write, Error> {
         let id = self.request.instance.id.clone();
         let outlook = runner.outlook();
-        let due = if outlook.can_go_on { Some(DueWork::Continue { takeover: false }) } else { outlook.due_work(runner.draft.now, mail) };
+        let due = if outlook.can_go_on {
+            Some(DueWork::Continue { takeover: false })
+        } else {
+            outlook.due_work(runner.draft.now, mail)
+        };
         if let Some(due) = due {
             let left = self.going_first.get_or_insert(inbox_len.saturating_add(MAX_GOING_FIRST));
             *left = left.checked_sub(1).ok_or(Error::Conflict { id: id.to_string() })?;

@@ -29,7 +29,12 @@ impl Driver {
     /// Its errors are those of a call that has committed nothing of its own.
     ///
     /// Where there are lanes, the `caller` is served as soon as its event is admitted, whatever else is under way.
-    pub async fn visit(&self, lock: &mut HeldLock<'_>, mut loaded: Loaded, caller: Option<&Request>) -> Result<Visit, Error> {
+    pub async fn visit(
+        &self,
+        lock: &mut HeldLock<'_>,
+        mut loaded: Loaded,
+        caller: Option<&Request>,
+    ) -> Result<Visit, Error> {
         let (instance, token) = (lock.instance, self.random.token());
         let id = &*instance.id;
         let record = loaded.record.take().ok_or_else(|| Error::NotFound { id: id.into() })?;

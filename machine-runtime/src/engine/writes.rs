@@ -36,7 +36,8 @@ impl<M: Machine> OthersFields<M> {
         if after.as_str() == self.before.as_str() {
             return Ok(());
         }
-        let [before, after] = [&self.before, &after].map(|json| json.decode::<BTreeMap<String, Json>>().unwrap_or_default());
+        let [before, after] =
+            [&self.before, &after].map(|json| json.decode::<BTreeMap<String, Json>>().unwrap_or_default());
         let differs = |name: &&String| before.get(*name).map(Json::as_str) != after.get(*name).map(Json::as_str);
         let changed = after.keys().chain(before.keys()).find(differs);
         let changed = changed.map_or_else(|| "a part of the context".into(), |name| format!("`{name}`"));

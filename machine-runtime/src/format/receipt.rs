@@ -104,7 +104,8 @@ impl Claim {
     }
 
     fn receipt_with(&self, stage: Stage, next: Option<QueuedLetter>, ended_at: Option<Timestamp>) -> Receipt {
-        let was_cut = matches!(stage, Stage::Ended(Report { first_failure: Some(FirstFailure { cause: Cause::Cut, .. }), .. }));
+        let was_cut =
+            matches!(stage, Stage::Ended(Report { first_failure: Some(FirstFailure { cause: Cause::Cut, .. }), .. }));
         let body = ReceiptBody {
             format: Format::second_if(was_cut),
             fingerprint: self.fingerprint,

@@ -55,7 +55,8 @@ impl Runner<'_> {
     pub(super) fn admits_letter(&mut self, incoming: &IncomingEvent, key: &str) -> bool {
         let queue = self.draft.body.deferred_queues.iter().find(|queue| queue.first.key == key);
         let since = queue.map_or(u64::MAX, |queue| queue.first.since);
-        let (admission, drops_failed_mail) = (self.admission_of_mail(&incoming.name, since), self.policy.drops_failed_mail);
+        let (admission, drops_failed_mail) =
+            (self.admission_of_mail(&incoming.name, since), self.policy.drops_failed_mail);
         self.is_taken(admission, |stepper| fire_mail(stepper, incoming.clone(), drops_failed_mail))
     }
 
@@ -72,7 +73,11 @@ impl Runner<'_> {
             let groups = instance.lanes().filter_map(|lane| graph.group(lane.state, trigger));
             let overtakes = instance.is_busy() && groups.flat_map(|it| graph.rows_of(it)).any(|row| row.interrupts);
             let shares_a_region = |other| {
-                instance.concerned(graph, other).into_iter().zip(instance.concerned(graph, trigger)).any(|(a, b)| a && b)
+                instance
+                    .concerned(graph, other)
+                    .into_iter()
+                    .zip(instance.concerned(graph, trigger))
+                    .any(|(a, b)| a && b)
             };
             let is_behind = others.into_iter().any(|other| other == trigger || (!overtakes && shares_a_region(other)));
             if is_behind { Admission::Later } else { instance.admission(graph, trigger) }

@@ -213,7 +213,8 @@ impl Draft {
         let regions = self.body.lanes.regions.iter().map(|region| (&*region.state, &region.next));
         let lanes = std::iter::once((&*self.listing.state, &self.body.next)).chain(regions);
         let works = lanes.filter_map(|(state, next)| Some((state, next.as_ref()?.work()?)));
-        works.min_by_key(|(_, work)| work.attempt.as_ref().map_or(2, |attempt| u8::from(Some(attempt.key) != self.turn)))
+        works
+            .min_by_key(|(_, work)| work.attempt.as_ref().map_or(2, |attempt| u8::from(Some(attempt.key) != self.turn)))
     }
 
     pub fn pause(&self) -> Option<Duration> {

@@ -34,7 +34,9 @@ impl DueWork {
         now: Timestamp,
     ) -> Option<Self> {
         match mail {
-            Some((mail, receipt)) if timer.is_none_or(|(due, _)| mail.sent_at < due) => Some(Self::Mail { mail, receipt }),
+            Some((mail, receipt)) if timer.is_none_or(|(due, _)| mail.sent_at < due) => {
+                Some(Self::Mail { mail, receipt })
+            }
             _ => timer.map(|(due, key)| Self::Timer { key: key.into(), lag: due.until(now) }),
         }
     }

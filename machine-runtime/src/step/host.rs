@@ -242,9 +242,9 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
                 let about_states = conditions.iter().find(|condition| condition.contains("in("));
                 Cause::GuardRejected { guard: about_states.map_or_else(message, |&condition| condition.into()) }
             }
-            Obstacle::UnknownState(_)
-            | Obstacle::SpentDeadline
-            | Obstacle::OtherArguments(_) => Cause::fault(message()),
+            Obstacle::UnknownState(_) | Obstacle::SpentDeadline | Obstacle::OtherArguments(_) => {
+                Cause::fault(message())
+            }
         }
     }
 

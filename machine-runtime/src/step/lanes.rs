@@ -185,7 +185,8 @@ impl Runner<'_> {
             }
             let can_go_on = stepper.instance.can_go_on(graph);
             let running = stepper.instance.timers.iter().enumerate().filter(|(_, timer)| !timer.spent);
-            let alarms: Vec<_> = running.map(|(index, timer)| (index, admission_of_alarm(stepper, timer.alarm))).collect();
+            let alarms: Vec<_> =
+                running.map(|(index, timer)| (index, admission_of_alarm(stepper, timer.alarm))).collect();
             (Outlook { can_go_on, attempts, dependent_chains, timer: None, wake: Wake::default() }, alarms)
         });
         let waiting = self.draft.body.chains().filter(|chain| chain.incoming.is_some());

@@ -66,7 +66,10 @@ impl Draft {
         for (index, &(name, state)) in states.iter().enumerate() {
             let fits = |other| to.flat.contains(other, state) || to.flat.are_concurrent(other, state);
             if let Some((other, _)) = states[..index].iter().find(|&&(_, other)| !fits(other)) {
-                return Err(format!("is in `{other}` and `{name}`, which it cannot be on version {}", to.graph.version));
+                return Err(format!(
+                    "is in `{other}` and `{name}`, which it cannot be on version {}",
+                    to.graph.version
+                ));
             }
         }
         Ok(())

@@ -202,9 +202,11 @@ impl TestKit {
         let mut next = None;
         for (id, ring, mut idle) in scheduler.doorbells().ring_all() {
             let mut held = locked(&self.script).held.subscribe();
-            while let Ok(Some(seen)) = idle.wait_for(|idle| idle.is_some_and(|it| it.rings >= ring)).await.map(|it| *it) {
+            while let Ok(Some(seen)) = idle.wait_for(|idle| idle.is_some_and(|it| it.rings >= ring)).await.map(|it| *it)
+            {
                 let all_at_gates = held.wait_for(|held| {
-                    let own = held.iter().filter(|(of, held, latch)| of == machine && **held == *id && !latch.is_released());
+                    let own =
+                        held.iter().filter(|(of, held, latch)| of == machine && **held == *id && !latch.is_released());
                     own.count() >= seen.attempts
                 });
                 tokio::select! {

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use self::{VideoEvent as Event, VideoState as State};
 use super::{Desk, Mood, a_moment, desk_actions};
-use crate::support::{DAY, HOUR, MINUTE, count};
+use crate::support::{DAY, MINUTE, count};
 
 state_machine! {
     durable machine Video { context: bool, initial: Uploaded, terminal: [Ready, Cancelled, Expired] }
@@ -21,7 +21,7 @@ state_machine! {
 
     actions {
         reserve { undo: release }
-        transcode { undo: delete, retries: 5, backoff: fixed(10min) }
+        transcode { undo: delete, retries: 5, backoff: fixed(30s) }
     }
 
     transitions {
@@ -34,7 +34,7 @@ state_machine! {
         Live + Ask(hard) => Cancelled { guard: *hard && *ctx, interrupts: true, action: rollback }
         Live + Ask(hard) => _ { guard: !*hard }
         Live + Poke => _ { interrupts: true }
-        Live + after(1h) => Expired { interrupts: true, action: rollback }
+        Live + after(2min) => Expired { interrupts: true, action: rollback }
         Ready + Cancel => _,
     }
 
@@ -70,7 +70,7 @@ async fn an_interrupt_comes_by_fire_by_mail_or_as_a_timer_from_any_process() {
                 caller.send("v", Event::Rename).await.unwrap();
                 caller.send("v", Event::Cancel).await.unwrap();
             }
-            _ => tokio::time::sleep(HOUR).await,
+            _ => tokio::time::sleep(2 * MINUTE).await,
         }
         a_moment().await;
         let (end, notice) = if way < 4 { (State::Cancelled, " notify +notify") } else { (State::Expired, "") };
@@ -90,7 +90,7 @@ async fn a_backoff_ends_at_once_and_the_attempt_in_doubt_is_undone() {
     let began = Instant::now();
     assert_eq!(other.fire("v", Event::Cancel).await.unwrap().state, State::Cancelled);
     assert!(began.elapsed() < Duration::from_secs(1));
-    tokio::time::sleep(HOUR).await;
+    tokio::time::sleep(MINUTE).await;
     assert_eq!(desk.take(), "reserve +reserve transcode delete +delete release +release notify +notify");
     assert!(matches!(videos.fire("v", Event::Start).key("start").await, Err(Error::Cut { duplicate: true, .. })));
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use self::{JobEvent as Event, JobState as State};
 use super::{Desk, Mood, a_moment, desk_actions};
-use crate::support::{DAY, HOUR, MINUTE, count};
+use crate::support::{DAY, MINUTE, count};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Sheet {
@@ -45,7 +45,7 @@ state_machine! {
         Unbuilt + Build => Built { action: build }
         Unbuilt + Both(_) => _ { action: build }
         Unread | Late + Read => Passed { action: read }
-        Unread + after(1h) => Late,
+        Unread + after(2min) => Late,
         Checking + Both(note) => _ { action: jot(note) }
         Checking + Note(note) => _ { action: jot(note) }
         Unread + Meddle => Passed { action: meddle, error_state: Late }
@@ -120,7 +120,7 @@ async fn no_other_region_holds_up_a_timer() {
         let desk = Desk::with(&[("build", mood)]);
         let (jobs, _) = open(&desk).await;
         spawn(&jobs, Event::Build);
-        tokio::time::sleep(HOUR - Duration::from_secs(1)).await;
+        tokio::time::sleep(2 * MINUTE - Duration::from_secs(1)).await;
         assert_eq!(jobs.get("j").await.unwrap().active, [State::Unbuilt, State::Unread]);
         tokio::time::sleep(Duration::from_secs(2)).await;
         assert_eq!(jobs.get("j").await.unwrap().active, [State::Unbuilt, State::Late]);
@@ -181,6 +181,7 @@ async fn an_instance_parks_once_the_running_attempts_have_ended() {
     let desk = Desk::with(&[("build", Mood::Hangs), ("read", Mood::Errs)]);
     let (jobs, _) = open(&desk).await;
     let building = spawn(&jobs, Event::Build);
+    a_moment().await;
     jobs.send("j", Event::Read).await.unwrap();
     a_moment().await;
     assert_eq!(jobs.get("j").await.unwrap().status, Status::Running);
@@ -230,7 +231,7 @@ async fn lists_counts_and_waits_see_the_leaves_and_a_move_gives_other_regions_th
     jobs.move_to("k", State::Built).await.unwrap();
     assert_eq!(jobs.wait_for("k", State::Built, MINUTE).await.unwrap().active, [State::Built, State::Unread]);
     assert_eq!(listed(State::Late).await, "");
-    assert_eq!(jobs.wait_for("j", State::Late, 2 * HOUR).await.unwrap().state, State::Open);
+    assert_eq!(jobs.wait_for("j", State::Late, 3 * MINUTE).await.unwrap().state, State::Open);
     jobs.purge("j").await.unwrap();
     assert_eq!(listed(State::Unbuilt).await, "");
 }

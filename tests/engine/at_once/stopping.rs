@@ -83,7 +83,7 @@ async fn of_two_failure_edges_that_leave_the_first_to_be_committed_wins() {
         }
         assert_eq!(errors, [second == "charge", second == "send"]);
         assert_eq!(deals.get("d").await.unwrap().state, end);
-        assert_eq!(desk.take().matches("+unlock").count(), 1);
+        assert_eq!(desk.take().matches("+leave").count(), 1);
     }
 }
 

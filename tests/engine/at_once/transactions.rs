@@ -6,7 +6,7 @@ use machine_runtime::testing::TestKit;
 use machine_runtime::{ActionResult, Engine, Error, Step, state_machine};
 
 use super::{Desk, Mood, a_moment};
-use crate::support::{Books, Commit, HOUR};
+use crate::support::{Books, Commit, MINUTE};
 
 state_machine! {
     durable machine Ledgers { initial: Open, terminal: [Balanced, Void] }
@@ -20,7 +20,7 @@ state_machine! {
         }
     }
 
-    actions { post(cents: i64) { transactional: true, undo: unpost }, call { rate: 1/1h } }
+    actions { post(cents: i64) { transactional: true, undo: unpost }, call { rate: 1/30s } }
 
     transitions {
         Owing + Post => Debited { action: post(-7) }
@@ -64,11 +64,12 @@ async fn open(desk: &Arc<Desk>) -> (Engine<Ledgers>, Books) {
 
 #[tokio::test(start_paused = true)]
 async fn the_transactions_of_two_regions_take_turns_and_each_commits_once() {
-    for mishaps in [vec![], vec![Commit::Conflicts], vec![Commit::LosesAnswer; 2], vec![Commit::Straggles(HOUR)]] {
+    for mishaps in [vec![], vec![Commit::Conflicts], vec![Commit::LosesAnswer; 2], vec![Commit::Straggles(MINUTE / 2)]]
+    {
         let (ledgers, books) = open(&Desk::with(&[])).await;
         books.plan(mishaps);
         assert_eq!(ledgers.fire("l", LedgersEvent::Post).await.unwrap().state, LedgersState::Balanced);
-        tokio::time::sleep(2 * HOUR).await;
+        tokio::time::sleep(MINUTE).await;
         let mut rows = books.rows();
         rows.sort_unstable();
         assert_eq!(rows, [-7, 7]);
@@ -91,7 +92,7 @@ async fn a_transaction_that_completes_after_an_interrupt_is_rolled_back() {
     desk.mend("post");
     assert_eq!(running.pop().unwrap().await.unwrap().unwrap().state, LedgersState::Void);
     assert!(matches!(running.pop().unwrap().await.unwrap(), Err(Error::Cut { .. })));
-    assert_eq!(books.rows(), []);
+    assert!(books.rows().is_empty());
 }
 
 #[tokio::test(start_paused = true)]
@@ -102,7 +103,7 @@ async fn a_wait_for_a_turn_holds_up_no_other_region_and_ends_at_an_interrupt() {
     assert!(ledgers.fire("l", LedgersEvent::Call).await.unwrap().backing_off);
     ledgers.fire("l", LedgersEvent::Note).await.unwrap();
     assert_eq!(ledgers.fire("l", LedgersEvent::Abort).await.unwrap().state, LedgersState::Void);
-    tokio::time::sleep(2 * HOUR).await;
+    tokio::time::sleep(MINUTE).await;
     assert_eq!(desk.take(), "call +call");
 }
 

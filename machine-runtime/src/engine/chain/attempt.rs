@@ -61,7 +61,10 @@ pub(super) enum Ending {
     RetryAfter(Duration),
     Conflicted(String),
     /// It has not begun, and looks for its turn under its limits again after the pause.
-    NoTurn { pause: Duration, start: Option<Timestamp> },
+    NoTurn {
+        pause: Duration,
+        start: Option<Timestamp>,
+    },
     /// It has done nothing, and may be made again at once.
     Withdrawn,
 }
@@ -78,7 +81,11 @@ impl Driver {
         }
     }
 
-    pub(super) async fn act(&self, attempt: Attempt, given_up: impl Future<Output = ()>) -> Result<ActionOutput, ActionError> {
+    pub(super) async fn act(
+        &self,
+        attempt: Attempt,
+        given_up: impl Future<Output = ()>,
+    ) -> Result<ActionOutput, ActionError> {
         let Attempt { instance, call, ctx, facts, span, timeout: limit, .. } = attempt;
         let mut callers = CALLERS.try_with(Clone::clone).unwrap_or_default();
         callers.push(instance);
@@ -202,7 +209,9 @@ impl Chain<'_, '_> {
             FailureKind::Permanent => Mishap::Permanent,
             FailureKind::TimedOut => Mishap::TimedOut,
             FailureKind::RetryAfter(pause) => return Ending::RetryAfter(pause),
-            FailureKind::Fault => return Ending::Faulted(Cause::fault(format!("`{}`: {}", call.action, error.message()))),
+            FailureKind::Fault => {
+                return Ending::Faulted(Cause::fault(format!("`{}`: {}", call.action, error.message())));
+            }
         };
         let (mut message, mut typed) = (error.message(), error.typed);
         let max_bytes = self.driver.settings.max_bytes;

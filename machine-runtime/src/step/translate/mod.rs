@@ -118,7 +118,8 @@ pub(super) fn read(body: &mut Body, state: &str, names: &mut Names) -> (Configur
 
 /// Puts it back.
 pub(super) fn write(instance: Configuration<Stored>, mut rows: RowsUnderWay, names: &Names, body: &mut Body) {
-    Parts { next: body.next, parked: body.parked, backlog: body.lanes.main } = write_lane(instance.main, &mut rows, names);
+    Parts { next: body.next, parked: body.parked, backlog: body.lanes.main } =
+        write_lane(instance.main, &mut rows, names);
     let was_fork = |state: &Name| body.lanes.forks.contains(state);
     let forks = instance.regions.iter().map(|lane| (names.is_fork(lane.state), names.state_name(lane.state)));
     let forks = forks.filter(|(is_fork, state)| is_fork.unwrap_or_else(|| was_fork(state)));
@@ -143,7 +144,7 @@ pub(super) fn write(instance: Configuration<Stored>, mut rows: RowsUnderWay, nam
     for step::Effect { action, undo, arguments, key, in_doubt, undo_in_doubt, region } in instance.effects {
         let (action, undo) = (names.action_name(action), names.action_name(undo));
         let region = region.map(|region| names.state_name(region));
- body.effects.push(Effect { action, undo, arguments, key, in_doubt, region });
+        body.effects.push(Effect { action, undo, arguments, key, in_doubt, region });
         body.doubts.extend(undo_in_doubt.map(|undo_key| Doubt { call: Doubt::undo_of(key), key: undo_key }));
     }
     body.serial = instance.last_key;

@@ -15,7 +15,10 @@ pub(super) enum Caller<'r> {
     /// Its key has been used meanwhile, by another call that tells how it is to be answered.
     Overtaken,
     /// Its chain is under way, and will leave its result under the claim's key.
-    Open { chain: u64, claim: Claim },
+    Open {
+        chain: u64,
+        claim: Claim,
+    },
     Answered(Reply),
 }
 

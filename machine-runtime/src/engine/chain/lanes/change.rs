@@ -70,7 +70,9 @@ impl Lanes<'_, '_, '_> {
         self.chain.driver.doorbells.ring(&self.chain.draft.instance.id, Some(self.chain.lock.token));
         opened.into_iter().for_each(|caller| self.caller = caller);
         match change {
-            Change::Ending(key) => self.chain.driver.limits.release(self.jobs.remove(key).and_then(|job| job.slot)).await,
+            Change::Ending(key) => {
+                self.chain.driver.limits.release(self.jobs.remove(key).and_then(|job| job.slot)).await
+            }
             Change::Due(DueWork::Timer { lag, .. }) => metrics::timer_fired(&self.chain.driver.machine, lag),
             _ => {}
         }
@@ -265,7 +267,9 @@ impl Lanes<'_, '_, '_> {
             (_, None) => {
                 self.inbox = Inbox::default();
                 tokio::time::sleep(self.chain.driver.settings.poll_interval).await;
-                self.reload(false).await.or_else(|exit| if let Exit::Interrupted(_) = exit { Ok(()) } else { Err(exit) })
+                self.reload(false)
+                    .await
+                    .or_else(|exit| if let Exit::Interrupted(_) = exit { Ok(()) } else { Err(exit) })
             }
         }
     }

@@ -136,7 +136,8 @@ impl Lanes<'_, '_, '_> {
             return self.caller.is_waiting().then_some(Change::Call);
         }
         // With its own work done, it leaves the rest to the scheduler, which knows when to stop.
-        let has_stake = !self.has_committed || !self.jobs.is_empty() || self.caller.is_waiting() || self.caller.is_open();
+        let has_stake =
+            !self.has_committed || !self.jobs.is_empty() || self.caller.is_waiting() || self.caller.is_open();
         if self.trouble.is_some() || draft.parked().is_some() {
             return None;
         }
@@ -146,7 +147,10 @@ impl Lanes<'_, '_, '_> {
         let due = outlook.due_work(draft.now, self.inbox.first.clone());
         let is_ready = may_launch && outlook.ready().next().is_some();
         let is_awake = draft.is_awake() && !self.has_committed;
-        if !serves_others && !self.has_committed && (!orphans.is_empty() || outlook.can_go_on || (due.is_some() && may_launch)) {
+        if !serves_others
+            && !self.has_committed
+            && (!orphans.is_empty() || outlook.can_go_on || (due.is_some() && may_launch))
+        {
             self.trouble = Some(Error::Conflict { id: draft.instance.id.to_string() });
             return None;
         }
@@ -187,7 +191,10 @@ impl Lanes<'_, '_, '_> {
         let backoff = short.filter(|&pause| pause <= self.chain.lock.longest_sleep && !pause.is_zero()).min();
         let sleeps = self.has_committed && !self.caller.is_answered() && !is_anyones && draft.parked().is_none();
         let backoff = backoff.filter(|_| sleeps && self.trouble.is_none());
-        if self.jobs.is_empty() && backoff.is_none() && (!self.caller.is_open() || self.trouble.is_some() || !is_anyones) {
+        if self.jobs.is_empty()
+            && backoff.is_none()
+            && (!self.caller.is_open() || self.trouble.is_some() || !is_anyones)
+        {
             return Ok(false);
         }
         let now = Timestamp::from(driver.time.now(draft.now, self.read_at));
@@ -199,9 +206,7 @@ impl Lanes<'_, '_, '_> {
         if let Some(wake) = outlook.wake.at.filter(|&wake| wake > draft.now) {
             pause = pause.min(now.until(wake).max(FIRST_POLL));
         }
-        let time_passes = async {
-            if backoff.is_some() { driver.time.sleep(pause).await } else { sleep(pause).await }
-        };
+        let time_passes = async { if backoff.is_some() { driver.time.sleep(pause).await } else { sleep(pause).await } };
         self.doorbell.be_idle(self.jobs.running(), outlook.wake.at.filter(|&wake| wake > draft.now));
         let finished = tokio::select! {
             biased;
