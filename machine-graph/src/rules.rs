@@ -28,13 +28,7 @@ pub fn counterexample(
     budget: &mut usize,
 ) -> Result<Option<Counterexample>, TooLong> {
     let Some(rule) = graph::rule(graph, rule) else { return Ok(None) };
-    let by_name = |input: &Input| match *input {
-        Input::Adopt(state) => &*graph.states[state].name.text,
-        Input::Event(event) => trigger_text(graph, Trigger::Event(event)),
-        Input::Timer(timer) => trigger_text(graph, Trigger::Timer(timer)),
-        _ => "",
-    };
-    let mut prover = Prover { graph, budget: *budget, order: &|inputs| sort::by_key(inputs, by_name) };
+    let mut prover = Prover { graph, budget: *budget, order: &|inputs| by_name(graph, inputs) };
     let mut shortest = |scope| {
         let name = |breach: &Breach| breach.watched.map(|action| graph.actions[action].name.text.clone());
         Ok(prover.breaches(rule, scope)?.into_iter().min_by_key(|breach| (breach.path.len(), name(breach))))
@@ -46,4 +40,14 @@ pub fn counterexample(
     };
     *budget = prover.budget;
     found
+}
+
+/// Puts `inputs` in an order that does not depend on that of the rows.
+pub(crate) fn by_name(graph: &Graph, inputs: &mut [Input]) {
+    sort::by_key(inputs, |input| match *input {
+        Input::Adopt(state) => &*graph.states[state].name.text,
+        Input::Event(event) => trigger_text(graph, Trigger::Event(event)),
+        Input::Timer(timer) => trigger_text(graph, Trigger::Timer(timer)),
+        _ => "",
+    });
 }

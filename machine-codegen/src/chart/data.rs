@@ -42,7 +42,7 @@ pub fn definition(model: &Model) -> Option<TokenStream> {
     let doc = format!("The data of the active states of `{}`.", table.name);
     let Scope { parameters, bounds, .. } = &model.scopes.data;
     Some(
-        quote!(#[doc = #doc] #derives #[allow(non_snake_case)] #visibility struct #data #parameters #bounds { #(#fields)* }),
+        quote!(#[doc = #doc] #derives #visibility struct #data #parameters #bounds { #(#fields)* }),
     )
 }
 

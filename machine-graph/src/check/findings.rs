@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::words::list;
 use crate::error::nearest;
+use crate::graph::Graph;
 use crate::table::{Name, Table};
 use crate::{Error, Errors, Tag};
 
@@ -23,7 +24,9 @@ pub(super) enum Subject {
 
 pub(super) struct Findings {
     /// The version being checked, or `None` for the table as a whole.
-    pub version: Option<u32>,
+    version: Option<u32>,
+    /// Whether that version has something that release 0.1 lacked. What is first found in it is then never a warning.
+    is_strict: bool,
     versions: usize,
     found: Vec<(Error, Vec<u32>)>,
     known: HashMap<(u8, Subject), usize>,
@@ -32,7 +35,13 @@ pub(super) struct Findings {
 
 impl Findings {
     pub fn new(versions: usize) -> Self {
-        Self { version: None, versions, found: Vec::new(), known: HashMap::new(), searches: 0 }
+        Self { version: None, is_strict: false, versions, found: Vec::new(), known: HashMap::new(), searches: 0 }
+    }
+
+    /// What follows is about this version, or with `None` about the table as a whole.
+    pub fn turn_to(&mut self, graph: Option<&Graph>) {
+        self.version = graph.map(|graph| graph.version);
+        self.is_strict = graph.is_some_and(|graph| !graph.is_simple());
     }
 
     /// Adds the error or warning that `describe` gives, unless `subject` already has one with this tag. An error takes
@@ -40,7 +49,8 @@ impl Findings {
     pub fn add(&mut self, tag: Tag, subject: Subject, describe: impl FnOnce(Tag) -> Error) {
         let index = *self.known.entry((tag as u8, subject)).or_insert(self.found.len());
         if index == self.found.len() {
-            self.found.push((describe(tag), Vec::new()));
+            let error = describe(tag);
+            self.found.push((Error { is_warning: error.is_warning && !self.is_strict, ..error }, Vec::new()));
         } else if self.found[index].0.is_warning {
             let error = describe(tag);
             if !error.is_warning {

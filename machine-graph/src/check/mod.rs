@@ -4,12 +4,16 @@ mod auto_event;
 mod auto_loop;
 mod dead_end;
 mod dead_row;
+mod deadlock;
 mod findings;
 mod guards;
 mod in_guards;
+mod interleaving;
 mod moves;
+mod never_done;
 mod nondeterministic;
 mod not_total;
+mod orphan;
 mod rule;
 mod runs;
 mod shared_field;
@@ -25,18 +29,18 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use self::dead_row::Liveness;
-use self::findings::Findings;
+use self::findings::{Findings, Subject};
 use self::moves::Moves;
 use self::runs::{KnownAnswers, Runs};
 use crate::graph::{Graph, StateId};
 use crate::table::{Row, Table};
-use crate::{Assertion, Errors};
+use crate::{Assertion, Error, Errors, Tag};
 
 /// Reports what is wrong with `graphs`, and returns what rustc must confirm if nothing is.
 pub(crate) fn check(table: &Table, graphs: &[Graph], errors: &mut Errors) -> Vec<Assertion> {
     let mut findings = Findings::new(graphs.len());
     for graph in graphs {
-        findings.version = Some(graph.version);
+        findings.turn_to(Some(graph));
         terminal_exit::check(graph, &mut findings);
     }
     // What a table lacks through an earlier mistake might be just what the other proofs would miss.
@@ -50,7 +54,7 @@ pub(crate) fn check(table: &Table, graphs: &[Graph], errors: &mut Errors) -> Vec
 fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assertion> {
     let mut liveness = Liveness::new(table);
     let mut assertions = judge_groups(table, graphs, &mut liveness, findings);
-    findings.version = None;
+    findings.turn_to(None);
     let dead_edges = dead_row::check(table, &liveness, findings);
     // An event that is missing from `events` has been reported, and may stand for one that seems to lack a row.
     let events_known = table.events.is_none()
@@ -62,7 +66,7 @@ fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assert
     auto_event::check_options(table, findings);
     let mut answers = KnownAnswers::new();
     for graph in graphs {
-        findings.version = Some(graph.version);
+        findings.turn_to(Some(graph));
         if graph.has_regions() {
             shared_field::check(graph, findings);
             together::check(table, graph, &mut assertions, findings);
@@ -77,14 +81,13 @@ fn prove(table: &Table, graphs: &[Graph], findings: &mut Findings) -> Vec<Assert
         let looping = auto_loop::check(graph, findings);
         check_ways(table, graph, &moves, &[dead_ends, looping].concat(), &mut answers, findings);
     }
-    findings.version = None;
+    findings.turn_to(None);
     unreachable::check_terminals(table, graphs, &slips, findings);
     let rules = unknown_name::known_rules(table, graphs, &slips, findings);
     for graph in graphs {
-        findings.version = Some(graph.version);
-        if !graph.is_concurrent() {
-            rule::check(table, graph, &rules, findings);
-        }
+        findings.turn_to(Some(graph));
+        rule::check(table, graph, &rules, findings);
+        orphan::check(table, graph, findings);
     }
     let mut seen = HashSet::new();
     assertions.retain(|assertion| seen.insert((assertion.row.index, assertion.tokens.to_string())));
@@ -107,12 +110,14 @@ fn check_ways(
     if must_finish && trap::check(graph, moves, &ends, findings) {
         return;
     }
-    if !graph.is_simple() {
-        return;
-    }
-    let Some(runs) = Runs::find(table, graph, answers) else { return };
-    if must_finish {
+    let Some(runs) = Runs::find(table, graph, answers) else { return report_too_large(table, graph, findings) };
+    if must_finish && graph.is_simple() {
         trap::check_idle_exits(table, graph, &runs, &ends, findings);
+    }
+    if graph.has_regions() && !findings.has_errors() {
+        let mut explained = deadlock::check(table, graph, &runs, findings);
+        explained.extend(never_done::check(graph, &runs, &explained, findings));
+        trap::check_regions(table, graph, &runs, &explained, findings);
     }
     // A warning might only follow from an error.
     if findings.has_errors() {
@@ -124,11 +129,26 @@ fn check_ways(
     }
 }
 
+/// The edges as written say enough of a simple graph, but not of what happens at once.
+fn report_too_large(table: &Table, graph: &Graph, findings: &mut Findings) {
+    if !graph.is_simple() {
+        findings.add(Tag::Limit, Subject::Name(table.name.symbol, "product"), |tag| {
+            Error::new(
+                tag,
+                &table.name,
+                format!("machine `{}` has too many combinations of states to prove", table.name),
+            )
+            .note("regions are searched together if they share an event or ask about one another with `in(..)`")
+            .help("give regions events of their own, or move some of them to a machine of their own")
+        });
+    }
+}
+
 /// Judges each set of rows once, however many states and versions have it as a group.
 fn judge_groups(table: &Table, graphs: &[Graph], liveness: &mut Liveness, findings: &mut Findings) -> Vec<Assertion> {
     let (mut verdicts, mut assertions) = (HashMap::new(), Vec::new());
     for graph in graphs {
-        findings.version = Some(graph.version);
+        findings.turn_to(Some(graph));
         for group in &graph.groups {
             let rows = graph.rows_of(group);
             liveness.note_edges(graph, group);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use machine_step::proof::Reach;
+use machine_step::proof::{Reach, Standstill};
 
 use super::guards::{self, Answers, Dead};
 use super::moves::{origins, reversed, spread};
@@ -23,6 +23,8 @@ pub(super) struct Runs<'a> {
     pub fired: Vec<bool>,
     /// For each state, whether it is a parent or an instance can be in it.
     pub reached: Vec<bool>,
+    /// The states with regions in which an instance can get stuck.
+    pub standstills: Vec<Standstill>,
     /// For each state, whether an instance can wait there.
     rests: Vec<bool>,
     /// The state of each position, and whether an instance waits in it.
@@ -58,7 +60,7 @@ impl<'a> Runs<'a> {
         };
         // Reading guards is slow, and most tables are sound even if no `else` or `fail_state` is ever taken.
         let is_open = |group: &Group| graph.rows[group.rows.start].is_guarded && has_fallback(group);
-        if graph.groups.iter().any(is_open) && !has_automatic_chain(graph, &is_automatic) {
+        if graph.is_simple() && graph.groups.iter().any(is_open) && !has_automatic_chain(graph, &is_automatic) {
             let runs = Self::explore(graph, all_answers(&|_| false), false)?;
             let ends: Vec<_> = graph.states.iter().map(|state| state.terminal).collect();
             if !runs.reached.contains(&false) && (!ends.contains(&true) || runs.traps(&ends).is_empty()) {
@@ -78,17 +80,19 @@ impl<'a> Runs<'a> {
             let dead = answers.iter().flat_map(|answers| &answers.dead);
             group.rows.clone().zip(dead).for_each(|(row, dead)| can_hold[row] = dead.is_none());
         }
-        let Reach { visits, fired, .. } =
+        let Reach { visits, fired, standstills } =
             Reach::of(graph, &|row, holds| if holds { can_hold[row] } else { can_reject[row] }).ok()?;
 
         let mut reached: Vec<_> = graph.states.iter().map(|state| !state.is_leaf()).collect();
         let mut rests = vec![false; graph.states.len()];
         for visit in &visits {
-            reached[visit.state] = true;
-            rests[visit.state] |= visit.rests;
+            for &state in visit.active.iter().chain([&visit.state]) {
+                reached[state] = true;
+                rests[state] |= visit.rests;
+            }
         }
         let (positions, next) = visits.into_iter().map(|visit| ((visit.state, visit.rests), visit.next)).unzip();
-        Some(Self { graph, answers, fired, reached, rests, positions, next })
+        Some(Self { graph, answers, fired, reached, standstills, rests, positions, next })
     }
 
     /// For each position, whether it leads to one that `is_goal`.
@@ -171,6 +175,10 @@ impl<'a> Runs<'a> {
                     "a row",
                     "whenever its guard holds, so does one that outranks it: give the narrower guard the lower `priority`",
                 ),
+                _ if row.in_guard.is_some() => (
+                    "a row",
+                    "its `in(..)` never holds while the machine is in its source: name a state that can be active then",
+                ),
                 None if is_total => ("the `else`", "the other guards cover every case: narrow one of them"),
                 _ => continue,
             };
@@ -188,7 +196,11 @@ impl<'a> Runs<'a> {
 
     fn why_idle(&self, group: &Group) -> &'static str {
         let arrival = self.graph.group_index(group.source, Trigger::Arrival);
-        if self.rests[group.source] && group.trigger != Trigger::Arrival {
+        if self.graph.is_fork(group.source) && self.rests[group.source] && matches!(group.trigger, Trigger::Event(_)) {
+            "one of the state's regions always has rows for the event, and those go first: leave the state from there"
+        } else if self.rests[group.source] && matches!(group.trigger, Trigger::Ended(_) | Trigger::Parked(_)) {
+            "no such child is ever live here: spawn one on the way, or remove the row"
+        } else if self.rests[group.source] && group.trigger != Trigger::Arrival {
             "a shorter timer always leaves the state first, and entering it again restarts both: let that one stay with `=> _`, or put this one on a parent"
         } else if arrival.is_some_and(|arrival| self.fired[arrival]) {
             "the state's triggerless rows always leave it at once: move this row to a state that waits, or let one of them stay with `=> _`"

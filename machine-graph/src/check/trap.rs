@@ -1,6 +1,7 @@
 //! `trap`: states that lead to one another, but to no terminal state.
 
 use super::findings::{Findings, Subject};
+use super::interleaving::Story;
 use super::moves::{Moves, origins, spread};
 use super::runs::{Blocked, Runs, auto_events};
 use super::words;
@@ -90,6 +91,26 @@ pub(super) fn check_runs(graph: &Graph, runs: &Runs, ends: &[bool], findings: &m
         }
     }
     !sets.is_empty()
+}
+
+/// Reports where regions can come to states from which theirs is neither left nor done, but for the `explained` ones.
+pub(super) fn check_regions(table: &Table, graph: &Graph, runs: &Runs, explained: &[StateId], findings: &mut Findings) {
+    for standstill in &runs.standstills {
+        let inner = runs.standstills.iter().map(|other| other.fork).filter(|&other| other != standstill.fork);
+        if inner.chain(explained.iter().copied()).any(|cause| graph.contains(standstill.fork, cause)) {
+            continue;
+        }
+        let fork = &graph.states[standstill.fork].name;
+        let unfinished = standstill.active.iter().copied().filter(|&state| !graph.states[state].completes);
+        findings.add(Tag::Trap, Subject::Name(fork.symbol, ""), |tag| {
+            let at = unfinished.clone().next().map_or(fork, |state| &graph.states[state].name);
+            let states = words::states(graph, standstill.active.iter().copied());
+            let error =
+                Error::new(tag, at, format!("with its regions in {states}, `{fork}` can be neither left nor done"))
+                    .help(format!("add a row that leads on from there, or one that leaves `{fork}`"));
+            Story::of(table, graph, &standstill.path).told(error)
+        });
+    }
 }
 
 fn report_exit(exit: &Blocked, is_warning: bool, findings: &mut Findings) {

@@ -8,6 +8,7 @@ mod random_graphs;
 mod random_guards;
 mod random_rules;
 mod random_runs;
+mod regions;
 mod runs;
 
 use machine_graph::{Analysis, analyze};

@@ -3,7 +3,7 @@
 use machine_step::Mishap;
 use machine_step::explore::{Happening, Input, Transition};
 
-use crate::check::words;
+use crate::check::{interleaving, words};
 use crate::graph::{Call, Failure, Graph, Row};
 use crate::table::Name;
 
@@ -97,12 +97,7 @@ impl<'a> Reader<'a> {
             Happening::Completes(action) => self.parts.push(format!("runs {}", name(action))),
             Happening::Settles => self.parts.push("runs settle".into()),
             Happening::Fails { action, mishap } => {
-                let how = match mishap {
-                    Mishap::Permanent => "fails",
-                    Mishap::InDoubt => "fails and may have taken effect",
-                    Mishap::TimedOut => "times out",
-                };
-                self.parts.push(format!("{} {how}", name(action)));
+                self.parts.push(format!("{} {}", name(action), interleaving::failure(mishap)));
                 if !self.has_failed {
                     self.divert(self.row.and_then(|row| row.on_failure(mishap == Mishap::TimedOut)), self.position);
                 }
