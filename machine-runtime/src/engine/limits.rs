@@ -31,6 +31,8 @@ pub(super) struct Limits {
     random: Arc<RandomSource>,
     lease: Duration,
     actions: BTreeMap<&'static str, Limited>,
+    /// How long it usually takes to read a cell.
+    round_trip: Mutex<Option<Duration>>,
 }
 
 /// What one engine keeps for one action.
@@ -79,7 +81,7 @@ impl Limits {
             (action.name, Limited { engine: random.token(), starts, slots, held, is_listed })
         };
         let actions = limited.map(state).collect();
-        Self { machine: graph.name.into(), gateway, time, random, lease, actions }
+        Self { machine: graph.name.into(), gateway, time, random, lease, actions, round_trip: Mutex::default() }
     }
 
     /// Says whether an attempt may begin this very moment. `wait` is what it has been waiting for, as of `now`.
@@ -120,6 +122,10 @@ impl Limits {
                     Some(start) => (start, self.read_clock(action).await?),
                     None => limited.starts.ask(|count| self.reserve(action, rate, count, ahead)).await?,
                 };
+                if !self.is_prompt(reading, rate) {
+                    reserved = Some(start);
+                    continue;
+                }
                 let left = self.now(reading).until(start);
                 if left > lead {
                     return Ok(Some(Admission::Later { pause: left - lead, start: Some(start) }));
@@ -144,6 +150,15 @@ impl Limits {
             ahead = (ahead.max(reading.now.until(self.now(reading))) * 2).min(lead);
         }
         Ok(None)
+    }
+
+    /// Whether a reading of the clock is about as exact as the way to the store allows.
+    fn is_prompt(&self, reading: Reading, rate: Rate) -> bool {
+        let mut usual = locked(&self.round_trip);
+        let is_prompt = usual.is_none_or(|usual| reading.took <= usual * 2 + margin(rate));
+        // It follows a store that has become slower, but not one answer that has stalled.
+        *usual = Some(usual.map_or(reading.took, |usual| reading.took.min(usual * 5 / 4 + Duration::from_millis(1))));
+        is_prompt
     }
 
     fn now(&self, reading: Reading) -> Timestamp {

@@ -2,13 +2,14 @@
 
 mod check;
 mod coverage;
+mod shop;
 mod trace;
 mod trip;
 mod world;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::panic::catch_unwind;
+use std::panic::{RefUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
 
@@ -16,11 +17,12 @@ use coverage::Coverage;
 use world::simulate;
 
 const USUAL_SEEDS: Range<u64> = 0..3000;
+const USUAL_SHOP_SEEDS: Range<u64> = 0..300;
 const MAX_FAILURES: usize = 10;
 
 /// `SEEDS` is one seed, or a range such as `0..1000000`.
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SEEDS") else { return USUAL_SEEDS };
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return usual };
     let number = |text: &str| text.trim().parse::<u64>().expect("SEEDS is a number, or a range such as 0..1000");
     match text.split_once("..") {
         Some((start, end)) => number(start)..number(end),
@@ -28,55 +30,68 @@ fn seeds() -> Range<u64> {
     }
 }
 
-/// What the threads share.
-struct Survey {
-    seeds: Range<u64>,
-    coverage: Coverage,
-    failures: BTreeMap<u64, Vec<String>>,
-}
-
-fn work_on(survey: &Mutex<Survey>, prints_traces: bool) {
-    let next_seed = || {
-        let mut survey = survey.lock().unwrap();
-        survey.seeds.next().filter(|_| survey.failures.len() < MAX_FAILURES)
-    };
-    while let Some(seed) = next_seed() {
-        let judge = || {
-            let trace = simulate(seed);
-            if prints_traces {
-                println!("{trace}");
+/// Has `judge` list the violations of each seed, and fails if there are any. It is told whether to print all that
+/// happened. Returns the number of seeds.
+fn survey(seeds: Range<u64>, judge: impl Fn(u64, bool) -> Vec<String> + Sync + RefUnwindSafe) -> u64 {
+    assert!(!seeds.is_empty(), "SEEDS names no seed");
+    let count = seeds.end - seeds.start;
+    let (seeds, failures) = (Mutex::new(seeds), Mutex::new(BTreeMap::new()));
+    let next_seed = || seeds.lock().unwrap().next().filter(|_| failures.lock().unwrap().len() < MAX_FAILURES);
+    let work = || {
+        while let Some(seed) = next_seed() {
+            let panicked = |_| vec!["the simulator or a checker panicked".into()];
+            let violations = catch_unwind(|| judge(seed, count == 1)).unwrap_or_else(panicked);
+            if !violations.is_empty() {
+                failures.lock().unwrap().insert(seed, violations);
             }
-            let violations = check::violations(&trace);
-            survey.lock().unwrap().coverage.add(&trace);
-            violations
-        };
-        let violations = catch_unwind(judge).unwrap_or_else(|_| vec!["the simulator or a checker panicked".into()]);
-        if !violations.is_empty() {
-            survey.lock().unwrap().failures.insert(seed, violations);
         }
-    }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let replay = |(seed, violations): (&u64, &Vec<String>)| {
+        format!("SEEDS={seed} cargo test --workspace --test simulation\n    {}\n", violations.join("\n    "))
+    };
+    let replays: String = failures.lock().unwrap().iter().map(replay).collect();
+    assert!(replays.is_empty(), "these replay a failure, and print all that happened:\n{replays}");
+    count
 }
 
 #[test]
 fn the_engine_keeps_its_promises() {
-    let seeds = seeds();
-    assert!(!seeds.is_empty(), "SEEDS names no seed");
-    let count = seeds.end - seeds.start;
-    let survey = Mutex::new(Survey { seeds, coverage: Coverage::new(), failures: BTreeMap::new() });
-    thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| work_on(&survey, count == 1));
+    let coverage = Mutex::new(Coverage::new());
+    let count = survey(seeds(USUAL_SEEDS), |seed, prints| {
+        let trace = simulate(seed);
+        if prints {
+            println!("{trace}");
         }
+        let violations = check::violations(&trace);
+        coverage.lock().unwrap().add(&trace);
+        violations
     });
-    let Survey { coverage, failures, .. } = survey.into_inner().unwrap();
-    let replay = |(seed, violations): (&u64, &Vec<String>)| {
-        format!("SEEDS={seed} cargo test --workspace --test simulation\n    {}\n", violations.join("\n    "))
-    };
-    let replays: String = failures.iter().map(replay).collect();
-    assert!(failures.is_empty(), "these replay a failure, and print all that happened:\n{replays}");
-    for (name, seeds) in coverage.seeds() {
+    for (name, seeds) in coverage.into_inner().unwrap().seeds() {
         println!("{seeds:>8} of {count} seeds had {name}");
         assert!(*seeds > 0 || count < USUAL_SEEDS.end, "no seed had {name}");
+    }
+}
+
+#[test]
+fn applications_and_children_get_what_they_are_promised() {
+    let coverage = Mutex::new(BTreeMap::from(shop::RARE_PATHS.map(|name| (name, 0))));
+    let count = survey(seeds(USUAL_SHOP_SEEDS), |seed, prints| {
+        let (seen, remains) = shop::simulate(seed);
+        if prints {
+            println!("{seen:#?}\n{remains:#?}");
+        }
+        let (violations, reached) = shop::judge(&seen, &remains);
+        reached.into_iter().for_each(|name| *coverage.lock().unwrap().entry(name).or_default() += 1);
+        violations
+    });
+    for (name, seeds) in coverage.into_inner().unwrap() {
+        println!("{seeds:>8} of {count} seeds had {name}");
+        assert!(seeds > 0 || count < USUAL_SHOP_SEEDS.end, "no seed had {name}");
     }
 }
 

@@ -1,5 +1,7 @@
 //! Reading and changing the cells that engines share.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -16,6 +18,8 @@ const MAX_RACES: usize = 64;
 pub(crate) struct Reading {
     pub now: Timestamp,
     pub at: Instant,
+    /// How long the answer took. The clock may be ahead by that much.
+    pub took: Duration,
 }
 
 impl Gateway {
@@ -50,8 +54,9 @@ impl Gateway {
         machine: &str,
         name: &str,
     ) -> Result<(D, u64, Reading), StoreError> {
+        let asked = Instant::now();
         let cell = self.bounded(self.store.cell(machine, name)).await?;
-        let reading = Reading { now: cell.now, at: Instant::now() };
+        let reading = Reading { now: cell.now, at: Instant::now(), took: asked.elapsed() };
         let document = match cell.revision {
             0 => D::default(),
             _ => format::decode(&format!("the cell {name:?}"), &cell.body)
