@@ -10,6 +10,8 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    application: "../docs/application.md",
+    children: "../docs/children.md",
     diagrams: "../docs/diagrams.md",
     engine: "../docs/engine.md",
     language: "../docs/language.md",
