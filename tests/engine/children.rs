@@ -110,7 +110,10 @@ async fn each_is_spawned_cancelled_and_heard_once_whichever_commit_a_crash_follo
         kit.run_until_idle().await;
         assert_eq!(order(&orders).await, (OrderState::Complete, 50));
         assert_eq!(states(&depot).await, ["Stopped", "Delivered", "Stopped"]);
-        assert_eq!([count(&orders, "o", EntryKind::Noticed).await, count(&orders, "o", EntryKind::Dropped).await], [1, 0]);
+        assert_eq!(
+            [count(&orders, "o", EntryKind::Noticed).await, count(&orders, "o", EntryKind::Dropped).await],
+            [1, 0]
+        );
     })
     .await;
 }
@@ -178,7 +181,10 @@ async fn the_parent_hears_of_a_parked_child_and_of_an_operator_who_ends_it() {
     assert_eq!(orders.get("o").await.unwrap().ctx.alerts, ["p5"]);
 
     let error = depot.purge("p5").await.unwrap_err();
-    assert!(matches!(error, Error::Refused { .. }) && error.to_string().contains("live child of `Order` \"o\""), "{error}");
+    assert!(
+        matches!(error, Error::Refused { .. }) && error.to_string().contains("live child of `Order` \"o\""),
+        "{error}"
+    );
     depot.admin().move_to("p5", "Stopped").await.unwrap();
     depot.purge("p5").await.unwrap();
     kit.run_until_idle().await;
@@ -257,7 +263,10 @@ async fn a_tool_sees_the_family_and_a_childs_feed_hears_of_its_creation() {
     assert_eq!(depot.admin().family("p1").await.unwrap().parent, Some(InstanceKey::new("Order", "o")));
     let children = orders.admin().family("o").await.unwrap().children.remove(0);
     let counts: Vec<_> = children.counts.iter().map(|count| (count.state.as_str(), count.instances)).collect();
-    assert_eq!((children.machine.as_str(), children.awaited, counts), ("Parcel", 1, vec![("Packing", 1), ("Stopped", 1)]));
+    assert_eq!(
+        (children.machine.as_str(), children.awaited, counts),
+        ("Parcel", 1, vec![("Packing", 1), ("Stopped", 1)])
+    );
     let live = Filter::default().status(Status::Running);
     assert_eq!(orders.admin().children("o", "Parcel", &live, None, 10).await.unwrap()[0].id, "p1");
 }

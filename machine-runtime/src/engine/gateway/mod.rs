@@ -15,6 +15,7 @@ use time_limit::{TimeLimit, unavailable};
 
 use crate::format;
 use crate::format::journal::PageBody;
+use crate::step::Draft;
 use crate::store::transaction::OpenTransaction;
 use crate::store::{
     Abilities, Enqueued, InstanceKey, Letter, Loaded, Order, Read, Store, StoreError, StoreErrorKind, Taken, Timestamp,
@@ -167,6 +168,10 @@ impl Gateway {
             let error = match verdict {
                 Ok(Verdict::Applied(at)) => return Ok(Committed { at, resent }),
                 Ok(Verdict::Stale) if !in_doubt => return Err(CommitError::Stale),
+                Ok(Verdict::Stale) if write.no_mail => {
+                    Box::pin(self.fence(&write, token)).await?;
+                    return self.find_in_journal(&write, token).await;
+                }
                 Ok(Verdict::Stale) => return self.find_in_journal(&write, token).await,
                 Ok(Verdict::Rejected(error)) if !in_doubt => return Err(CommitError::Rejected(error)),
                 Err(error) if !in_doubt && urgency == Urgency::Optional => return Err(CommitError::Failed(error)),
@@ -214,6 +219,24 @@ impl Gateway {
         match urgency {
             Urgency::Optional => false,
             Urgency::Owed { lease, lifetime } => self.renew(instance, lease, lifetime).await.unwrap_or(false),
+        }
+    }
+
+    /// A write with checks can be stale with nothing at its revision, while its first sending is still on its way. An
+    /// empty commit there makes sure that it never lands.
+    async fn fence(&self, write: &Write, token: u64) -> Result<(), CommitError> {
+        let loaded = self.persist(|| self.load(&write.instance, None)).await.map_err(CommitError::Unknown)?;
+        let Some(record) = loaded.record.filter(|record| Some(record.stamp) == write.expected()) else { return Ok(()) };
+        let draft = Draft::open(write.instance.clone(), &record, loaded.now);
+        let (mut draft, token) = (draft.map_err(|reason| CommitError::Unknown(unavailable(reason)))?, token ^ 1);
+        let fence = draft.write(token, None);
+        let mut retries = self.time_limit.retries();
+        loop {
+            match self.commit(fence.clone(), token, Urgency::Optional).await {
+                Ok(_) | Err(CommitError::Stale) => return Ok(()),
+                Err(CommitError::Failed(_)) if retries.pause().await => {}
+                Err(error) => return Err(CommitError::Unknown(unavailable(error.to_string()))),
+            }
         }
     }
 

@@ -73,7 +73,8 @@ pub fn judge(seen: &Seen, remains: &Remains) -> (Vec<String>, BTreeSet<&'static 
         ("limits", limits),
         ("children", children),
     ];
-    let objection = |(name, check): (&str, fn(_, _) -> Verdict)| Some(format!("{name}: {}", check(seen, remains).err()?));
+    let objection =
+        |(name, check): (&str, fn(_, _) -> Verdict)| Some(format!("{name}: {}", check(seen, remains).err()?));
     (checkers.into_iter().filter_map(|(name, check)| objection((name, check))).collect(), rare_paths(seen, remains))
 }
 
@@ -111,7 +112,9 @@ fn answers(seen: &Seen, remains: &Remains) -> Verdict {
     for (ticket, (call, answers)) in (0..).zip(&seen.calls) {
         let last_words = answers.iter().filter_map(|answer| match answer {
             Ok(ended) => ended.as_ref().map(|ended| format!("{ended:?}")),
-            Err(error @ Error::ActionFailed { message, .. }) => Some(format!("{message} {:?}", error.typed::<Declined>())),
+            Err(error @ Error::ActionFailed { message, .. }) => {
+                Some(format!("{message} {:?}", error.typed::<Declined>()))
+            }
             Err(_) => None,
         });
         require!(last_words.collect::<BTreeSet<_>>().len() <= 1, "ticket {ticket} got {answers:?}");
@@ -163,7 +166,8 @@ fn webhooks(seen: &Seen, remains: &Remains) -> Verdict {
 fn feed(seen: &Seen, remains: &Remains) -> Verdict {
     use EntryKind::{Completed, Created, Dropped, Parked, Retried};
     for (order, entries) in &remains.orders {
-        let news = entries.iter().filter(|entry| matches!(entry.kind, Created | Completed | Dropped | Parked | Retried));
+        let news =
+            entries.iter().filter(|entry| matches!(entry.kind, Created | Completed | Dropped | Parked | Retried));
         let mut steps = BTreeSet::new();
         let first_told = seen.changes.iter().filter(|change| change.id == order.id && steps.insert(change.step));
         let name = |entry: &Entry| (entry.step, entry.kind);
@@ -219,5 +223,9 @@ fn rare_paths(seen: &Seen, remains: &Remains) -> BTreeSet<&'static str> {
             has_entry(&|entry| entry.kind == EntryKind::Noticed && entry.source == "Abandoned"),
         ),
     ];
-    reached.into_iter().filter_map(|(name, is_reached)| is_reached.then_some(name)).chain(seen.rare_paths.clone()).collect()
+    reached
+        .into_iter()
+        .filter_map(|(name, is_reached)| is_reached.then_some(name))
+        .chain(seen.rare_paths.clone())
+        .collect()
 }

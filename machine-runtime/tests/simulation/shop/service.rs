@@ -59,7 +59,9 @@ impl OrderActions for World {
         let intent = self.pick(&INTENTS);
         step.ctx.intent = Some(intent.into());
         step.reply(intent.into());
-        self.work().await.map_err(|error| if error.is_permanent() { ActionError::typed(Declined(ticket)) } else { error })
+        self.work()
+            .await
+            .map_err(|error| if error.is_permanent() { ActionError::typed(Declined(ticket)) } else { error })
     }
 
     async fn post(&self, step: &mut Step<Order>, _: Ticket) -> ActionResult {

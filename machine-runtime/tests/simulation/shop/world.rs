@@ -86,11 +86,11 @@ impl World {
         let mut up_to = |most: u32| if rng.bool() { rng.u32(..=most) } else { 0 };
         let weather = Weather {
             lost_request: up_to(80),
-            lost_answer: up_to(150),
-            late_write: up_to(100),
+            lost_answer: up_to(250),
+            late_write: up_to(200),
             stall: up_to(30),
             conflict: up_to(400),
-            failed_action: up_to(400),
+            failed_action: up_to(400).max(up_to(400)),
             failed_handler: up_to(300),
             crash: up_to(200),
         };
@@ -153,6 +153,8 @@ impl World {
                 *node = self.start_node().await;
             }
         }
+        // Much of the work follows the calls at a distance.
+        sleep(self.up_to(6000)).await;
     }
 
     /// A new call, or an earlier one again.
