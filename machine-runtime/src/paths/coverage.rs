@@ -25,8 +25,8 @@ pub struct Coverage {
 #[derive(Debug)]
 struct Record {
     missed: Vec<Edge>,
-    /// Each instance's row under way, which an engine no longer knows after a takeover or a long backoff.
-    started: HashMap<String, &'static Row>,
+    /// The row under way in each instance and state, which an engine no longer knows after a takeover or a long backoff.
+    started: HashMap<(String, String), &'static Row>,
 }
 
 impl Coverage {
@@ -51,7 +51,9 @@ impl Coverage {
     fn note<M: Machine>(&self, transition: &Transition<'_, M>, is_taken: impl Fn(&Edge, &Row) -> bool) {
         if self.watches(transition) {
             let mut record = locked(&self.record);
-            if let Some(row) = transition.row.or(record.started.remove(transition.id)) {
+            if let Some(row) =
+                transition.row.or(record.started.remove(&(transition.id.into(), transition.source.to_string())))
+            {
                 record.missed.retain(|edge| !is_taken(edge, row));
             }
         }
@@ -61,7 +63,7 @@ impl Coverage {
 impl<M: Machine> Listener<M> for Coverage {
     fn on_start(&self, transition: &Transition<'_, M>) {
         if let Some(row) = transition.row.filter(|_| self.watches(transition)) {
-            locked(&self.record).started.insert(transition.id.into(), row);
+            locked(&self.record).started.insert((transition.id.into(), transition.source.to_string()), row);
         }
     }
 

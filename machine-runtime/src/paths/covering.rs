@@ -62,7 +62,8 @@ impl Walk {
     fn take_missing(&mut self) -> bool {
         let first = self.moves.len();
         let found = self.pursue(Goal::MissingOnward) || self.pursue(Goal::Missing);
-        self.moves[first..].iter().for_each(|taken| self.missing[taken.edge] = false);
+        let taken = self.moves[first..].iter().flat_map(|&each| &self.map.details(each).taken);
+        taken.for_each(|taken| self.missing[taken.edge] = false);
         found
     }
 
@@ -78,11 +79,14 @@ impl Walk {
         let Pursuit { memory, from_start } = &mut self.pursuits[goal as usize];
         let search = if node == self.start { from_start } else { &mut from_elsewhere };
         let search = search.get_or_insert_with(|| Search::new(&self.map, [node]));
-        let route = search.route(&mut self.map, memory, |map, Move { edge, to }| match goal {
-            Goal::MissingOnward => self.missing[edge] && !map.is_terminal(to),
-            Goal::Missing => self.missing[edge],
-            Goal::Terminal => map.is_terminal(to),
-            Goal::Rest => map.rests(to),
+        let route = search.route(&mut self.map, memory, |map, each| {
+            let is_missing = || map.details(each).taken.iter().any(|taken| self.missing[taken.edge]);
+            match goal {
+                Goal::MissingOnward => is_missing() && !map.is_terminal(each.to),
+                Goal::Missing => is_missing(),
+                Goal::Terminal => map.is_terminal(each.to),
+                Goal::Rest => map.rests(each.to),
+            }
         });
         self.moves.extend(route.iter().flatten());
         route.is_some()

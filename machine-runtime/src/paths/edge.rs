@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fmt;
 
 use machine_step::Mishap;
-use machine_step::explore::{Happening, Transition};
+use machine_step::explore::{Happening, Setback, Transition};
 use machine_step::graph::{self as flat, RowId};
 
-use crate::graph::Row;
 use crate::graph::flat::Named;
+use crate::graph::{Graph, Row};
 
 /// A row, or one of its ways to a failure state. `Display` gives it with what it takes to go that way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub struct Edge {
     pub kind: EdgeKind,
     /// The event's name, or a timer as written; empty for a row that fires on arrival.
     pub trigger: &'static str,
-    /// The state that it ends in; the row's source, if it stays.
+    /// The state that it ends in; the row's source, if it stays. In a path, that of a history is the one remembered.
     pub target: &'static str,
 }
 
@@ -44,22 +44,27 @@ impl Edge {
     }
 }
 
+/// The number of an edge, and the state that it ends in this time, which a history decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Taken {
+    pub edge: usize,
+    pub target: &'static str,
+}
+
 /// The edges of a graph, row by row.
 pub(super) struct Edges {
     pub all: Vec<Edge>,
+    /// Of each of those.
+    pub triggers: Vec<flat::Trigger>,
     numbers: HashMap<(RowId, EdgeKind), usize>,
 }
 
 impl Edges {
-    pub fn new(graph: &flat::Graph<Named>) -> Self {
-        let (mut all, mut numbers) = (Vec::new(), HashMap::new());
+    pub fn new(graph: &flat::Graph<Named>, written: &Graph) -> Self {
+        let (mut all, mut triggers, mut numbers) = (Vec::new(), Vec::new(), HashMap::new());
         for (group, id) in graph.groups.iter().flat_map(|group| group.rows.clone().map(move |id| (group, id))) {
             let row = &graph.rows[id];
-            let trigger = match row.trigger {
-                flat::Trigger::Event(event) => graph.events[event].name,
-                flat::Trigger::Timer(timer) => graph.timers[timer].text,
-                _ => "",
-            };
+            let trigger = written.trigger_text(row.details.trigger);
             let failures = [
                 // A group has one rejection, which goes with its first row.
                 (EdgeKind::Rejected, group.on_reject.as_ref().filter(|_| id == group.rows.start)),
@@ -71,29 +76,44 @@ impl Edges {
             ];
             let failures = failures.into_iter().filter_map(|(kind, failure)| Some((kind, failure?.target)));
             for (kind, target) in [(EdgeKind::Taken, row.target.unwrap_or(row.source))].into_iter().chain(failures) {
+                triggers.push(row.trigger);
                 numbers.insert((id, kind), all.len());
                 all.push(Edge { row: row.details, kind, trigger, target: graph.states[target].name });
             }
         }
-        Self { all, numbers }
+        Self { all, triggers, numbers }
     }
 
-    /// The number of the edge that a transition follows to its end, if it does.
-    pub fn taken_by(&self, graph: &flat::Graph<Named>, transition: &Transition) -> Option<usize> {
-        let (mut row, mut kind) = (graph.groups[transition.group?].rows.start, EdgeKind::Taken);
+    /// The edges that a transition follows to their ends. `None` if no path has it: a row fails in it that has no edge
+    /// for that, or fails in a way that another transition stands for.
+    pub fn taken_by(&self, graph: &flat::Graph<Named>, transition: &Transition) -> Option<Vec<Taken>> {
+        let (mut row, mut kind) = (transition.group.map(|group| graph.groups[group].rows.start), EdgeKind::Taken);
+        let (mut taken, mut has_failed) = (Vec::new(), None);
+        let kind_of = |row: RowId, timed_out: bool| {
+            if timed_out && graph.rows[row].on_timeout.is_some() { EdgeKind::TimedOut } else { EdgeKind::Failed }
+        };
         for &happening in &transition.happenings {
             match happening {
-                Happening::Takes(taken) => row = taken,
-                Happening::Rejected => kind = EdgeKind::Rejected,
+                Happening::Turn { row: in_turn, .. } => (row, kind) = (in_turn, EdgeKind::Taken),
+                Happening::Takes(chosen) => row = Some(chosen),
+                Happening::Rejected | Happening::Diverts(Setback::Rejected) => kind = EdgeKind::Rejected,
+                Happening::Diverts(setback) => kind = kind_of(row?, setback == Setback::TimedOut),
+                Happening::Fails { mishap: Mishap::InDoubt, .. } => return None,
+                Happening::Cut(cut) if has_failed == Some(cut) => return None,
                 Happening::Fails { mishap, .. } => {
-                    let has_own_edge = mishap == Mishap::TimedOut && graph.rows[row].on_timeout.is_some();
-                    kind = if has_own_edge { EdgeKind::TimedOut } else { EdgeKind::Failed };
+                    graph.rows[row?].on_failure(mishap == Mishap::TimedOut)?;
+                    (kind, has_failed) = (kind_of(row?, mishap == Mishap::TimedOut), row);
                 }
-                Happening::Arrives { .. } => return self.numbers.get(&(row, kind)).copied(),
+                // A creation has no row.
+                Happening::Arrives { target, .. } if row.is_some() => {
+                    let edge = *self.numbers.get(&(row?, kind))?;
+                    taken
+                        .push(Taken { edge, target: target.map_or(self.all[edge].target, |it| graph.states[it].name) });
+                }
                 _ => {}
             }
         }
-        None
+        Some(taken)
     }
 }
 

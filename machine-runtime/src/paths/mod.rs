@@ -41,6 +41,8 @@ pub struct Step {
     pub edge: Edge,
     /// Whether it follows from the step before, so that the tester fires nothing and waits for no timer.
     pub automatic: bool,
+    /// Whether it interrupts, so that the tester must keep the action of its source from ending.
+    pub while_busy: bool,
 }
 
 impl Path {
@@ -56,7 +58,12 @@ impl fmt::Display for Path {
         let adopted = if self.adopted { " (adopted)" } else { "" };
         write!(f, "{}{adopted} to {}", self.start, self.end())?;
         for (number, step) in (1..).zip(&self.steps) {
-            write!(f, "\n{number:3}. {}{}", if step.automatic { "by itself: " } else { "" }, step.edge)?;
+            let when = match (step.automatic, step.while_busy) {
+                (true, _) => "by itself: ",
+                (_, true) => "while it is busy: ",
+                _ => "",
+            };
+            write!(f, "\n{number:3}. {when}{}", step.edge)?;
         }
         Ok(())
     }

@@ -26,6 +26,8 @@ struct Search {
 struct Fork {
     /// The move that led here, unless this is the start.
     way_in: Option<Move>,
+    /// How many edges the path has taken by then.
+    steps: usize,
     place: Place,
     untried: std::vec::IntoIter<Move>,
 }
@@ -52,10 +54,14 @@ impl Iterator for Search {
             };
             let place = self.map.place(node);
             self.visited.insert(place);
-            let mut moves = if self.forks.len() < self.max_steps { self.map.moves(node).to_vec() } else { Vec::new() };
-            moves.retain(|next| !self.visited.contains(&self.map.place(next.to)));
+            let length = |each: Move, map: &Map| map.details(each).taken.len();
+            let steps = self.forks.last().map_or(0, |fork| fork.steps) + way_in.map_or(0, |it| length(it, &self.map));
+            let mut moves = if steps < self.max_steps { self.map.moves(node).to_vec() } else { Vec::new() };
+            moves.retain(|&next| {
+                steps + length(next, &self.map) <= self.max_steps && !self.visited.contains(&self.map.place(next.to))
+            });
             let is_end = moves.is_empty();
-            self.forks.push(Fork { way_in, place, untried: moves.into_iter() });
+            self.forks.push(Fork { way_in, steps, place, untried: moves.into_iter() });
             if is_end {
                 let root = self.map.roots[self.roots_begun - 1];
                 return Some(self.map.path(root, self.forks.iter().filter_map(|fork| fork.way_in)));

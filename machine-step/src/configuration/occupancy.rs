@@ -254,7 +254,8 @@ impl<T: Data> Lane<T> {
     pub(crate) fn gives_way<D: Details>(&self, graph: &Graph<D>, by: &Self) -> bool {
         let is_below = |home| home != by.region && graph.covers(by.region, home);
         match self.work() {
-            _ if self.queued.is_some() => false,
+            // What is set aside would otherwise pile up without end.
+            _ if self.queued.is_some() || !by.set_aside.is_empty() => false,
             // It is left to finish, which cannot take `by` out of its state.
             Some(work) if work.failure.is_some() => is_below(work.scope.home),
             Some(_) => self.is_interruptible(graph),

@@ -2,7 +2,7 @@
 
 use super::recorder::Abstract;
 use super::{Branch, Explorer, Input, Position, Transition};
-use crate::configuration::{Admission, Alarm, Configuration, Duty, Lane, Notice};
+use crate::configuration::{Admission, Alarm, Configuration, Duty, Lane, Notice, Reason};
 use crate::graph::{Details, Kind, Nature, StateId, TimerId, Trigger};
 
 impl<D: Details> Explorer<'_, D> {
@@ -137,11 +137,23 @@ impl<D: Details> Explorer<'_, D> {
             }
             Input::Resume => branch.stepper().resume(),
             Input::Retry => branch.stepper().retry(),
-            Input::Automatic | Input::Create | Input::Adopt(_) => {}
+            Input::Automatic => branches.extend(self.without_cut_event(&branch)),
+            Input::Create | Input::Adopt(_) => {}
         }
         branches.insert(0, branch);
         self.follow(branches, input, group, position, &mut found);
         found
+    }
+
+    /// Events come as letters, which are offered again after a cut. A caller's is not, and may be fired anew.
+    fn without_cut_event<'b>(&self, branch: &Branch<'b, D>) -> Option<Branch<'b, D>> {
+        let (lane, _) = branch.instance.duty(self.graph).filter(|&(_, duty)| duty == Duty::Fire)?;
+        let Lane { next: None, set_aside, .. } = branch.instance.lane(lane) else { return None };
+        matches!(set_aside.first()?.reason, Reason::Event { .. }).then(|| {
+            let mut other = branch.clone();
+            other.instance.lane_mut(lane).set_aside.remove(0);
+            other
+        })
     }
 
     /// Whether something else may happen before the action that is being asked about ends.

@@ -1,7 +1,7 @@
 //! Every way that a machine can go: the stepper, given each answer in turn.
 //!
 //! Guards go either way, any call may fail in any way, and an `at(..)` deadline may always have moved. Events come as
-//! letters, since all that a caller's event can lead to, a letter's can too. The actions of different regions end in
+//! letters, since all that a caller's event can lead to, a letter's can too, unless it is cut. The actions of different regions end in
 //! every order, and whatever the instance admits may come between them.
 
 mod lanes;
@@ -13,7 +13,7 @@ mod thinning;
 use std::collections::VecDeque;
 
 pub use position::{Position, Precision};
-pub use recorder::{Happening, Standing};
+pub use recorder::{Happening, Setback, Standing};
 
 use self::position::{Blur, Start};
 use self::recorder::{Abstract, Recorder, Sort};
@@ -244,7 +244,7 @@ impl<'a, D: Details> Explorer<'a, D> {
                         if row + 1 != group.rows.end || !graph.must_be_total(group) {
                             let mut other = branch.clone();
                             other.recorder.note(Happening::Guard { row, holds: false });
-                            other.stepper().guard_rejects(());
+                            other.stepper().guard_rejects(Setback::Rejected);
                             branches.push_back(other);
                         }
                         branch.recorder.note(Happening::Guard { row, holds: true });
@@ -274,7 +274,8 @@ impl<'a, D: Details> Explorer<'a, D> {
         for &mishap in self.mishaps(action, &branch.instance) {
             let mut other = branch.clone();
             other.recorder.note(Happening::Fails { action, mishap });
-            other.stepper().fail_action((), mishap);
+            let setback = if mishap == Mishap::TimedOut { Setback::TimedOut } else { Setback::Failed };
+            other.stepper().fail_action(setback, mishap);
             others.extend([other]);
         }
         let mut spawning = Vec::new();

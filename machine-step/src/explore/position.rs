@@ -1,6 +1,6 @@
 //! Where an instance is between two transitions, and how much of that a search tells apart.
 
-use super::recorder::{Abstract, Sort};
+use super::recorder::{Abstract, Setback, Sort};
 use super::snapshot::Snapshot;
 use crate::Data;
 use crate::configuration::{Alarm, Configuration, Effect, Firing, Lane, Next, Reason, RunningTimer};
@@ -196,7 +196,7 @@ impl Position {
         let mut instance = self.instance().cloned().unwrap_or_else(|| {
             let mut instance = Configuration::resting_in(self.state);
             instance.next = self.next.clone().map(Next::Fire);
-            instance.parked = self.is_parked.then_some(());
+            instance.parked = self.is_parked.then_some(Setback::Failed);
             set_effects(&mut instance, self.effects.iter().copied());
             instance
         });

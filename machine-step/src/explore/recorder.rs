@@ -5,7 +5,7 @@ use crate::graph::{ActionId, Call, Child, ChildId, Details, Graph, RowId, StateI
 use crate::{Data, Host, Mishap, News, Obstacle};
 
 /// One thing that happens in a transition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Happening {
     /// What follows is of this lane and row. Only a graph in which things happen at once has these.
     Turn {
@@ -63,6 +63,9 @@ pub enum Happening {
         /// How the watched action stands.
         watched: Standing,
     },
+    /// The arrival that follows is in a failure state. Only a graph that is not simple has these, since its rows may
+    /// have failed in an earlier transition.
+    Diverts(Setback),
     /// The transition reaches its target or a failure state.
     Arrives {
         /// The leaf, or `None` if the row stays.
@@ -76,8 +79,19 @@ pub enum Happening {
     Orphans(ChildId),
 }
 
+/// Why a transition did not reach its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Setback {
+    /// No guard held, or the stepper had a reason of its own.
+    Rejected,
+    /// An action failed.
+    Failed,
+    /// An action timed out.
+    TimedOut,
+}
+
 /// Whether an action is in effect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Standing {
     /// It is not.
     No,
@@ -94,7 +108,7 @@ pub(super) struct Abstract;
 impl Data for Abstract {
     type Payload = ();
     type Arguments = Sort;
-    type Cause = ();
+    type Cause = Setback;
     type Due = bool;
 }
 
@@ -182,7 +196,7 @@ impl<'a, D: Details> Recorder<'a, D> {
         let is_unasked = matches!(work.tasks.front(), Some(Task::Rollback(1..)));
         let call = match (self.graph.is_concurrent(), &work.failure) {
             _ if is_unasked => None,
-            (true, Some(())) => Some(usize::MAX),
+            (true, Some(_)) => Some(usize::MAX),
             (true, None) => Some(work.completed),
             (false, _) => Some(work.completed - self.failed_at),
         };
@@ -223,11 +237,11 @@ impl<D: Details> Host<D, Abstract> for Recorder<'_, D> {
         u32::MAX
     }
 
-    fn arguments(&mut self, _: &Call<D>, _: Option<&()>) -> Result<Sort, ()> {
+    fn arguments(&mut self, _: &Call<D>, _: Option<&()>) -> Result<Sort, Setback> {
         Ok(Sort::Real)
     }
 
-    fn deadline(&mut self, _: Alarm) -> Result<Option<bool>, ()> {
+    fn deadline(&mut self, _: Alarm) -> Result<Option<bool>, Setback> {
         Ok(Some(true))
     }
 
@@ -236,7 +250,9 @@ impl<D: Details> Host<D, Abstract> for Recorder<'_, D> {
         0
     }
 
-    fn cause(&self, _: Obstacle) {}
+    fn cause(&self, _: Obstacle) -> Setback {
+        Setback::Rejected
+    }
 
     fn hear(&mut self, news: News<'_, Abstract>, now: &Configuration<Abstract>) {
         match news {
@@ -246,8 +262,8 @@ impl<D: Details> Host<D, Abstract> for Recorder<'_, D> {
                 self.note(Happening::Rejected);
             }
             News::MustWait => self.must_wait = true,
-            News::RowFailed(work, ()) => self.failed_at = work.completed,
-            News::Cut(work, ()) => work.row.into_iter().for_each(|row| self.note_of(work, now, Happening::Cut(row))),
+            News::RowFailed(work, _) => self.failed_at = work.completed,
+            News::Cut(work, _) => work.row.into_iter().for_each(|row| self.note_of(work, now, Happening::Cut(row))),
             News::Settled(home) => {
                 self.is_lasting &= !self.graph.covers(home, self.watched_region);
                 self.note(Happening::Settles);
@@ -257,6 +273,7 @@ impl<D: Details> Host<D, Abstract> for Recorder<'_, D> {
                 let (within, watched) = (work.arrival.and_then(|arrival| arrival.within), self.standing(now));
                 self.note_turn(now.state, work.row);
                 self.happenings.extend(work.scope.entered.iter().map(|&state| Happening::Enters { state, watched }));
+                self.happenings.extend(work.failure.filter(|_| !self.graph.is_simple()).map(Happening::Diverts));
                 self.note(Happening::Arrives { target: work.target(), within, watched });
             }
             News::Entered if self.graph.is_terminal(now.main.state) => {

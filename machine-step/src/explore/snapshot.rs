@@ -147,7 +147,7 @@ fn describe_lane(lane: &Lane<Abstract>, bytes: &mut Bytes) {
     bytes.write_u8(u8::from(is_plain) | u8::from(next.is_some()) << 1);
     if !is_plain {
         let queued = queued.as_ref().map(|pick| (&pick.firing, pick.row, pick.rejection));
-        (parked, queued, set_aside, waiting, is_woken, announced).hash(bytes);
+        (parked.is_some(), queued, set_aside, waiting, is_woken, announced).hash(bytes);
     }
     let Some(next) = next else { return };
     std::mem::discriminant(next).hash(bytes);

@@ -19,7 +19,7 @@ const SMALL_PRODUCT: usize = 150;
 type CanAnswer<'a> = &'a dyn Fn(RowId, bool) -> bool;
 
 pub(super) fn reach<D: Details>(graph: &Graph<D>, can_answer: CanAnswer, method: Method) -> Result<Reach, TooLong> {
-    let mut budget = if method == Method::Whole { usize::MAX } else { BUDGET };
+    let mut budget = BUDGET;
     let is_whole = method == Method::Whole || (method == Method::Fastest && is_small(graph));
     let sets = if is_whole { Vec::new() } else { followed_sets(graph) };
     let mut abilities = Abilities::all(graph, true);

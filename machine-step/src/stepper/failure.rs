@@ -10,7 +10,7 @@ use crate::{Data, Host, News};
 const DEFAULT_UNDO_RETRIES: u32 = 3;
 
 /// How an attempt failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mishap {
     /// It did nothing, and is not worth repeating. Every failure in a plain machine is of this kind.
     Permanent,
