@@ -137,7 +137,11 @@ impl<'a> Story<'a> {
                     .or(target.map(|state| &graph.states[state].name));
                 self.line().arrival = Some(target);
             }
-            Happening::Guard { .. } | Happening::Cancels(_) | Happening::Enters { .. } | Happening::Orphans(_) => {}
+            Happening::Guard { .. }
+            | Happening::Cancels(_)
+            | Happening::Enters { .. }
+            | Happening::Orphans(_)
+            | Happening::Diverts(_) => {}
         }
     }
 
