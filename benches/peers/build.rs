@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "the program uses the rest of the shared modules")]
 
+#[path = "src/carrying.rs"]
+mod carrying;
 #[path = "src/graph.rs"]
 mod graph;
 #[path = "src/source.rs"]
@@ -20,18 +22,24 @@ fn main() -> std::io::Result<()> {
         ("statig", Library::Statig),
         ("rust_fsm", Library::RustFsm),
     ] {
-        modules += &module(name, library, &Graph::tcp());
+        let (bare, guarded) = (Graph::tcp(), Graph::tcp().guarded());
+        modules += &module(name, library.source(&bare), &bare, "");
         if library.has_guards() {
-            modules += &module(&format!("guarded_{name}"), library, &Graph::tcp().guarded());
+            modules += &module(&format!("guarded_{name}"), library.source(&guarded), &guarded, "sequence");
+        }
+        if carrying::LIBRARIES.contains(&library) {
+            let frame = "Frame { sequence, length: 1 }";
+            modules += &module(&format!("carrying_{name}"), carrying::source(library, &guarded), &guarded, frame);
         }
     }
     println!("cargo::rerun-if-changed=build.rs");
     std::fs::write(std::env::var("OUT_DIR").expect("cargo sets it") + "/contenders.rs", modules)
 }
 
-fn module(name: &str, library: Library, graph: &Graph) -> String {
-    let Source { items, new, fire, state, context } = library.source(graph);
-    let events = each(0..graph.events.len(), |event| format!("{event} => Event::{},", graph.pattern(event)));
+/// `payload` is made of the variable `sequence`.
+fn module(name: &str, source: Source, graph: &Graph, payload: &str) -> String {
+    let Source { items, new, fire, state, context } = source;
+    let events = each(0..graph.events.len(), |event| format!("{event} => Event::{},", graph.event(event, payload)));
     let states =
         each(graph.states.iter().enumerate(), |(index, name)| format!("State::{} {{ .. }} => {index},", camel(name)));
     let totals = if graph.guarded { format!("({context}.next, {context}.sent)") } else { "(0, 0)".into() };

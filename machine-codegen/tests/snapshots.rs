@@ -65,3 +65,12 @@ fn state_data_and_timers() {
          }"
     ));
 }
+
+#[test]
+fn regions_and_history() {
+    insta::assert_snapshot!(expanded(
+        "machine Lamp { initial: Off, terminal: [] }
+         states { On { regions { Light { initial: Dim, states { Dim, Bright { entry: glow } } } } } }
+         transitions { Off + Power => On.history, On + Power => Off, Dim + Up => Bright { action: click } }"
+    ));
+}

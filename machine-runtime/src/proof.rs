@@ -98,7 +98,7 @@ macro_rules! claims {
                 "help: compare a `&str`, as with `.as_str()`, or give the rows a `priority`");
             assume!($message, optional: Optional, "this is neither an `Option` nor a `Result`",
                 "help: write one guard as the other with `!`, or as `guard: else`");
-            assume!($message, collection: Collection, "this is not a string, a slice or a standard collection",
+            assume!($message, collection: Collection, "this is not a string, a slice or, with machine-runtime's `std` feature, a standard collection",
                 "help: test its `len()` in each guard, match on a slice of it, or make one of the rows `guard: else`");
             assume_bound!($message, at_least: AtLeast, "this may be less than {BOUND}");
             assume_bound!($message, at_most: AtMost, "this may be greater than {BOUND}");

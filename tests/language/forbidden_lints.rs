@@ -1,7 +1,7 @@
 //! Machines in a module that forbids lints, where an `allow` of one is an error. The test is that this compiles.
 
 #![forbid(missing_docs, dead_code, deprecated, unused_imports, unused_mut, unreachable_code, non_camel_case_types)]
-#![forbid(unused_assignments, unused_labels)]
+#![forbid(unused_assignments, unused_labels, non_snake_case)]
 
 use machine_runtime::state_machine;
 
@@ -15,6 +15,18 @@ state_machine! {
         Holding + after(1s) => Inner,
         Outer + Stop => done,
     }
+}
+
+state_machine! {
+    pub machine Regional { initial: Off, terminal: [] }
+    states { On(port: u8) { regions { Only { initial: First, states { First, Second } } } } }
+    transitions { Off + Go => On.history(1), First + after(1s) => Second { guard: *port > 0 } On + Go => Off }
+}
+
+state_machine! {
+    machine UnusedRegional { initial: On, terminal: [] }
+    states { On { regions { Only { initial: First, states { First, Second } } } } }
+    transitions { First + Go => Second { action: greet } }
 }
 
 state_machine! {

@@ -64,3 +64,18 @@ pub mod retiring {
         transitions { A + Go | Run => B }
     }
 }
+
+const TRIES: usize = 3;
+
+state_machine! {
+    pub durable machine Parent { context: Data, reply: u8, initial: Both, terminal: [Done] }
+    indexes { ratio: ctx.ratio.to_bits() }
+    children { Parent { cancel: Stop } }
+    states { Both { regions { Only { initial: Going, writes: [ratio], states { Going } } } } }
+    actions { split { spawns: Parent, retries: TRIES } note(id: String) => ctx.due = id.is_empty().then_some(std::time::UNIX_EPOCH) }
+    transitions {
+        Going + Split => _ { action: split }
+        Going + ended(Parent, child) => _ { guard: child.ctx.ratio > 0.5, action: note(child.id.clone()) }
+        Both + Stop => Done,
+    }
+}

@@ -37,7 +37,7 @@ type Prepare = fn(&Graph) -> Entry;
 /// A title, a graph and its contenders.
 type Work = (&'static str, Graph, Vec<(Library, Prepare)>);
 
-fn works() -> [Work; 2] {
+fn works() -> [Work; 3] {
     use contenders::*;
     let bare: [(Library, Prepare); _] = [
         (Library::Machine, prepare::<machine::Contender>),
@@ -53,9 +53,15 @@ fn works() -> [Work; 2] {
         (Library::Smlang, prepare::<guarded_smlang::Contender>),
         (Library::Statig, prepare::<guarded_statig::Contender>),
     ];
+    let carrying: [(Library, Prepare); _] = [
+        (Library::Machine, prepare::<carrying_machine::Contender>),
+        (Library::ByHand, prepare::<carrying_by_hand::Contender>),
+        (Library::Statig, prepare::<carrying_statig::Contender>),
+    ];
     [
         ("`fire` on the TCP graph, a million random valid events", Graph::tcp(), bare.into()),
         ("The same with guards, payloads and actions", Graph::tcp().guarded(), guarded.into()),
+        ("The same with a socket in each state, and frames that move", Graph::tcp().guarded(), carrying.into()),
     ]
 }
 
@@ -139,6 +145,7 @@ pub fn report() -> Result {
         }
         if graph.guarded {
             report::target("instructions, of the hand-written match's", counts[0] / counts[1], 1.05);
+            report::target("time, of statig's", times[0] / times[times.len() - 1], 1.0);
         } else {
             report::target("time, of the hand-written match's", times[0] / times[1], 0.8);
             let best_peer = counts[2..5].iter().copied().fold(f64::INFINITY, f64::min);

@@ -63,7 +63,12 @@ impl Graph {
 
     /// `RcvSyn(sequence)`
     pub fn pattern(&self, event: usize) -> String {
-        self.variant(event).replace("u32", "sequence")
+        self.event(event, "sequence")
+    }
+
+    /// The event's name, with `payload` in its parentheses if it has any.
+    pub fn event(&self, event: usize, payload: &str) -> String {
+        self.variant(event).replace("u32", payload)
     }
 
     /// The variants of a row's source and target.

@@ -26,7 +26,9 @@ impl Diagram {
             edges.extend(edges_of(index, row, &states, &automatic));
             let taken = &mut edges[first];
             if let Some((parent, is_deep)) = row.history.as_ref().and_then(|it| Some((*states.get(&*it.0)?, it.1))) {
-                taken.to = *histories.entry((parent, is_deep)).or_insert_with(|| diagram.add_history(parent, is_deep));
+                taken.to = *histories
+                    .entry((parent, is_deep))
+                    .or_insert_with(|| diagram.add_history(parent, is_deep, taken.to));
             }
             taken.captions[0].actions.iter_mut().for_each(|action| name_children(outline, action));
             edges[first..].iter_mut().for_each(|edge| diagram.name_inner_end(edge));
@@ -91,10 +93,13 @@ impl Diagram {
         }
     }
 
-    fn add_history(&mut self, parent: usize, is_deep: bool) -> usize {
-        let parent = Some(parent).filter(|&parent| self.nodes[parent].kind == NodeKind::Parent);
-        self.nodes.push(Node::sign(NodeKind::History, if is_deep { "H*" } else { "H" }, parent));
-        self.nodes.len() - 1
+    /// An arrow leads on to the `default`, unless that is the parent itself, whose regions show where they start.
+    fn add_history(&mut self, parent: usize, is_deep: bool, default: usize) -> usize {
+        let (from, inside) = (self.nodes.len(), Some(parent).filter(|&it| self.nodes[it].kind == NodeKind::Parent));
+        self.nodes.push(Node::sign(NodeKind::History, if is_deep { "H*" } else { "H" }, inside));
+        let onwards = Edge { from, to: default, kind: EdgeKind::Start, captions: Vec::new(), rows: Vec::new() };
+        self.edges.extend((default != parent).then_some(onwards));
+        from
     }
 
     /// An edge between a state with regions and one inside it is drawn as a loop, which does not show its inner end.
