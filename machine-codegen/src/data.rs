@@ -155,7 +155,10 @@ impl Builder for Source {
     }
 
     fn event(name: &str, payload: &str, refused_in: Option<&str>) -> String {
-        format!("event(\"{name}\", {payload:?}, {refused_in:?})")
+        match refused_in {
+            Some(state) => format!("refused_event(\"{name}\", \"{state}\")"),
+            None => format!("event(\"{name}\", {payload:?})"),
+        }
     }
 
     fn action(action: ActionParts) -> String {

@@ -90,7 +90,10 @@ impl Builder for Leaked {
     }
 
     fn event(name: &str, payload: &str, refused_in: Option<&str>) -> graph::Event {
-        build::event(text(name), text(payload), refused_in.map(text))
+        match refused_in {
+            Some(state) => build::refused_event(text(name), text(state)),
+            None => build::event(text(name), text(payload)),
+        }
     }
 
     fn action(parts: ActionParts) -> graph::Action {

@@ -104,15 +104,15 @@ fn a_state_that_no_combination_reaches_is_unreachable() {
 
 #[test]
 fn an_interrupt_is_an_edge_of_the_proofs() {
-    let table = |option: &str| {
+    let table = |wait: &str| {
         format!(
-            "durable machine M {{ initial: A, terminal: [Z] }}
-             transitions {{ A + Pay => Z {{ action: [charge, log], error_state: Z }} A + Wait => A {{ {option} }} }}
-             actions {{ log {{ retries: 1 }} }} rules {{ never_twice(charge) }}"
+            "durable machine M {{ initial: A, terminal: [Z] }} rules {{ never_twice(charge) }}
+             transitions {{ A + Pay => Z {{ action: [charge, log], error_state: Z }} A + Wait => {wait} }}"
         )
     };
-    assert_one_error(&table(""), "");
-    assert_one_error(&table("interrupts: true"), "is cut");
+    assert_one_error(&table("A"), "");
+    assert_one_error(&table("A { interrupts: true }"), "is cut");
+    assert_one_error(&table("_ { interrupts: true }"), "is cut");
 }
 
 #[test]

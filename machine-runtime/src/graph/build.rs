@@ -116,8 +116,14 @@ pub const fn nested_state(
 }
 
 #[must_use]
-pub const fn event(name: Text, payload: Text, refused_in: Option<Text>) -> Event {
-    Event { name, payload, refused_in }
+pub const fn event(name: Text, payload: Text) -> Event {
+    Event { name, payload, refused_in: None }
+}
+
+/// An event with no payload, which a durable instance that waits in `state` would refuse.
+#[must_use]
+pub const fn refused_event(name: Text, state: Text) -> Event {
+    Event { name, payload: "", refused_in: Some(state) }
 }
 
 #[must_use]
