@@ -55,3 +55,16 @@ tests:
         exp_samples:
           - { labels: '{alertname="MachineInstancesUnserved",machine="RolledBack"}', value: 1 }
           - { labels: '{alertname="MachineSaturated",machine="Flooded"}', value: 1 }
+
+  - name: a feed that stays behind, and mail that expires
+    interval: 1m
+    input_series:
+      - { series: 'machine_feed_lag_seconds{machine="Stuck",feed="search"}', values: 0+60x30 }
+      - { series: 'machine_feed_lag_seconds{machine="CatchesUp",feed="search"}', values: 0x17 90x2 0x10 }
+      - { series: 'machine_expired_mail_total{machine="Expires"}', values: 0x15 1x15 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="MachineFeedBehind",machine="Stuck"}', value: 1 }
+          - { labels: '{alertname="MachineEarlyMailExpired",machine="Expires"}', value: 1 }

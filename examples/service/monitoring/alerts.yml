@@ -101,3 +101,20 @@ groups:
         annotations:
           summary: "Engines of {{ $labels.machine }} keep taking over each other's actions"
           description: Processes are dying, or stalling for longer than the lease.
+
+      - alert: MachineFeedBehind
+        expr: max by (machine, feed) (machine_feed_lag_seconds) > 60
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The feed {{ $labels.feed }} of {{ $labels.machine }} is {{ $value | humanizeDuration }} behind"
+          description: Its handler keeps failing, or is too slow.
+
+      - alert: MachineEarlyMailExpired
+        expr: sum by (machine) (increase(machine_expired_mail_total[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Mail for {{ $labels.machine }} has expired, since no instance took its value"
+          description: The log names each letter and its value.

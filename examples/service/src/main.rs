@@ -1,8 +1,10 @@
 //! Orders over HTTP. Any number of these processes may share a store.
 
+mod books;
 mod order;
 mod problem;
 mod routes;
+mod updates;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -14,7 +16,9 @@ use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
+use books::Books;
 use order::{Order, Shop};
+use updates::Updates;
 
 type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -53,8 +57,12 @@ fn install_metrics() -> Fallible<PrometheusHandle> {
     Ok(metrics)
 }
 
-async fn start_engine(options: &Options) -> Fallible<Engine<Order>> {
-    let builder = Order::engine(machine_any::connect(&options.store).await?, Shop);
+async fn start_engine(options: &Options, updates: Updates) -> Fallible<Engine<Order>> {
+    let books = Books::open(&options.store).await?;
+    let builder = Order::engine(books.store(), Shop { books }).feed("updates", move |change| {
+        updates.publish(change);
+        async { Ok(()) }
+    });
     let builder = match &options.redis {
         None => builder,
         #[cfg(feature = "redis")]
@@ -103,8 +111,10 @@ async fn run(options: Options) -> Fallible {
     let listener = TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     // The recorder comes first, since an engine registers its metrics as it starts.
     let metrics = install_metrics()?;
-    let orders = start_engine(&options).await?;
-    serve(listener, routes::router(orders.clone()).route("/metrics", get(async move || metrics.render()))).await?;
+    let updates = Updates::new();
+    let orders = start_engine(&options, updates.clone()).await?;
+    let app = routes::router(orders.clone(), updates).route("/metrics", get(async move || metrics.render()));
+    serve(listener, app).await?;
     orders.shutdown().await;
     Ok(())
 }

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use machine_runtime::Error;
 use serde_json::json;
 
-use crate::order::OrderState;
+use crate::order::{OrderState, Refusal};
 
 pub struct Problem {
     status: StatusCode,
@@ -30,8 +30,13 @@ impl From<Error<OrderState>> for Problem {
             tracing::error!(error = error.to_string(), "a request failed");
             Self::new(status, message)
         };
+        match error.typed() {
+            Some(Refusal::Declined) => return told(StatusCode::PAYMENT_REQUIRED),
+            Some(Refusal::OutOfStock { .. }) => return told(StatusCode::CONFLICT),
+            None => {}
+        }
         match error {
-            Error::InvalidName { .. } | Error::TooLarge { .. } => told(StatusCode::BAD_REQUEST),
+            Error::InvalidName { .. } | Error::InvalidIndexValue { .. } | Error::TooLarge { .. } => told(StatusCode::BAD_REQUEST),
             Error::NotFound { .. } => told(StatusCode::NOT_FOUND),
             Error::AlreadyExists { .. } | Error::InvalidTransition { .. } | Error::Finished { .. } => {
                 told(StatusCode::CONFLICT)

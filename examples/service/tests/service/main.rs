@@ -24,6 +24,11 @@ fn command(folder: &Path) -> Command {
     command
 }
 
+fn agent() -> ureq::Agent {
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+    config.allow_non_standard_methods(true).timeout_global(Some(Duration::from_secs(120))).build().new_agent()
+}
+
 impl Service {
     fn start(folder: &Path) -> Self {
         Self::run(&mut command(folder))
@@ -45,9 +50,7 @@ impl Service {
             request = request.header("Idempotency-Key", key);
         }
         let request = request.header("Content-Type", "application/json").body(body).unwrap();
-        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-        let agent = config.allow_non_standard_methods(true).build().new_agent();
-        agent.run(request).unwrap().map(|mut body| body.read_to_string().unwrap())
+        agent().run(request).unwrap().map(|mut body| body.read_to_string().unwrap())
     }
 
     fn call(&self, route: &str, key: Option<&str>, body: &Value) -> (u16, Value) {

@@ -67,7 +67,7 @@ fn each_query_names_only_what_a_scrape_returns() {
     assert_eq!(service.pay("paid", None, "good", 1).0, 422);
     assert_eq!(service.pay("paid", None, "flaky", 60).0, 200);
     service.call("PUT /orders/unpaid", None, &json!({ "items": 1, "total": 1, "hold_seconds": 0 }));
-    wait_until(|| ["timer_lag", "parked_instances"].iter().all(|name| service.scrape().contains(name)));
+    wait_until(|| ["timer_lag", "parked_instances", "feed_lag"].iter().all(|name| service.scrape().contains(name)));
     assert_eq!(service.order("unpaid")["state"], "Cancelled");
 
     let scrape = service.scrape();

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::{Service, command, wait_until};
+use crate::{Service, agent, command, wait_until};
 
 fn pay_once_through_two_processes(first: &Service, second: &Service, id: &str) {
     first.place(id);
@@ -15,15 +15,46 @@ fn a_repeated_key_gets_the_first_answer_from_any_process() {
     pay_once_through_two_processes(&Service::start(folder.path()), &Service::start(folder.path()), "a");
 }
 
-#[cfg(all(feature = "postgres", feature = "redis"))]
+#[cfg(feature = "servers")]
 #[test]
 #[ignore = "needs scripts/with-servers"]
-fn it_runs_on_postgres_with_a_redis_lock() {
-    let (folder, url) = (tempfile::tempdir().unwrap(), |name| std::env::var(name).unwrap());
-    let options = ["--store", &url("MACHINE_TEST_POSTGRES_URL"), "--redis", &url("MACHINE_TEST_REDIS_URL")];
-    let start = || Service::run(command(folder.path()).args(options));
-    pay_once_through_two_processes(&start(), &start(), &format!("order-{}", std::process::id()));
+fn it_runs_on_each_server_with_a_redis_lock() {
+    let (folder, url) = (tempfile::tempdir().unwrap(), |name| std::env::var(format!("MACHINE_TEST_{name}_URL")).unwrap());
+    for server in ["POSTGRES", "MYSQL", "MONGODB"] {
+        let options = ["--store", &url(server), "--redis", &url("REDIS")];
+        let start = || Service::run(command(folder.path()).args(options));
+        pay_once_through_two_processes(&start(), &start(), &format!("order-{}", std::process::id()));
+    }
     assert!(!folder.path().join("orders.db").exists());
+}
+
+#[test]
+fn a_checkout_is_paid_by_webhook_posted_once_and_followed_live() {
+    let folder = tempfile::tempdir().unwrap();
+    let service = Service::start(folder.path());
+    service.call("PUT /orders/a", None, &json!({ "customer": 7, "items": 2, "total": 60 }));
+    service.place("another");
+    let events = agent().get(format!("{}/orders/a/events", service.url)).call().unwrap();
+
+    let (status, first) = service.call("POST /orders/a/checkout", Some("k"), &Value::Null);
+    let (_, again) = service.call("POST /orders/a/checkout", Some("k"), &Value::Null);
+    assert_eq!((status, &again["duplicate"], &again["payment_url"]), (200, &json!(true), &first["payment_url"]));
+    let payment = first["payment_url"].as_str().unwrap().strip_prefix("https://pay.example/").unwrap();
+    for duplicate in [false, true] {
+        let answer = service.call("POST /webhooks/payments", None, &json!({ "id": "event-1", "payment": payment }));
+        assert_eq!(answer, (202, json!({ "duplicate": duplicate })));
+    }
+    wait_until(|| service.order("a")["state"] == "Paid");
+    assert_eq!(service.call("GET /customers/7/orders", None, &Value::Null).1, json!([{ "id": "a", "state": "Paid" }]));
+    assert_eq!(service.call("POST /orders/a/cancel", None, &Value::Null).1["state"], "Cancelled");
+
+    let events = events.into_body().read_to_string().unwrap();
+    let data = events.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok());
+    let states: Vec<_> = data.map(|update| update["state"].clone()).collect();
+    assert_eq!(states, ["Reserved", "AtProvider", "Paid", "Cancelling", "Cancelled"]);
+    let books = machine_sqlite::rusqlite::Connection::open(folder.path().join("orders.db")).unwrap();
+    let lines = books.query_row("SELECT group_concat(order_id || ' ' || cents) FROM ledger", [], |row| row.get(0));
+    assert_eq!(lines, Ok("a 60,a -60".to_owned()));
 }
 
 #[test]
@@ -44,7 +75,10 @@ fn each_error_has_its_status_and_changes_nothing() {
         ("POST /orders/a/pay", None, &huge, 413, "length limit"),
         ("POST /orders/a/ship", None, "", 409, "no row for `Ship`"),
         ("POST /orders/a/pay", None, r#"{"token": "good", "amount": 59}"#, 422, "*amount == ctx.total"),
-        ("POST /orders/a/pay", Some("k"), r#"{"token": "declined", "amount": 60}"#, 422, "the card was declined"),
+        ("POST /orders/a/pay", Some("k"), r#"{"token": "declined", "amount": 60}"#, 402, "the card was declined"),
+        ("PUT /orders/c", None, r#"{"items": 101, "total": 1}"#, 409, "only 100 are in stock"),
+        ("PUT /orders/b", None, r#"{"items": 1, "total": 1, "payment": "mine"}"#, 422, "unknown field"),
+        ("POST /webhooks/payments", None, &format!(r#"{{"id": "e", "payment": "{long}"}}"#), 400, "index"),
         ("POST /orders/a/pay", Some("k"), r#"{"token": "good", "amount": 60}"#, 422, "already used"),
     ] {
         let response = service.send(route, key, body);
