@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod database;
+mod extras;
 mod import;
 mod json;
 mod outline;

@@ -36,7 +36,9 @@ impl From<Error<OrderState>> for Problem {
             None => {}
         }
         match error {
-            Error::InvalidName { .. } | Error::InvalidIndexValue { .. } | Error::TooLarge { .. } => told(StatusCode::BAD_REQUEST),
+            Error::InvalidName { .. } | Error::InvalidIndexValue { .. } | Error::TooLarge { .. } => {
+                told(StatusCode::BAD_REQUEST)
+            }
             Error::NotFound { .. } => told(StatusCode::NOT_FOUND),
             Error::AlreadyExists { .. } | Error::InvalidTransition { .. } | Error::Finished { .. } => {
                 told(StatusCode::CONFLICT)

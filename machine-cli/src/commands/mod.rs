@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::database::{definitions, history, list, send, show, steer, sweep};
+use crate::database::{definitions, feeds, history, indexes, list, send, show, steer, sweep};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -43,6 +43,10 @@ pub enum Command {
     Move(steer::Move),
     /// List, publish or deprecate the stored versions
     Definitions(definitions::Definitions),
+    /// List the indexes, or the letters that wait for one of their values
+    Indexes(indexes::Indexes),
+    /// Say how far behind each feed is
+    Feeds(feeds::Feeds),
     /// Delete instances for good
     Purge(sweep::Purge),
     /// Serve a web page with the graph, its instances and their histories, or a simulator
@@ -65,6 +69,8 @@ impl Command {
             Self::Skip(command) => command.run().await,
             Self::Move(command) => command.run().await,
             Self::Definitions(command) => command.run().await,
+            Self::Indexes(command) => command.run().await,
+            Self::Feeds(command) => command.run().await,
             Self::Purge(command) => command.run().await,
             Self::Console(command) => command.run().await,
         }

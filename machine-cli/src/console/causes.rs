@@ -54,7 +54,7 @@ pub(super) struct CausesQuery {
 pub(super) async fn causes(State(subject): State<Arc<Subject>>, Query(query): Query<CausesQuery>) -> Answer {
     let (admin, mut filter) = (subject.admin(&query.machine)?, Filter::default());
     filter.version = query.version;
-    let (lines, more) = listed(&admin, filter, PARKED, None, MOST_GROUPED).await?;
+    let (lines, more) = listed(&admin, &filter, PARKED, None, MOST_GROUPED).await?;
     let mut groups = BTreeMap::<_, Vec<Parked>>::new();
     for parked in parked_among(&admin, &lines).await {
         groups.entry((parked.state.clone(), gist(&parked.cause))).or_default().push(parked);

@@ -8,7 +8,7 @@ use axum::Json;
 use axum::extract::{Query, State};
 use machine_runtime::admin::{Admin, Overdue};
 use machine_runtime::store::Filter;
-use machine_runtime::{Status, Summary};
+use machine_runtime::{Error, Status, Summary};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -17,6 +17,7 @@ use super::chart::Way;
 use super::graphs::Subject;
 use super::instance::millis;
 use super::refusal::Answer;
+use crate::extras::count_json;
 
 pub(super) const PARKED: &[Option<Status>] = &[Some(Status::Failed), Some(Status::TimedOut)];
 const PAGE: usize = 50;
@@ -46,9 +47,7 @@ pub(super) async fn census(State(subject): State<Arc<Subject>>, Query(query): Qu
         }
     }
     let counts = counts.iter().filter(|count| is_wanted(count.version));
-    let counts =
-        counts.map(|count| json!({ "state": count.state, "status": count.status, "instances": count.instances }));
-    Ok(Json(json!({ "counts": counts.collect::<Vec<_>>(), "traffic": traffic })))
+    Ok(Json(json!({ "counts": Vec::from_iter(counts.map(count_json)), "traffic": traffic })))
 }
 
 #[derive(Deserialize)]
@@ -79,6 +78,11 @@ pub(super) struct ListQuery {
     state: Option<String>,
     #[serde(default)]
     status: Wanted,
+    index: Option<String>,
+    value: Option<String>,
+    /// The instance whose children they must be.
+    parent: Option<String>,
+    parent_machine: Option<String>,
     after: Option<String>,
     limit: Option<usize>,
 }
@@ -92,8 +96,21 @@ pub(super) async fn instances(State(subject): State<Arc<Subject>>, Query(query):
     };
     let (admin, mut filter) = (subject.admin(&query.machine)?, Filter::default());
     (filter.state, filter.version) = (query.state, query.version);
-    let limit = query.limit.unwrap_or(PAGE).min(PAGE);
-    let (found, more) = listed(&admin, filter, statuses, query.after.as_deref(), limit).await?;
+    if let Some((index, value)) = query.index.zip(query.value) {
+        filter = filter.index(&index, value);
+    }
+    let (after, limit) = (query.after.as_deref(), query.limit.unwrap_or(PAGE).min(PAGE));
+    let (found, more) = match query.parent_machine.zip(query.parent) {
+        Some((machine, id)) => {
+            let parents = subject.admin(&machine)?;
+            let children = |filter| {
+                let (parents, id, machine) = (&parents, &id, &query.machine);
+                async move { parents.children(id, machine, &filter, after, limit + 1).await }
+            };
+            first_of(children, &filter, statuses, limit).await?
+        }
+        None => listed(&admin, &filter, statuses, after, limit).await?,
+    };
 
     let causes = parked_among(&admin, &found).await.into_iter();
     let causes: HashMap<_, _> = causes.map(|parked| (parked.id, parked.cause.to_string())).collect();
@@ -113,15 +130,26 @@ pub(super) async fn instances(State(subject): State<Arc<Subject>>, Query(query):
 /// The first `limit` instances that have one of these statuses, and whether there are more.
 pub(super) async fn listed(
     admin: &Admin,
-    mut filter: Filter,
+    filter: &Filter,
     statuses: &[Option<Status>],
     after: Option<&str>,
     limit: usize,
 ) -> Answer<(Vec<Summary>, bool)> {
+    first_of(|filter| async move { admin.list(&filter, after, limit + 1).await }, filter, statuses, limit).await
+}
+
+/// `list` gives one more than `limit`, if there are that many.
+async fn first_of<F: Future<Output = Result<Vec<Summary>, Error>>>(
+    list: impl Fn(Filter) -> F,
+    filter: &Filter,
+    statuses: &[Option<Status>],
+    limit: usize,
+) -> Answer<(Vec<Summary>, bool)> {
     let mut found = Vec::new();
     for &status in statuses {
+        let mut filter = filter.clone();
         filter.status = status;
-        found.extend(admin.list(&filter, after, limit + 1).await?);
+        found.extend(list(filter).await?);
     }
     found.sort_by(|first, second| first.id.cmp(&second.id));
     let more = found.len() > limit;

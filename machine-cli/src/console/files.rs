@@ -12,6 +12,7 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = &files![
     "api.js",
+    "backlog.js",
     "bar.js",
     "causes.js",
     "dom.js",
@@ -30,6 +31,7 @@ const FILES: &[(&str, &str)] = &files![
     "page.css",
     "panel.css",
     "place.js",
+    "related.js",
     "simulator.js",
     "states.js",
     "timeline.js",

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::chart::Way;
 use super::graphs::Subject;
 use super::refusal::Answer;
+use crate::extras::{Relations, family_json};
 use crate::timeline::{self, Chapter};
 
 const STEPS_A_PAGE: usize = 100;
@@ -30,7 +31,9 @@ pub(super) struct InstanceQuery {
 
 pub(super) async fn instance(State(subject): State<Arc<Subject>>, Query(query): Query<InstanceQuery>) -> Answer {
     let admin = subject.admin(&query.machine)?;
-    let (instance, inbox) = tokio::try_join!(admin.get(&query.id), admin.inbox(&query.id, MOST_LETTERS))?;
+    let id = &query.id;
+    let (instance, inbox, relations) =
+        tokio::try_join!(admin.get(id), admin.inbox(id, MOST_LETTERS), Relations::of(&admin, id))?;
     let activity = instance.activity.map(|activity| {
         json!({
             "action": activity.action,
@@ -68,7 +71,13 @@ pub(super) async fn instance(State(subject): State<Arc<Subject>>, Query(query): 
         "effects": instance.effects,
         "inbox_len": instance.inbox_len,
         "inbox": inbox.collect::<Vec<_>>(),
+        "indexes": Vec::from_iter(&relations.indexes),
+        "family": family_json(&relations.family),
     })))
+}
+
+pub(super) async fn family(State(subject): State<Arc<Subject>>, Query(query): Query<InstanceQuery>) -> Answer {
+    Ok(Json(family_json(&subject.admin(&query.machine)?.family(&query.id).await?)))
 }
 
 #[derive(Deserialize)]

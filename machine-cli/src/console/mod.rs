@@ -1,5 +1,6 @@
 //! `machine console`: a web page for the instances in a store, or for clicking through the tables in a file.
 
+mod backlog;
 mod causes;
 mod census;
 mod chart;

@@ -15,7 +15,9 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let status = match error {
             Error::NotFound { .. } => StatusCode::NOT_FOUND,
-            Error::InvalidName { .. } | Error::TooLarge { .. } => StatusCode::BAD_REQUEST,
+            Error::InvalidName { .. } | Error::InvalidIndexValue { .. } | Error::TooLarge { .. } => {
+                StatusCode::BAD_REQUEST
+            }
             Error::Store { .. } | Error::OutcomeUnknown { .. } => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::CONFLICT,
         };

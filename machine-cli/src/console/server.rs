@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 
 use super::graphs::{self, Subject};
 use super::guard::{self, Guard};
-use super::{causes, census, files, instance, operation, simulation, times};
+use super::{backlog, causes, census, files, instance, operation, simulation, times};
 
 const USUAL_PORT: u16 = 7411;
 
@@ -54,6 +54,8 @@ impl Server {
             .route("/{token}/api/overdue", get(census::overdue))
             .route("/{token}/api/times", get(times::times))
             .route("/{token}/api/instance", get(instance::instance))
+            .route("/{token}/api/family", get(instance::family))
+            .route("/{token}/api/backlog", get(backlog::backlog))
             .route("/{token}/api/history", get(instance::history))
             .route("/{token}/api/context", get(instance::context))
             .route("/{token}/api/operate", post(operation::operate))

@@ -10,7 +10,7 @@ use machine_runtime::{Filter, Status, Summary};
 use serde_json::json;
 
 use super::time::{self, Time};
-use super::{Machine, Scope, leaves, only, overdue};
+use super::{Machine, Scope, indexes, leaves, only, overdue, owner};
 use crate::terminal::{self, choices};
 
 /// How many instances are read, and aligned, at a time.
@@ -33,6 +33,12 @@ pub struct List {
     /// Only those that have not changed for this long, such as 2h
     #[arg(long, value_name = "AGE", value_parser = time::ago)]
     idle: Option<SystemTime>,
+    /// Only those with this value in an index, such as customer=7; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = indexes::name_and_value)]
+    index: Vec<(String, String)>,
+    /// Only the children of this instance; --machine then names its machine
+    #[arg(long, value_name = "ID")]
+    parent: Option<String>,
     /// Start after this id
     #[arg(long, value_name = "ID")]
     after: Option<String>,
@@ -43,11 +49,11 @@ pub struct List {
     #[arg(long, conflicts_with = "limit")]
     all: bool,
     /// Count them by version, state and status instead
-    #[arg(long, conflicts_with_all = ["idle", "after", "limit"])]
+    #[arg(long, conflicts_with_all = ["idle", "index", "parent", "after", "limit"])]
     count: bool,
     /// Only those with work that no engine has taken up for this long, longest first
     #[arg(long, value_name = "AGE", value_parser = time::age, num_args = 0..=1, default_missing_value = "30s")]
-    #[arg(conflicts_with_all = ["parked", "status", "state", "version", "idle", "after", "count"])]
+    #[arg(conflicts_with_all = ["parked", "status", "state", "version", "idle", "index", "parent", "after", "count"])]
     overdue: Option<Duration>,
     #[command(flatten)]
     scope: Scope,
@@ -67,7 +73,16 @@ pub(super) const PARKED: &[Status] = &[Status::Failed, Status::TimedOut];
 
 impl List {
     pub async fn run(self) -> Result<ExitCode> {
-        let machines = self.scope.machines().await?;
+        let (mut machines, mut parent) = (self.scope.machines().await?, None);
+        if let Some(id) = &self.parent {
+            let owner = owner(&machines, id).await?.clone();
+            let (store, family) = (self.scope.database.open().await?, owner.admin.family(id).await?);
+            machines = family.children.into_iter().map(|children| Machine::new(&store, children.machine)).collect();
+            parent = Some((owner, id.as_str()));
+        }
+        for (index, _) in &self.index {
+            machines = indexes::having(machines, index).await?;
+        }
         check_state(&machines, self.state.as_deref()).await?;
         if self.after.is_some() {
             only(&machines)?;
@@ -77,7 +92,9 @@ impl List {
             any = overdue::list(&machines, age, self.limit(), self.scope.json).await?;
         } else {
             for machine in &machines {
-                any |= if self.count { self.count(machine, any).await? } else { self.list(machine, any).await? };
+                let parent = parent.as_ref().map(|(machine, id)| (machine, *id));
+                any |=
+                    if self.count { self.count(machine, any).await? } else { self.list(machine, parent, any).await? };
             }
         }
         if !any && !self.scope.json {
@@ -104,11 +121,11 @@ impl List {
     }
 
     /// Says whether it printed anything.
-    async fn list(&self, machine: &Machine, is_later: bool) -> Result<bool> {
-        let mut filter = Filter::default();
+    async fn list(&self, machine: &Machine, parent: Option<(&Machine, &str)>, is_later: bool) -> Result<bool> {
+        let mut filter = self.index.iter().fold(Filter::default(), |filter, (name, value)| filter.index(name, value));
         (filter.state, filter.version) = (self.state.clone(), self.version);
         filter.updated_before = self.idle.map(Into::into);
-        let mut pages = Pages { after: self.after.clone(), ..Pages::new(machine, &filter, self.statuses()) };
+        let mut pages = Pages { after: self.after.clone(), parent, ..Pages::new(machine, &filter, self.statuses()) };
         let limit = self.limit();
         let mut shown = 0;
         while let Some(page) = pages.next(limit - shown).await? {
@@ -200,18 +217,25 @@ pub(super) struct Pages<'a> {
     machine: &'a Machine,
     filters: Vec<Filter>,
     after: Option<String>,
+    /// The instance whose children they must be.
+    parent: Option<(&'a Machine, &'a str)>,
 }
 
 impl<'a> Pages<'a> {
     pub fn new(machine: &'a Machine, filter: &Filter, statuses: &[Status]) -> Self {
         let each = statuses.iter().map(|&status| filter.clone().status(status));
-        Self { machine, filters: if statuses.is_empty() { vec![filter.clone()] } else { each.collect() }, after: None }
+        let filters = if statuses.is_empty() { vec![filter.clone()] } else { each.collect() };
+        Self { machine, filters, after: None, parent: None }
     }
 
     pub async fn next(&mut self, limit: usize) -> Result<Option<Vec<Summary>>> {
         let (mut page, limit) = (Vec::new(), limit.min(PAGE));
         for filter in self.filters.iter().filter(|_| limit > 0) {
-            page.extend(self.machine.admin.list(filter, self.after.as_deref(), limit).await?);
+            let (machine, after) = (self.machine, self.after.as_deref());
+            page.extend(match self.parent {
+                Some((parent, id)) => parent.admin.children(id, &machine.name, filter, after, limit).await?,
+                None => machine.admin.list(filter, after, limit).await?,
+            });
         }
         page.sort_by(|first, second| first.id.cmp(&second.id));
         page.dedup_by(|first, second| first.id == second.id);

@@ -1,7 +1,9 @@
 //! The commands that work on a database, from its stored definitions.
 
 pub mod definitions;
+pub mod feeds;
 pub mod history;
+pub mod indexes;
 pub mod list;
 pub mod send;
 pub mod show;
@@ -13,6 +15,7 @@ mod overdue;
 mod payload;
 mod time;
 
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -23,7 +26,7 @@ use machine_runtime::store::Store;
 use machine_runtime::{Error, Instance, Json};
 
 use crate::secret;
-use crate::terminal::choices;
+use crate::terminal::{self, choices};
 
 /// The environment variable that stands in for `--db`.
 pub const VARIABLE: &str = "MACHINE_DB";
@@ -98,7 +101,17 @@ impl Scope {
             ensure!(names.contains(name), "the database has no machine `{name}`; {}", choices(name, &known));
             names.retain(|each| each == name);
         }
-        Ok(names.into_iter().map(|name| Machine { admin: Admin::new(store.clone(), &name), name }).collect())
+        Ok(names.into_iter().map(|name| Machine::new(&store, name)).collect())
+    }
+
+    /// Ends a command that lists things. With `--json`, it has printed them already.
+    fn table<const N: usize>(&self, headings: [&str; N], rows: &[[String; N]], if_none: &str) -> Result<ExitCode> {
+        if !rows.is_empty() {
+            terminal::table(headings, rows)?;
+        } else if !self.json {
+            terminal::remark(if_none);
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -147,6 +160,10 @@ impl Found {
 }
 
 impl Machine {
+    fn new(store: &Arc<dyn Store>, name: String) -> Self {
+        Self { admin: Admin::new(store.clone(), &name), name }
+    }
+
     fn title(&self, id: &str) -> String {
         format!("{} {id:?}", self.name)
     }

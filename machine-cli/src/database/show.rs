@@ -8,12 +8,14 @@ use anyhow::Result;
 use clap::Args;
 use machine_runtime::admin::WaitingMail;
 use machine_runtime::definition::{Definition, Trigger};
+use machine_runtime::store::Count;
 use machine_runtime::{Activity, Json, Status};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::time::{self, Time};
-use super::{Found, Scope, history};
+use super::{Found, Scope, history, indexes};
+use crate::extras::{Relations, family_json};
 use crate::json::{compact, indented};
 use crate::terminal::{self, counted};
 
@@ -26,6 +28,9 @@ const OVERDUE: Duration = Duration::from_secs(60);
 pub struct Show {
     /// The instance's id
     id: String,
+    /// Take ID to be a value in this index, and show the instance that has it
+    #[arg(long, value_name = "NAME")]
+    index: Option<String>,
     /// As this step of its history left it
     #[arg(long, value_name = "N")]
     step: Option<u64>,
@@ -55,28 +60,32 @@ struct Letter<'a> {
 
 impl Show {
     pub async fn run(self) -> Result<ExitCode> {
-        let found = Found::among(&self.scope.machines().await?, &self.id).await?;
-        let admin = &found.machine.admin;
+        let machines = self.scope.machines().await?;
+        let found = match &self.index {
+            Some(index) => indexes::find(machines, index, &self.id).await?,
+            None => Found::among(&machines, &self.id).await?,
+        };
+        let (admin, id) = (&found.machine.admin, &found.instance.id);
         if let Some(step) = self.step {
             self.past(&found, step).await?;
         } else if self.scope.json {
-            terminal::json(&report(&found, &admin.inbox(&self.id, usize::MAX).await?))?;
+            terminal::json(&report(&found, &Relations::of(admin, id).await?, &admin.inbox(id, usize::MAX).await?))?;
         } else {
-            let inbox = admin.inbox(&self.id, LETTERS).await?;
-            describe(&found, &found.definition().await?, &inbox)?;
+            let inbox = admin.inbox(id, LETTERS).await?;
+            describe(&found, &found.definition().await?, &Relations::of(admin, id).await?, &inbox)?;
             terminal::line("")?;
-            history::print(&admin.history(&self.id).last(STEPS).await?)?;
+            history::print(&admin.history(id).last(STEPS).await?)?;
             advice(&found, &inbox).into_iter().try_for_each(terminal::lines)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 
     async fn past(&self, found: &Found, step: u64) -> Result<()> {
-        let past = found.machine.admin.at_step(&self.id, step).await?;
+        let past = found.machine.admin.at_step(&found.instance.id, step).await?;
         if self.scope.json {
             let facts = json!({
                 "machine": found.machine.name,
-                "id": self.id,
+                "id": found.instance.id,
                 "state": past.state,
                 "entering": past.entering,
                 "status": past.status,
@@ -95,7 +104,7 @@ impl Show {
     }
 }
 
-fn describe(found: &Found, definition: &Definition, inbox: &[WaitingMail]) -> io::Result<()> {
+fn describe(found: &Found, definition: &Definition, relations: &Relations, inbox: &[WaitingMail]) -> io::Result<()> {
     let instance = &found.instance;
     terminal::line(&headline(found))?;
     field("state", &state(&instance.state, instance.entering.as_deref()))?;
@@ -103,6 +112,7 @@ fn describe(found: &Found, definition: &Definition, inbox: &[WaitingMail]) -> io
     field("version", &instance.version.to_string())?;
     field("created", &time::both(instance.created_at))?;
     field("changed", &time::both(instance.updated_at))?;
+    describe_relations(relations)?;
     instance.activity.iter().try_for_each(|each| field("action", &activity(each)))?;
     for timer in &instance.timers {
         field("timer", &format!("{} of {}, due {}", timer.trigger, timer.state, time::both(timer.due)))?;
@@ -123,6 +133,22 @@ fn describe(found: &Found, definition: &Definition, inbox: &[WaitingMail]) -> io
         field("takes", &events.join(", "))?;
     }
     context(&instance.ctx)
+}
+
+fn describe_relations(Relations { indexes, family }: &Relations) -> io::Result<()> {
+    for (index, values) in indexes {
+        values.iter().try_for_each(|value| field("index", &format!("{index}={value}")))?;
+    }
+    family.parent.iter().try_for_each(|parent| field("parent", &format!("{} {:?}", parent.machine, parent.id)))?;
+    for children in &family.children {
+        let count = |count: &Count| {
+            let parked = if count.status.is_parked() { "parked " } else { "" };
+            format!("{} {parked}in {}", count.instances, count.state)
+        };
+        let counts: Vec<_> = children.counts.iter().map(count).collect();
+        field("children", &format!("{}: {}", children.machine, counts.join(", ")))?;
+    }
+    Ok(())
 }
 
 /// What the instance is doing, in a sentence.
@@ -192,7 +218,7 @@ fn context(context: &Json) -> io::Result<()> {
     text.lines().enumerate().try_for_each(|(index, line)| field(if index == 0 { "context" } else { "" }, line))
 }
 
-fn report<'a>(Found { machine, instance }: &'a Found, inbox: &'a [WaitingMail]) -> Report<'a> {
+fn report<'a>(Found { machine, instance }: &'a Found, relations: &Relations, inbox: &'a [WaitingMail]) -> Report<'a> {
     let activity = instance.activity.as_ref().map(|activity| {
         json!({
             "action": activity.action,
@@ -218,6 +244,8 @@ fn report<'a>(Found { machine, instance }: &'a Found, inbox: &'a [WaitingMail]) 
         "activity": activity,
         "timers": timers.collect::<Vec<_>>(),
         "effects": instance.effects,
+        "indexes": relations.indexes,
+        "family": family_json(&relations.family),
     });
     let letters = inbox.iter().map(|mail| Letter {
         event: &mail.event,

@@ -29,7 +29,7 @@ pub fn both(time: SystemTime) -> String {
     format!("{} ({})", absolute(time), relative(time))
 }
 
-fn rough(duration: Duration) -> String {
+pub fn rough(duration: Duration) -> String {
     let seconds = duration.as_secs();
     let (unit, size) =
         [("d", 86_400), ("h", 3600), ("min", 60)].into_iter().find(|(_, size)| seconds >= 2 * size).unwrap_or(("s", 1));

@@ -19,7 +19,8 @@ fn a_repeated_key_gets_the_first_answer_from_any_process() {
 #[test]
 #[ignore = "needs scripts/with-servers"]
 fn it_runs_on_each_server_with_a_redis_lock() {
-    let (folder, url) = (tempfile::tempdir().unwrap(), |name| std::env::var(format!("MACHINE_TEST_{name}_URL")).unwrap());
+    let (folder, url) =
+        (tempfile::tempdir().unwrap(), |name| std::env::var(format!("MACHINE_TEST_{name}_URL")).unwrap());
     for server in ["POSTGRES", "MYSQL", "MONGODB"] {
         let options = ["--store", &url(server), "--redis", &url("REDIS")];
         let start = || Service::run(command(folder.path()).args(options));

@@ -38,7 +38,7 @@ export function causesPage({ about, machine, place, signal, reload }) {
       showGraph(machine, Number(place.version ?? usualVersion(machine)), "path", signal),
       get("causes", home, signal),
     ]);
-    view.showPath({ states: causes.groups.map(({ state }) => state), edges: [], state: undefined, parked: false });
+    view.showPath({ states: causes.groups.map(({ state }) => state), edges: [], active: [], parked: false });
     paint(causes);
   };
 }

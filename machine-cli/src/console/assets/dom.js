@@ -78,7 +78,7 @@ export function select(ariaLabel, options, chosen) {
  */
 export function painter(element, draw) {
   let shown = "";
-  const controls = () => [...element.querySelectorAll("a, button, select")].filter((each) => each instanceof HTMLElement);
+  const controls = () => [...element.querySelectorAll("a, button, input, select")].filter((each) => each instanceof HTMLElement);
   return (data) => {
     const text = JSON.stringify(data);
     if (text === shown) return;

@@ -115,15 +115,14 @@ export class GraphView {
   }
 
   /**
-   * Rings one state, or none.
-   * @param {string | undefined} state
+   * Rings these states, and no others.
+   * @param {string[]} states
    */
-  select(state) {
-    const ringed = this.picture.querySelector(".current");
-    const node = this.states.get(state ?? "");
-    ringed?.classList.remove("current");
-    node?.classList.add("current");
-    if (node && node !== ringed) this.viewport.reveal(node);
+  select(states) {
+    const nodes = states.flatMap((state) => this.states.get(state) ?? []);
+    const newlyRinged = nodes.find((node) => !node.classList.contains("current"));
+    for (const node of this.states.values()) node.classList.toggle("current", nodes.includes(node));
+    if (newlyRinged) this.viewport.reveal(newlyRinged);
   }
 
   /**
@@ -170,19 +169,19 @@ export class GraphView {
 
   /**
    * Draws the way that one instance has come, and fades the rest.
-   * @param {{ states: string[], edges: number[], state: string | undefined, parked: boolean }} path
+   * @param {{ states: string[], edges: number[], active: string[], parked: boolean }} path
    */
-  showPath({ states, edges, state, parked }) {
+  showPath({ states, edges, active, parked }) {
     const [visited, taken] = [new Set(states), new Set(edges)];
     this.picture.classList.add("traced");
     for (const [name, node] of this.states) {
-      node.classList.toggle("on-path", visited.has(name) || name === state);
-      markParked(node, parked && name === state ? "parked" : "");
+      node.classList.toggle("on-path", visited.has(name) || active.includes(name));
+      markParked(node, parked && active.includes(name) ? "parked" : "");
     }
     for (const { group, indices } of this.edges) {
       group.classList.toggle("on-path", indices.some((index) => taken.has(index)));
     }
-    this.select(state);
+    this.select(active);
     this.minimap.recolour();
   }
 }

@@ -8,6 +8,7 @@ import { missingPage } from "./missing.js";
 import { operatorButtons } from "./operator.js";
 import { followUp } from "./outcome.js";
 import { link } from "./place.js";
+import { relations } from "./related.js";
 import { timeline } from "./timeline.js";
 
 /** @import { Child } from "./dom.js" */
@@ -31,6 +32,7 @@ export function instancePage(visit) {
     instance.cause && el("div", "banner parked", el("b", "", "Parked"), el("p", "", prose(instance.cause))),
     operatorButtons({ query, instance, definition, writable: about.writable, reload }),
     ...waiting(instance, doing),
+    ...relations(machine.name, instance),
   ]);
   /** @type {Set<string>} */
   const opened = new Set();
@@ -95,7 +97,7 @@ function path(graph, entries, { state, status }) {
     return kind === "created" ? graph.edges.findIndex(fits) : kind === "adopted" ? graph.edges.findLastIndex(fits) : -1;
   };
   const edges = [start(entries[0]), ...entries.flatMap((entry) => entry.edge ?? [])];
-  return { states: entries.map((entry) => entry.source), edges, state, parked: isParked(status) };
+  return { states: entries.map((entry) => entry.source), edges, active: [state], parked: isParked(status) };
 }
 
 /**

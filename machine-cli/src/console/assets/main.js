@@ -10,13 +10,11 @@ import { instancePage } from "./instance.js";
 import { keepFresh } from "./load.js";
 import { overviewPage } from "./overview.js";
 import { here, rememberScroll, restoreScroll } from "./place.js";
+import { relatedPage } from "./related.js";
 import { simulatorPage } from "./simulator.js";
 import { timesPage } from "./times.js";
 
-/** @import { About, Page, Visit } from "./types.js" */
-
-/** @type {Map<string | undefined, Page>} */
-const PAGES_BY = new Map([["cause", causesPage], ["time", timesPage]]);
+/** @import { About, Place, Visit } from "./types.js" */
 
 let leaving = new AbortController();
 
@@ -55,8 +53,14 @@ function open(visit) {
   if (!machine) {
     return async () => showOnly(name === undefined ? "No engine has started on this store yet." : `There is no machine named “${name}”.`);
   }
-  const page = about.simulator ? simulatorPage : place.id !== undefined ? instancePage : (PAGES_BY.get(place.by) ?? overviewPage);
-  return page({ ...visit, machine, place });
+  return (about.simulator ? simulatorPage : pageOf(place))({ ...visit, machine, place });
+}
+
+/** @param {Place} place */
+function pageOf({ id, index, parent, by }) {
+  if (id !== undefined) return instancePage;
+  if (index !== undefined || parent !== undefined) return relatedPage;
+  return by === "cause" ? causesPage : by === "time" ? timesPage : overviewPage;
 }
 
 /** @param {string} sentence */

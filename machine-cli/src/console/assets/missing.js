@@ -6,7 +6,7 @@ import { showGraph, usualVersion } from "./graph.js";
 import { instanceList } from "./overview.js";
 import { link } from "./place.js";
 
-/** @import { Listing, Summary, Visit } from "./types.js" */
+/** @import { Backlog, Listing, Summary, Visit } from "./types.js" */
 
 const MOST_SHOWN = 10;
 /** A store's ids are at most this many bytes long. */
@@ -22,19 +22,40 @@ export function missingPage({ about, machine, place, signal }) {
   return async (/** @type {boolean} */ isSearch) => {
     if (page.isConnected) return;
     const similar = await Promise.all(about.machines.map(async ({ name }) => ({ name, found: await alike(name, id, signal) })));
+    const indexed = (await Promise.all(about.machines.map(({ name }) => inIndexes(name, id, signal)))).flat();
     const [owner, ...others] = similar.filter(({ found }) => found.some((instance) => instance.id === id));
     if (isSearch && owner && others.length === 0) return location.replace(`#${encode({ machine: owner.name, id })}`);
 
     const view = await showGraph(machine, usualVersion(machine), "path", signal);
-    view.showPath({ states: [], edges: [], state: undefined, parked: false });
+    view.showPath({ states: [], edges: [], active: [], parked: false });
     fill(
       page,
-      el("header", "", link({ machine: machine.name }, "back", `← ${machine.name}`), el("h1", "", "Not found")),
+      el("header", "", link({ machine: machine.name }, "back", `← ${machine.name}`), el("h1", "", indexed.length > 0 ? "Found by an index" : "Not found")),
       el("p", "empty", `${machine.name} has no instance “`, el("bdi", "", id), "”."),
+      indexed,
       similar.map(({ name, found }) => found.length > 0 && section(`Similar ids in ${name}`, instanceList({ machine: name }, found))),
     );
     fill(part("panel"), page);
   };
+}
+
+/**
+ * A section for each of the machine's indexes in which an instance has this value.
+ * @param {string} machine
+ * @param {string} value
+ * @param {AbortSignal} signal
+ */
+async function inIndexes(machine, value, signal) {
+  if (!value || new TextEncoder().encode(value).length > LONGEST_ID || value.includes("\0")) return [];
+  /** @type {Backlog} */
+  const { indexes } = await get("backlog", { machine }, signal);
+  const sections = indexes.filter(({ incomplete }) => !incomplete).map(async ({ name: index }) => {
+    /** @type {Listing} */
+    const { instances, more } = await get("instances", { machine, index, value, limit: MOST_SHOWN }, signal);
+    const rest = more && link({ machine, index, value }, "more", "All of them →");
+    return instances.length > 0 ? [section(`With that ${index} in ${machine}`, instanceList({ machine }, instances), rest)] : [];
+  });
+  return (await Promise.all(sections)).flat();
 }
 
 /**

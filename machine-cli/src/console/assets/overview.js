@@ -1,13 +1,14 @@
 // Where a machine's instances are: counts on the graph, and beside it the totals or a list.
 
 import { get } from "./api.js";
+import { backlogSections } from "./backlog.js";
 import { el, painter, part, section } from "./dom.js";
 import { STATUSES, isParked, moment, number, prose, statusPill } from "./format.js";
 import { showGraph, usualVersion } from "./graph.js";
 import { go, link } from "./place.js";
 
 /** @import { GraphView } from "./graph.js" */
-/** @import { Census, Listing, Overdue, Page, Place, Summary } from "./types.js" */
+/** @import { Backlog, Census, Listing, Overdue, Page, Place, Summary } from "./types.js" */
 
 const MOST_PARKED_SHOWN = 5;
 
@@ -18,27 +19,28 @@ export function overviewPage({ machine, place, signal }) {
   const draw = async () => {
     const view = await showGraph(machine, drawn, "counts", signal);
     view.onState((state) => go(state === place.state ? home : { ...home, state }));
-    view.select(place.state);
+    view.select(place.state === undefined ? [] : [place.state]);
     return view;
   };
 
   const isList = place.state !== undefined || place.status !== undefined;
-  const paint = painter(part("panel"), (/** @type {[Census["counts"], Listing, Overdue[]]} */ [counts, listing, overdue]) =>
-    isList ? list(home, place, counts, listing) : totals(home, counts, listing, overdue),
+  const paint = painter(part("panel"), (/** @type {[Census["counts"], Listing, Overdue[], Backlog | undefined]} */ [counts, listing, overdue, backlog]) =>
+    backlog ? [...totals(home, counts, listing, overdue), ...backlogSections(machine.name, backlog)] : list(home, place, counts, listing),
   );
   return async () => {
     // Counting is the slow part, so it does not wait for the drawing.
-    /** @type {[GraphView, Census, Overdue[]]} */
-    const [view, { counts, traffic }, overdue] = await Promise.all([
+    /** @type {[GraphView, Census, Overdue[], Backlog | undefined]} */
+    const [view, { counts, traffic }, overdue, backlog] = await Promise.all([
       draw(),
       get("census", { ...home, drawn }, signal),
       isList ? [] : get("overdue", { machine: machine.name }, signal),
+      isList ? undefined : get("backlog", { machine: machine.name }, signal),
     ]);
     view.showCounts(byState(counts), traffic);
     const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked", limit: MOST_PARKED_SHOWN };
     // To learn from a list that nothing matches, a store may have to read every instance.
     const isEmpty = total(counts, filter) === 0;
-    paint([counts, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal), overdue]);
+    paint([counts, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal), overdue, backlog]);
   };
 }
 
@@ -153,10 +155,15 @@ function list(home, { state, status = "all", after }, counts, listing) {
  * @param {Summary[]} summaries
  */
 export function instanceList({ machine }, summaries) {
-  const line = (/** @type {Summary} */ { id, state, entering, status, cause, updated_at }) => {
-    const where = el("span", "where", entering ? `${state} → ${entering}` : state);
-    const why = cause && el("span", { className: "why", title: cause }, prose(cause));
-    return el("li", "", link({ machine, id }, "instance", el("bdi", "id", id), statusPill(status), where, moment(updated_at), why));
-  };
-  return el("ul", "card", summaries.map(line));
+  return el("ul", "card", summaries.map((summary) => el("li", "", instanceLine(machine, summary))));
+}
+
+/**
+ * @param {string | undefined} machine
+ * @param {Summary} summary
+ */
+export function instanceLine(machine, { id, state, entering, status, cause, updated_at }) {
+  const where = el("span", "where", entering ? `${state} → ${entering}` : state);
+  const why = cause && el("span", { className: "why", title: cause }, prose(cause));
+  return link({ machine, id }, "instance", el("bdi", "id", id), statusPill(status), where, moment(updated_at), why);
 }

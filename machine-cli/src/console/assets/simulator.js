@@ -34,7 +34,7 @@ export function simulatorPage({ about, machine, place, signal }) {
     if (error && isUntouched) return location.replace(`#${encode(placeOf(error, place))}`);
 
     const { visited, edges, state, status } = simulation;
-    view.showPath({ states: visited, edges, state, parked: status === "parked" });
+    view.showPath({ states: visited, edges, active: [state], parked: status === "parked" });
     const story = el("ol", { className: "timeline following", tabIndex: 0 }, simulation.story.map(chapter));
     fill(
       part("panel"),

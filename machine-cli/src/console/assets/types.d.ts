@@ -153,6 +153,20 @@ export interface Instance extends Summary {
   effects: string[];
   inbox_len: number;
   inbox: { event: string; payload: string | null; actor: string | null; deferred: boolean; at: number }[];
+  indexes: [name: string, values: string[]][];
+  family: Family;
+}
+
+export interface Family {
+  parent: { machine: string; id: string } | null;
+  children: { machine: string; counts: Census["counts"] }[];
+}
+
+export interface Backlog {
+  /** `incomplete` says why an index cannot be searched yet. */
+  indexes: { name: string; incomplete: string | null }[];
+  feeds: { name: string; changes: number; behind: number }[];
+  early_mail: { index: string; value: string; event: string; at: number }[];
 }
 
 export interface Activity {
@@ -223,6 +237,12 @@ export interface Place {
   status?: string;
   after?: string;
   id?: string;
+  /** An index and a value, to list the instances that have it. */
+  index?: string;
+  value?: string;
+  /** An instance and its machine, to list its children. */
+  parent?: string;
+  parent_machine?: string;
   /** `cause`, for the parked instances in groups, or `time`, for where the time goes. */
   by?: string;
   answers?: string;
