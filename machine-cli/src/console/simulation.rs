@@ -60,6 +60,7 @@ fn simulate(Version { chart, table, graph, broken }: &Version, query: &Simulatio
         "answers": given,
         "adopted": adopted.map(name),
         "state": simulation.state(),
+        "active": simulation.active().collect::<Vec<_>>(),
         "status": simulation.status(),
         "prompt": simulation.prompt,
         "effects": simulation.effects().collect::<Vec<_>>(),

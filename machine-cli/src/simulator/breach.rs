@@ -3,12 +3,12 @@
 use machine_graph::rules::{BUDGET, counterexample};
 use machine_graph::table::RuleKind;
 use machine_graph::{Graph, Table};
-use machine_step::configuration::Alarm;
+use machine_step::configuration::{Alarm, Notice};
 use machine_step::explore::{Happening, Input, Transition};
 use serde::Serialize;
 
-use super::prompt::{About, Answer};
-use super::{Setup, Simulation};
+use super::prompt::Answer;
+use super::{Setup, Simulation, can_fail};
 
 #[derive(Clone, Serialize)]
 pub struct BrokenRule {
@@ -53,47 +53,64 @@ pub fn broken_rules(table: &Table, graph: &Graph) -> Vec<BrokenRule> {
 
 /// The answers that keep a simulation on `path`, and whether they take it to the end.
 fn follow(mut simulation: Simulation, path: &[Transition]) -> (Vec<usize>, bool) {
-    let mut endings: Vec<_> = path.iter().map(|transition| transition.happenings.iter().filter_map(ending)).collect();
     let (graph, mut answers) = (simulation.graph, Vec::new());
-    while let (Some(prompt), Some(transition)) = (&simulation.prompt, path.get(simulation.transitions)) {
-        let wanted = match (prompt.about, prompt.options.first().map(|option| option.answer)) {
-            (About::Action, _) => endings[simulation.transitions].next(),
-            (_, Some(Answer::Condition(text, _))) => Some(Answer::Condition(text, must_hold(graph, transition, text))),
-            _ => trigger(transition.input),
+    let mut moves = path.iter().flat_map(|transition| moves(graph, transition)).peekable();
+    // The search and the simulation are asked about the same guards, in the same order.
+    let guard_count = |transition: &Transition| {
+        transition.happenings.iter().filter(|happening| matches!(happening, Happening::Guard { .. })).count()
+    };
+    let of_guard: Vec<_> = path.iter().flat_map(|transition| vec![transition; guard_count(transition)]).collect();
+    while let Some(prompt) = &simulation.prompt {
+        let wanted = match prompt.options.first().map(|option| option.answer) {
+            Some(Answer::Condition(text, _)) => {
+                let transition = of_guard.get(simulation.guards);
+                transition.map(|transition| Answer::Condition(text, must_hold(graph, transition, text)))
+            }
+            _ => {
+                moves.next_if_eq(&Some(Answer::Turn(simulation.instance.state)));
+                moves.peek().copied().flatten().inspect(|_| _ = moves.next())
+            }
         };
-        // The path ends with the start of the action that breaks the rule.
-        let Some(wanted) = wanted else { return (answers, simulation.transitions + 1 == path.len()) };
+        let Some(wanted) = wanted else { break };
         match prompt.options.iter().position(|option| option.answer == wanted) {
             Some(option) if simulation.choose(option) => answers.push(option),
             _ => return (answers, false),
         }
     }
-    let is_whole = simulation.transitions >= path.len();
-    (answers, is_whole)
+    (answers, moves.next().is_none())
 }
 
-fn trigger<'a>(input: Input) -> Option<Answer<'a>> {
-    match input {
-        Input::Event(event) => Some(Answer::Event(event)),
-        Input::Timer(timer) => Some(Answer::Alarm(Alarm::Timer(timer))),
-        Input::Retry => Some(Answer::Retry),
-        Input::Resume => Some(Answer::Resume),
-        _ => None,
+/// What a person does to make a transition, apart from saying how guards go. `None` is what nobody can do.
+fn moves<'a>(graph: &Graph, transition: &Transition) -> Vec<Option<Answer<'a>>> {
+    let mut moves = match transition.input {
+        Input::Create | Input::Adopt(_) | Input::Automatic => vec![],
+        Input::Event(event) => vec![Some(Answer::Event(event))],
+        Input::Timer(timer) => vec![Some(Answer::Alarm(Alarm::Timer(timer)))],
+        Input::Retry => vec![Some(Answer::Retry)],
+        Input::Resume => vec![Some(Answer::Resume)],
+        Input::Answer(state) => vec![Some(Answer::Turn(state))],
+        Input::Ended(child) => vec![Some(Answer::Notice(child, Notice::Ended))],
+        Input::Parked(child) => vec![Some(Answer::Notice(child, Notice::Parked))],
+        Input::Unseen(_) => vec![None],
+    };
+    let mut spawned = None;
+    for happening in &transition.happenings {
+        match *happening {
+            Happening::Spawns(child) => spawned = Some(child),
+            Happening::Completes(action) if can_fail(graph, action) => {
+                moves.push(Some(spawned.take().map_or(Answer::Completes, Answer::Spawns)));
+            }
+            Happening::Fails { mishap, .. } => moves.push(Some(Answer::Fails(mishap))),
+            _ => {}
+        }
     }
-}
-
-fn ending<'a>(happening: &Happening) -> Option<Answer<'a>> {
-    match *happening {
-        Happening::Completes(_) => Some(Answer::Completes),
-        Happening::Fails { mishap, .. } => Some(Answer::Fails(mishap)),
-        _ => None,
-    }
+    moves
 }
 
 /// Whether the row that the transition takes has this condition.
 fn must_hold(graph: &Graph, transition: &Transition, condition: &str) -> bool {
     transition.happenings.iter().any(|happening| match *happening {
-        Happening::Takes(row) => graph.rows[row].written.conditions().iter().any(|each| each.text == condition),
+        Happening::Takes(row) => graph.rows[row].written.rust_conditions().iter().any(|each| each.text == condition),
         _ => false,
     })
 }

@@ -9,7 +9,8 @@ use std::collections::HashMap;
 use machine_graph::diagram::outline::Outcome;
 use machine_graph::graph::{ActionId, Kind, RowId, StateId, Written};
 use machine_graph::{Graph, Table};
-use machine_step::configuration::{Alarm, Next, Task};
+use machine_step::configuration::{Alarm, Reason, Task};
+use machine_step::graph::Nature;
 use machine_step::{Configuration, Host, Mishap, Question, Stepper};
 
 pub use self::breach::{BrokenRule, broken_rules};
@@ -17,8 +18,6 @@ use self::narrator::{Cause, Narrator, Words};
 use self::prompt::{Answer, Prompt};
 use crate::timeline::Tone;
 
-/// That of an engine or a plain machine which sets none.
-const USUAL_STEP_LIMIT: u32 = 1000;
 /// One answer can set off a thousand transitions, so a long address is followed only this far.
 const MOST_CHAPTERS: usize = 10_000;
 
@@ -41,23 +40,25 @@ pub struct Simulation<'a> {
     pub prompt: Option<Prompt<'a>>,
     /// What has been said of each condition of the group being tried. Rows may share one, and it is asked once.
     conditions: HashMap<&'a str, bool>,
-    /// How many transitions have ended.
-    transitions: usize,
+    /// How many guards have been answered for.
+    guards: usize,
 }
 
 impl<'a> Simulation<'a> {
-    pub fn new(table: &Table, graph: &'a Graph, setup: Setup) -> Self {
-        let mut narrator =
-            Narrator::new(graph, table.step_limit.as_ref().map_or(USUAL_STEP_LIMIT, |limit| limit.value));
+    pub fn new(table: &'a Table, graph: &'a Graph, setup: Setup) -> Self {
+        let mut narrator = Narrator::new(table, graph);
         let instance = match setup.adopted {
             Some(state) => {
                 narrator.open("Adopted", state, Tone::Good);
                 Configuration::adopted(state)
             }
-            None => Configuration::created(graph.initial),
+            None => {
+                narrator.begin(&Reason::Creation, graph.initial);
+                Configuration::created(graph.initial)
+            }
         };
         let mut simulation =
-            Self { graph, setup, instance, narrator, prompt: None, conditions: HashMap::new(), transitions: 0 };
+            Self { graph, setup, instance, narrator, prompt: None, conditions: HashMap::new(), guards: 0 };
         simulation.prompt = simulation.advance();
         simulation
     }
@@ -69,17 +70,25 @@ impl<'a> Simulation<'a> {
         if self.narrator.chapters.len() > MOST_CHAPTERS {
             return false;
         }
-        self.answer(option.answer);
-        self.prompt = self.advance();
+        let answer = option.answer;
+        self.answer(answer);
+        // The stepper itself always asks first about the first lane that acts.
+        let turned = self.instance.attempt().filter(|_| matches!(answer, Answer::Turn(_))).map(|it| it.action);
+        self.prompt = turned.and_then(|action| self.try_action(action)).or_else(|| self.advance());
         true
     }
 
     pub fn state(&self) -> &'a str {
-        self.narrator.state(self.instance.state)
+        self.narrator.state(self.instance.main.state)
+    }
+
+    /// The states that its regions are in.
+    pub fn active(&self) -> impl Iterator<Item = &'a str> {
+        self.instance.regions.iter().map(|lane| self.narrator.state(lane.state))
     }
 
     pub fn status(&self) -> &'static str {
-        match &self.instance.parked {
+        match self.instance.cause() {
             Some(_) => "parked",
             None if self.prompt.is_none() => "finished",
             None => "running",
@@ -98,17 +107,16 @@ impl<'a> Simulation<'a> {
     /// Goes on to the next question that is a person's to answer.
     fn advance(&mut self) -> Option<Prompt<'a>> {
         loop {
-            if let (Some(Next::Fire(firing)), None) = (&self.instance.next, &self.instance.parked) {
-                self.narrator.open_firing(&firing.reason, self.instance.state);
-                self.conditions.clear();
-            }
             let question = self.stepper().advance();
-            self.transitions += usize::from(!matches!(question, Question::Guard(_) | Question::Action(_)));
+            let instance = &self.instance;
+            let is_busy = |region| instance.lanes().any(|lane| lane.region == region && lane.is_busy());
+            self.narrator.under_way.retain(|&region| instance.offer.is_some() || is_busy(region));
+            self.narrator.lane = instance.region;
             let prompt = match question {
                 Question::Guard(row) => self.try_guard(row),
                 Question::Action(action) => self.try_action(action),
                 Question::Between => None,
-                Question::Rests if self.graph.is_terminal(self.instance.state) => return None,
+                Question::Rests if self.graph.is_terminal(self.instance.main.state) => return None,
                 Question::Rests => Some(Prompt::trigger(&self.narrator, &self.instance)),
                 Question::Parked if self.graph.kind != Kind::Durable && self.instance.next.is_none() => return None,
                 Question::Parked => Some(Prompt::parked()),
@@ -121,7 +129,11 @@ impl<'a> Simulation<'a> {
 
     /// Answers for a guard, unless one of its conditions has yet to be asked about.
     fn try_guard(&mut self, row: RowId) -> Option<Prompt<'a>> {
-        let mut conditions = self.graph.rows[row].written.conditions().iter().map(|condition| &*condition.text);
+        let firing = self.instance.offer.as_ref().map(|offer| &offer.firing).or(self.instance.firing());
+        if firing.is_some_and(|firing| self.narrator.begin(&firing.reason, self.instance.state)) {
+            self.conditions.clear();
+        }
+        let mut conditions = self.graph.rows[row].written.rust_conditions().iter().map(|condition| &*condition.text);
         match conditions.find(|condition| self.conditions.get(condition) != Some(&true)) {
             None => self.stepper().guard_holds(),
             Some(condition) if self.conditions.contains_key(condition) => {
@@ -129,17 +141,18 @@ impl<'a> Simulation<'a> {
             }
             Some(condition) => return Some(Prompt::condition(condition)),
         }
+        self.guards += 1;
         None
     }
 
     /// Completes an action that cannot fail, or that this setup does not ask about.
     fn try_action(&mut self, action: ActionId) -> Option<Prompt<'a>> {
         let is_rollback = matches!(self.instance.work()?.tasks.front(), Some(Task::Rollback(_)));
-        if self.graph.kind == Kind::Infallible || (is_rollback && !self.setup.is_thorough) {
+        if !can_fail(self.graph, action) || (is_rollback && !self.setup.is_thorough) {
             self.stepper().complete();
             return None;
         }
-        Some(Prompt::action(self.graph, action, self.call()))
+        Some(Prompt::action(&self.narrator, &self.instance, action, self.call()))
     }
 
     /// The call that is being attempted.
@@ -156,6 +169,15 @@ impl<'a> Simulation<'a> {
             }
             Answer::Event(event) => self.stepper().fire_event(event, ()),
             Answer::Alarm(alarm) => self.stepper().fire_alarm(alarm),
+            Answer::Notice(child, notice) => self.stepper().fire_notice(child, notice, ()),
+            Answer::Turn(state) => {
+                self.instance.turn = self.instance.lanes().position(|lane| lane.state == state).unwrap_or(0);
+                self.narrator.lane = self.instance.region;
+            }
+            Answer::Spawns(child) => {
+                self.stepper().spawned(child, 1);
+                self.stepper().complete();
+            }
             Answer::Resume => self.stepper().resume(),
             Answer::Retry => self.retry(),
             Answer::Condition(condition, holds) => {
@@ -186,4 +208,8 @@ impl<'a> Simulation<'a> {
             None => self.stepper().retry(),
         }
     }
+}
+
+fn can_fail(graph: &Graph, action: ActionId) -> bool {
+    graph.kind != Kind::Infallible && graph.nature(action) != Nature::Inline
 }

@@ -1,11 +1,12 @@
 //! The stepper's host in a simulation. Its values are words, and it tells what happens as the timeline would.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
-use machine_graph::Graph;
+use machine_graph::{Graph, Table};
 use machine_graph::diagram::outline::Outcome;
-use machine_graph::graph::{ActionId, Call, Kind, RowId, StateId, TimerId, Trigger, Written, trigger_text};
+use machine_graph::graph::{ActionId, Call, ChildId, Kind, RowId, StateId, TimerId, Trigger, Written, trigger_text};
 use machine_step::configuration::{Alarm, Reason, Task, Work};
 use machine_step::{Configuration, Data, Host, News, Obstacle};
 use serde::Serialize;
@@ -69,15 +70,27 @@ pub struct Narrator<'a> {
     pub taken: Vec<(RowId, Outcome)>,
     /// The timers that have fired since their states were entered.
     pub fired: Vec<TimerId>,
+    /// The region of the lane that is being told of.
+    pub lane: Option<StateId>,
+    /// Each lane's latest chapter.
+    latest: HashMap<Option<StateId>, usize>,
+    /// The lanes whose latest chapter has yet to end.
+    pub under_way: Vec<Option<StateId>>,
     answers: usize,
-    step_limit: u32,
+    table: &'a Table,
 }
 
+/// That of an engine or a plain machine which sets none.
+const USUAL_STEP_LIMIT: u32 = 1000;
+
 impl<'a> Narrator<'a> {
-    pub fn new(graph: &'a Graph, step_limit: u32) -> Self {
+    pub fn new(table: &'a Table, graph: &'a Graph) -> Self {
         Self {
             graph,
-            step_limit,
+            table,
+            lane: None,
+            latest: HashMap::new(),
+            under_way: Vec::new(),
             chapters: Vec::new(),
             visited: Vec::new(),
             taken: Vec::new(),
@@ -94,6 +107,10 @@ impl<'a> Narrator<'a> {
         &self.graph.states[state].name.text
     }
 
+    pub fn child(&self, child: ChildId) -> &'a str {
+        self.table.children.get(child).map_or("child", |child| &child.name.text)
+    }
+
     /// `mail("receipt")`
     pub fn call(&self, action: ActionId, arguments: &str) -> String {
         let name = &self.graph.actions[action].name;
@@ -102,11 +119,17 @@ impl<'a> Narrator<'a> {
 
     pub fn open(&mut self, title: &str, state: StateId, tone: Tone) {
         let heading = Heading { title: title.into(), way: format!("in {}", self.state(state)), tone, cause: None };
+        self.latest.insert(self.lane, self.chapters.len());
         self.chapters.push(Chapter { heading, notes: Vec::new() });
         self.visited.push(self.state(state));
     }
 
-    pub fn open_firing(&mut self, reason: &Reason<()>, state: StateId) {
+    /// Opens the lane's chapter for a trigger, and says whether it had none under way.
+    pub fn begin(&mut self, reason: &Reason<()>, state: StateId) -> bool {
+        if self.under_way.contains(&self.lane) {
+            return false;
+        }
+        self.under_way.push(self.lane);
         match reason.trigger() {
             None => self.open("Created", state, Tone::Good),
             Some(Trigger::Arrival) => self.open("Automatic step", state, Tone::Open),
@@ -115,16 +138,31 @@ impl<'a> Narrator<'a> {
         if let Reason::Timer(timer) = *reason {
             self.fired.push(timer);
         }
+        true
+    }
+
+    fn chapter(&mut self) -> Option<&mut Chapter> {
+        let last = self.chapters.len().checked_sub(1)?;
+        self.chapters.get_mut(self.latest.get(&self.lane).copied().unwrap_or(last))
     }
 
     pub fn note(&mut self, text: String, tone: Tone) {
-        self.chapters.last_mut().into_iter().for_each(|chapter| chapter.notes.push((text.clone(), tone)));
+        if let Some(chapter) = self.chapter() {
+            chapter.notes.push((text, tone));
+        }
     }
 
     fn conclude(&mut self, source: StateId, target: Option<StateId>, tone: Tone) {
         let way = Heading::arrival(self.state(source), target.map(|target| self.state(target)));
-        if let Some(Chapter { heading, .. }) = self.chapters.last_mut() {
+        if let Some(Chapter { heading, .. }) = self.chapter() {
             (heading.way, heading.tone) = (way, tone);
+        }
+    }
+
+    fn refused(&mut self, state: StateId, cause: &Cause) {
+        if !self.under_way.contains(&self.lane) {
+            self.open("Refused", state, Tone::Bad);
+            self.note(cause.text.clone(), Tone::Bad);
         }
     }
 
@@ -154,14 +192,15 @@ impl<'a> Narrator<'a> {
         self.taken.push((row, outcome));
         if arrival.target.is_some() {
             let is_kept = |state| arrival.within.is_some_and(|within| graph.ancestry(within).any(|kept| kept == state));
-            self.fired.retain(|&timer| is_kept(graph.timers[timer].state));
+            let is_beside = |state| graph.are_concurrent(state, source) && work.scope.home.is_some();
+            self.fired.retain(|&timer| is_kept(graph.timers[timer].state) || is_beside(graph.timers[timer].state));
         }
     }
 }
 
 impl Host<Written, Words> for Narrator<'_> {
     fn step_limit(&self) -> u32 {
-        self.step_limit
+        self.table.step_limit.as_ref().map_or(USUAL_STEP_LIMIT, |limit| limit.value)
     }
 
     fn arguments(&mut self, call: &Call, _: Option<&()>) -> Result<String, Cause> {
@@ -188,7 +227,16 @@ impl Host<Written, Words> for Narrator<'_> {
     }
 
     fn hear(&mut self, news: News<'_, Words>, now: &Configuration<Words>) {
+        self.lane = now.region;
+        if let News::Started(work) | News::Rejected(work, _) = news {
+            self.begin(&work.firing.reason, now.state);
+        }
+        let is_end = matches!(news, News::Arrived(_) | News::Abandoned(_) | News::Refused(..) | News::Parked(_));
         match news {
+            News::Refused(_, cause) => self.refused(now.state, cause),
+            News::MustWait => self.open("It must wait for the action", now.state, Tone::Warn),
+            News::Cut(_, cause) => self.note(cause.text.clone(), Tone::Warn),
+            News::CancelsChildren(child) => self.note(format!("Each live {} is cancelled", self.child(child)), Tone::Undo),
             News::Completed(work) => self.completed(work, now),
             News::GaveUp(_, cause) => self.note(cause.text.clone(), Tone::Bad),
             News::InDoubt(_) => self.note("It may have taken effect, and has no undo".into(), Tone::Warn),
@@ -198,9 +246,10 @@ impl Host<Written, Words> for Narrator<'_> {
             News::Settled(_) => self.note("`settle` leaves nothing in effect".into(), Tone::Good),
             News::Rejected(..) | News::Abandoned(_) => self.conclude(now.state, None, Tone::Bad),
             News::Arrived(work) => self.arrived(work, now.state),
-            News::Entered => self.visited.push(self.state(now.state)),
+            News::Entered => self.visited.extend(Vec::from_iter(now.lanes().map(|lane| self.state(lane.state)))),
             News::Parked(cause) | News::CutShort(cause) => self.stop(now.state, cause),
             _ => {}
         }
+        self.under_way.retain(|&lane| !is_end || lane != now.region);
     }
 }

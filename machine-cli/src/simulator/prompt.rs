@@ -3,9 +3,9 @@
 //! An address holds each answer as its place among the options, and people keep addresses. So no option may change
 //! its place: a new kind goes after all the others, and one that cannot be chosen is barred and stays.
 
-use machine_graph::Graph;
-use machine_graph::graph::{ActionId, EventId, Kind, Trigger, trigger_text};
-use machine_step::configuration::{Alarm, RunningTimer};
+use machine_graph::graph::{ActionId, ChildId, EventId, Kind, StateId, Trigger, trigger_text};
+use machine_step::configuration::{Admission, Alarm, Notice, RunningTimer};
+use machine_step::graph::Nature;
 use machine_step::{Configuration, Mishap};
 use serde::Serialize;
 
@@ -47,6 +47,22 @@ pub enum Answer<'a> {
     Condition(&'a str, bool),
     Completes,
     Fails(Mishap),
+    /// The action completes, and has spawned one child.
+    Spawns(ChildId),
+    Notice(ChildId, Notice),
+    /// The action of the lane that is in this state ends before the one that was asked about.
+    Turn(StateId),
+}
+
+impl Answer<'_> {
+    fn trigger(self) -> Option<Trigger> {
+        match self {
+            Self::Event(event) => Some(Trigger::Event(event)),
+            Self::Alarm(Alarm::Timer(timer)) => Some(Trigger::Timer(timer)),
+            Self::Notice(child, notice) => Some(notice.trigger(child)),
+            _ => None,
+        }
+    }
 }
 
 impl<'a> Choice<'a> {
@@ -62,16 +78,34 @@ impl<'a> Prompt<'a> {
         Self { about: About::Guard, subject: Some(condition.into()), options }
     }
 
-    pub fn action(graph: &Graph, action: ActionId, call: String) -> Self {
+    /// How the action may end, and then what else may happen while it runs.
+    pub fn action(narrator: &Narrator, instance: &Configuration<Words>, action: ActionId, call: String) -> Self {
+        let graph = narrator.graph;
+        let can_be_in_doubt = graph.kind == Kind::Durable && graph.nature(action) == Nature::Ordinary;
         let options = [
             (true, "Succeeds", Answer::Completes),
             (true, "Fails", Answer::Fails(Mishap::Permanent)),
             (graph.actions[action].has_timeout, "Times out", Answer::Fails(Mishap::TimedOut)),
-            (graph.kind == Kind::Durable, "Its answer is lost", Answer::Fails(Mishap::InDoubt)),
+            (can_be_in_doubt, "Its answer is lost", Answer::Fails(Mishap::InDoubt)),
         ];
         let options =
             options.into_iter().filter(|option| option.0).map(|(_, label, answer)| Choice::new(label, answer));
-        Self { about: About::Action, subject: Some(call), options: options.collect() }
+        let mut options: Vec<_> = options.collect();
+        for &child in &graph.actions[action].spawns {
+            options.push(Choice::new(&format!("Spawns a {}", narrator.child(child)), Answer::Spawns(child)));
+        }
+        if graph.kind == Kind::Durable && graph.is_concurrent() {
+            for lane in instance.lanes().filter(|lane| lane.is_acting() && lane.region != instance.region) {
+                let call = lane.attempt().map(|attempt| narrator.call(attempt.action, "")).unwrap_or_default();
+                let label = format!("{call} of {} ends first", narrator.state(lane.state));
+                options.push(Choice::new(&label, Answer::Turn(lane.state)));
+            }
+            let is_admitted = |trigger| instance.admission(graph, trigger) != Admission::Later;
+            let triggers = Self::trigger(narrator, instance).options.into_iter();
+            let admitted = triggers.filter(|choice| choice.answer.trigger().is_some_and(is_admitted));
+            options.extend(admitted.map(|choice| Choice { label: format!("Meanwhile {}", choice.label), ..choice }));
+        }
+        Self { about: About::Action, subject: Some(call), options }
     }
 
     pub fn parked() -> Self {
@@ -82,17 +116,15 @@ impl<'a> Prompt<'a> {
     pub fn trigger(narrator: &Narrator, instance: &Configuration<Words>) -> Self {
         let (graph, alarms) = (narrator.graph, Alarms::of(narrator, instance));
         let mut options = Vec::<Choice>::new();
-        for group in graph.groups_of(instance.state) {
+        for group in instance.lanes().flat_map(|lane| graph.groups_of(lane.state)) {
             let text = trigger_text(graph, group.trigger);
             let is_alike = |alarm| matches!(alarm, Alarm::Timer(timer) if graph.timers[timer].written.text == text);
-            match group.trigger {
-                Trigger::Event(event) => options.push(Choice::new(text, Answer::Event(event))),
-                Trigger::Timer(timer) if !narrator.fired.contains(&timer) => {
-                    let is_new = |choice: &Choice| options.iter().all(|known| known.answer != choice.answer);
-                    options.extend(alarms.earliest(is_alike).filter(is_new));
-                }
-                _ => {}
-            }
+            let choice = match group.trigger {
+                Trigger::Event(event) => Some(Choice::new(text, Answer::Event(event))),
+                Trigger::Timer(timer) if !narrator.fired.contains(&timer) => alarms.earliest(is_alike),
+                _ => None,
+            };
+            options.extend(choice.filter(|choice| options.iter().all(|known| known.answer != choice.answer)));
         }
         options.extend(alarms.earliest(|alarm| matches!(alarm, Alarm::Timeout(_))));
         for timer in &alarms.running {
@@ -100,11 +132,20 @@ impl<'a> Prompt<'a> {
                 options.push(alarms.choice(timer));
             }
         }
-        if graph.kind != Kind::Durable && graph.group(instance.state, Trigger::Arrival).is_some() {
+        if graph.kind != Kind::Durable && has_group(narrator, instance, Trigger::Arrival) {
             options.push(Choice::new("resume", Answer::Resume));
+        }
+        for &(child, _) in instance.live.iter().filter(|&&(child, _)| instance.hears(graph, child)) {
+            for (notice, word) in [(Notice::Ended, "ends"), (Notice::Parked, "parks")] {
+                options.push(Choice::new(&format!("a {} {word}", narrator.child(child)), Answer::Notice(child, notice)));
+            }
         }
         Self { about: About::Trigger, subject: None, options }
     }
+}
+
+fn has_group(narrator: &Narrator, instance: &Configuration<Words>, trigger: Trigger) -> bool {
+    instance.lanes().any(|lane| narrator.graph.group(lane.state, trigger).is_some())
 }
 
 /// What can come due in one state.
@@ -117,7 +158,7 @@ struct Alarms<'a> {
 impl<'a> Alarms<'a> {
     fn of(narrator: &'a Narrator, instance: &'a Configuration<Words>) -> Self {
         let does_something = |alarm| match alarm {
-            Alarm::Timer(timer) => narrator.graph.group(instance.state, Trigger::Timer(timer)).is_some(),
+            Alarm::Timer(timer) => has_group(narrator, instance, Trigger::Timer(timer)),
             Alarm::Timeout(_) => true,
         };
         let mut running: Vec<_> = instance.timers.iter().filter(|it| !it.spent && does_something(it.alarm)).collect();

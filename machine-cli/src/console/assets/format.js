@@ -19,6 +19,14 @@ export function statusPill(status) {
   return el("span", `pill ${isParked(status) ? "parked" : status}`, STATUSES[status]);
 }
 
+/**
+ * @param {string} state
+ * @param {string[]} active The states that its regions are in.
+ */
+export function whereabouts(state, active) {
+  return ["In ", el("b", "", state), ...active.flatMap((each, index) => [index === 0 ? ": " : " and ", el("b", "", each)])];
+}
+
 /** @param {number} count */
 export function number(count) {
   return count.toLocaleString("en");

@@ -2,7 +2,7 @@
 
 import { encode, get } from "./api.js";
 import { el, fill, part, section } from "./dom.js";
-import { prose } from "./format.js";
+import { prose, whereabouts } from "./format.js";
 import { showGraph, usualVersion } from "./graph.js";
 import { link } from "./place.js";
 import { headline } from "./timeline.js";
@@ -33,12 +33,12 @@ export function simulatorPage({ about, machine, place, signal }) {
     const isUntouched = [answers, adopted, thorough, place.rule].every((part) => part === undefined);
     if (error && isUntouched) return location.replace(`#${encode(placeOf(error, place))}`);
 
-    const { visited, edges, state, status } = simulation;
-    view.showPath({ states: visited, edges, active: [state], parked: status === "parked" });
+    const { visited, edges, state, active, status } = simulation;
+    view.showPath({ states: visited, edges, active: [state, ...active], parked: status === "parked" });
     const story = el("ol", { className: "timeline following", tabIndex: 0 }, simulation.story.map(chapter));
     fill(
       part("panel"),
-      el("header", "", el("h1", "", machine.name), el("p", "subtitle", "In ", el("b", "", state))),
+      el("header", "", el("h1", "", machine.name), el("p", "subtitle", whereabouts(state, active))),
       about.mistakes.length > 0 && mistakes(about.mistakes),
       controls(simulation, place),
       simulation.effects.length > 0 && section("In effect", el("p", "chips", simulation.effects.map((call) => el("code", "", call)))),

@@ -44,6 +44,8 @@ export interface Simulation {
   answers: number[];
   adopted: string | null;
   state: string;
+  /** The states that its regions are in. */
+  active: string[];
   status: "running" | "finished" | "parked";
   prompt: Prompt | null;
   effects: string[];
