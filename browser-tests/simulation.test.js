@@ -44,6 +44,25 @@ const source = newSource(`
       Paid + Cancel => Undoing,
       Undoing => Cart { action: rollback, error_state: Void }
     }
+  }
+  state_machine! {
+    durable machine Race { initial: Both, terminal: [Over, Off] }
+    children { Parcel { cancel: Stop } }
+    states {
+      Both { regions {
+        Money { initial: Charging, terminal: [Charged], states { Charging, Charged } }
+        Goods { initial: Shipping, terminal: [Shipped], states { Shipping, Shipped } }
+      } }
+    }
+    actions { charge { undo: refund } split { spawns: Parcel } }
+    rules { needs(ship, charge) }
+    transitions {
+      Charging => Charged { action: charge }
+      Shipping => Shipped { action: ship }
+      Both + Cancel => Off { interrupts: true }
+      Both + done => Waiting { action: split }
+      Waiting + all_ended(Parcel) => Over,
+    }
   }`);
 const [own, gallery] = await Promise.all([startConsole(source), startConsole("browser-tests/gallery/src")]);
 after(() => [own, gallery].forEach(({ stop }) => stop()));
@@ -116,6 +135,22 @@ test("each broken rule comes with answers that lead to where it breaks", async (
   assert.deepEqual([charging.prompt?.subject, charging.effects], ["charge", ["charge"]]);
   assert.equal(voided.state, "Void");
   assert.deepEqual(voided.story.at(-1)?.notes, [["`refund` failed", "bad"]]);
+});
+
+test("regions act in either order, each with a story of its own", async () => {
+  const shipped = await play({ machine: "Race" }, ["ship of Shipping ends first", "Succeeds"]);
+  assert.deepEqual([shipped.state, shipped.active, shipped.prompt?.subject], ["Both", ["Charging", "Shipped"], "charge"]);
+  const told = shipped.story.slice(1).map(({ heading, notes }) => [heading.way, notes.map(([text]) => text)]);
+  assert.deepEqual(told, [["in Charging", []], ["Shipping → Shipped", ["`ship` completed"]]]);
+  assert.equal((await ask({ machine: "Race" })).broken[0]?.is_whole, true);
+});
+
+test("an interrupt can come while an action runs, and a parent waits for its child", async () => {
+  const cut = await play({ machine: "Race" }, ["Meanwhile Cancel", "Succeeds", "Succeeds"]);
+  assert.deepEqual([cut.state, cut.effects], ["Off", []]);
+  const parent = ["Succeeds", "Succeeds", "Spawns a Parcel"];
+  assert.deepEqual(offered(await play({ machine: "Race" }, parent)), ["a Parcel ends", "a Parcel parks"]);
+  assert.equal((await play({ machine: "Race" }, [...parent, "a Parcel ends"])).state, "Over");
 });
 
 test("an address of the first release leads where it did", async () => {

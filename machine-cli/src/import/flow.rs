@@ -39,6 +39,10 @@ pub enum Kind {
     Start,
     /// With its timeout, as a table writes it.
     Event(Option<String>),
+    /// All of its edges are taken at once.
+    Split,
+    /// A decision that waits for every branch of a split.
+    Join,
 }
 
 pub struct Edge {
@@ -101,8 +105,11 @@ fn node(number: usize, value: &RawValue, notes: &mut Vec<String>) -> Result<Node
         "decision" | "end" => Kind::Decision,
         "start" => Kind::Start,
         "event" => Kind::Event(settings::timeout(&mut node, notes)),
+        "split" | "parallel" | "fork" => Kind::Split,
+        "join" => Kind::Join,
         other => {
-            bail!("{} has the type {}; choose from action, decision, event, start and end", node.title, quoted(other))
+            let types = "action, decision, event, split, join, start and end";
+            bail!("{} has the type {}; choose from {types}", node.title, quoted(other))
         }
     };
     let title = node.title.clone();

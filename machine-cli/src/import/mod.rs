@@ -3,6 +3,7 @@
 //! No text of the file reaches the output as it stands: it is made into a name, parsed as a condition or a number,
 //! or escaped into a string or a comment.
 
+mod branches;
 mod condition;
 mod context;
 mod flow;
@@ -29,7 +30,7 @@ pub fn import(text: &str) -> Result<Imported> {
     ensure!(text.len() <= MAX_BYTES, "it is over the limit of {} MiB", MAX_BYTES >> 20);
     let mut notes = Vec::new();
     let flow = flow::read(text.trim_start_matches('\u{feff}'), &mut notes)?;
-    let code = table::write(&flow, &mut notes);
+    let code = table::write(&flow, &branches::find(&flow)?, &mut notes);
     Ok(Imported { code, notes })
 }
 

@@ -1,6 +1,6 @@
 //! Which edges a table can keep, in which order they are tried, and where instances start.
 
-use super::flow::{Edge, Flow};
+use super::flow::{Edge, Flow, Kind};
 
 /// The edges that leave one node, as indices of the flow's.
 #[derive(Default)]
@@ -9,10 +9,15 @@ pub struct Exits {
     pub guarded: Vec<(usize, Option<u32>)>,
     /// The one that is taken when no condition holds.
     pub otherwise: Option<usize>,
+    /// Those of a split, which are all taken.
+    parallel: Vec<usize>,
 }
 
 pub fn exits(flow: &Flow, node: usize, notes: &mut Vec<String>) -> Exits {
     let mut edges: Vec<_> = flow.edges.iter().enumerate().filter(|(_, edge)| edge.from == node).collect();
+    if matches!(flow.nodes[node].kind, Kind::Split) {
+        return Exits { parallel: edges.iter().map(|&(index, _)| index).collect(), ..Exits::default() };
+    }
     // A default that has no rank, or shares one, comes after the conditions.
     let is_ranked = edges.iter().all(|(_, edge)| edge.priority.is_some());
     edges.sort_by_key(|(_, edge)| {
@@ -37,12 +42,12 @@ pub fn exits(flow: &Flow, node: usize, notes: &mut Vec<String>) -> Exits {
     });
     let priorities = priorities.into_iter().map(|priority| (guarded.len() > 1).then_some(priority));
     let guarded = guarded.iter().map(|&(index, _)| index).zip(priorities).collect();
-    Exits { guarded, otherwise: rest.first().map(|&(index, _)| index) }
+    Exits { guarded, otherwise: rest.first().map(|&(index, _)| index), parallel: Vec::new() }
 }
 
 impl Exits {
     pub fn edges(&self) -> impl Iterator<Item = usize> {
-        self.guarded.iter().map(|&(index, _)| index).chain(self.otherwise)
+        self.guarded.iter().map(|&(index, _)| index).chain(self.otherwise).chain(self.parallel.iter().copied())
     }
 }
 

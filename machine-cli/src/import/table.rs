@@ -2,6 +2,7 @@
 
 use machine_graph::Tag;
 
+use super::branches::Branches;
 use super::context::Context;
 use super::flow::{Flow, Kind, Node};
 use super::literal;
@@ -28,7 +29,7 @@ const IN_SCOPE: &[&str] = &[
     "Vec",
 ];
 
-pub fn write(flow: &Flow, notes: &mut Vec<String>) -> String {
+pub fn write(flow: &Flow, branches: &Branches, notes: &mut Vec<String>) -> String {
     let exits: Vec<_> = (0..flow.nodes.len()).map(|node| routes::exits(flow, node, notes)).collect();
     let roots = routes::roots(flow, &exits, notes);
     let mut context = Context::new();
@@ -36,26 +37,38 @@ pub fn write(flow: &Flow, notes: &mut Vec<String>) -> String {
     exits.iter().flat_map(Exits::edges).for_each(|edge| guards[edge] = context.guard(&flow.edges[edge], notes));
 
     let mut state_names = Names::of_types(&[]);
+    let names: Vec<_> = flow.nodes.iter().map(|node| state_names.claim(&node.id, "node")).collect();
+    let regions = branches.all.iter().map(|branch| {
+        let [name, end] = ["branch", "ended"].map(|word| state_names.claim(&format!("{} {word}", names[branch.first]), ""));
+        Region { name, end }
+    });
     let mut table = Table {
         flow,
+        branches,
+        regions: regions.collect(),
+        states: Vec::new(),
         guards: guards.iter().map(|guard| guard.as_ref().map_or(String::new(), |it| context.expression(it))).collect(),
         has_floats: context.has_floats(),
-        names: flow.nodes.iter().map(|node| state_names.claim(&node.id, "node")).collect(),
+        names,
         state_names,
         action_names: Names::of_values(&["rollback", "settle"]),
         terminal: Vec::new(),
         sections: Default::default(),
         notes,
     };
-    for (index, node) in flow.nodes.iter().enumerate() {
+    for (index, exits) in exits.iter().enumerate() {
         table.declare(index, roots[1..].contains(&index));
-        table.rows(node, table.names[index].clone(), &exits[index]);
+        table.rows(index, exits);
     }
     table.source(roots[0], &context)
 }
 
 struct Table<'a> {
     flow: &'a Flow,
+    branches: &'a Branches,
+    /// Each branch's region.
+    regions: Vec<Region>,
+    states: Vec<State>,
     /// Each edge's guard.
     guards: Vec<String>,
     has_floats: bool,
@@ -68,9 +81,23 @@ struct Table<'a> {
     notes: &'a mut Vec<String>,
 }
 
+struct Region {
+    name: String,
+    /// The state in which it waits for the others.
+    end: String,
+}
+
+struct State {
+    name: String,
+    options: Vec<String>,
+    /// The branch that it is in.
+    branch: Option<usize>,
+    /// The node that it stands for, if it is not one that the table adds.
+    node: Option<usize>,
+}
+
 #[derive(Default)]
 struct Sections {
-    states: Vec<String>,
     actions: Vec<String>,
     transitions: Vec<String>,
 }
@@ -89,15 +116,50 @@ impl Table<'_> {
         if let Kind::Event(Some(timeout)) = &node.kind {
             options.push(format!("timeout: {timeout}"));
         }
-        if !options.is_empty() {
-            self.sections.states.push(item(state, &options));
+        self.states.push(State { name: state.clone(), options, branch: self.branches.of_node[index], node: Some(index) });
+    }
+
+    /// The declarations of the states in one branch, or of those in none that need one.
+    fn declarations(&self, branch: Option<usize>) -> Vec<String> {
+        let declaration = |state: &State| {
+            let branches = self.branches.all.iter().enumerate().filter(|(_, it)| Some(it.split) == state.node);
+            let regions: Vec<_> = branches.map(|(branch, _)| self.region(branch)).collect();
+            if regions.is_empty() {
+                return (branch.is_some() || !state.options.is_empty()).then(|| item(&state.name, &state.options));
+            }
+            let options = state.options.iter().map(|option| format!("{option},"));
+            Some(block(&state.name, &Vec::from_iter(options.chain([block("regions", &regions)]))))
+        };
+        self.states.iter().filter(|state| state.branch == branch).filter_map(declaration).collect()
+    }
+
+    fn region(&self, branch: usize) -> String {
+        let Region { name, end } = &self.regions[branch];
+        let initial = self.target(Some(branch), self.branches.all[branch].first);
+        let mut states = self.declarations(Some(branch));
+        states.push(format!("{end},"));
+        let options = [format!("initial: {initial},"), format!("terminal: [{end}],"), "writes: [],".into()];
+        block(name, &[&options[..], &[block("states", &states)]].concat())
+    }
+
+    /// The state that stands for `node`, as seen from inside `branch`.
+    fn target(&self, branch: Option<usize>, node: usize) -> &str {
+        match branch.filter(|&branch| self.branches.all[branch].join == node) {
+            Some(branch) => &self.regions[branch].end,
+            None => &self.names[node],
         }
     }
 
-    fn rows(&mut self, node: &Node, state: String, exits: &Exits) {
+    fn rows(&mut self, index: usize, exits: &Exits) {
+        let (node, state) = (&self.flow.nodes[index], self.names[index].clone());
         match &node.kind {
-            Kind::Decision | Kind::Start if exits.edges().next().is_none() => self.terminal.push(state),
-            Kind::Decision | Kind::Start => self.decide(node, &state, exits),
+            Kind::Decision | Kind::Start | Kind::Join if exits.edges().next().is_none() => self.terminal.push(state),
+            Kind::Decision | Kind::Start | Kind::Join => self.decide(node, &state, exits),
+            Kind::Split => {
+                let branch = self.branches.all.iter().find(|branch| branch.split == index);
+                self.sections.transitions.extend(branch.map(|it| format!("{state} + done => {},", self.names[it.join])));
+                self.notes.push(format!("{}: name the fields that a branch's actions change in its `writes`", node.title));
+            }
             Kind::Event(_) => self.leave(&state, &format!("{state} + {state}"), None, exits),
             Kind::Action { settings, policy } => {
                 let action = Some(self.action(&state, settings, policy));
@@ -108,6 +170,8 @@ impl Table<'_> {
                 let decision = self.state_names.claim(&format!("{state} decision"), "");
                 self.sections.transitions.push(item(&format!("{state} => {decision}"), action.as_slice()));
                 self.decide(node, &decision, exits);
+                let branch = self.branches.of_node[index];
+                self.states.push(State { name: decision, options: Vec::new(), branch, node: None });
             }
         }
     }
@@ -151,7 +215,8 @@ impl Table<'_> {
                 edge.id.as_ref().map(|id| format!("id: {}", literal(id))),
             ];
             let options: Vec<_> = options.into_iter().flatten().collect();
-            self.sections.transitions.push(item(&format!("{head} => {}", self.names[edge.to]), &options));
+            let target = self.target(self.branches.of_node[edge.from], edge.to);
+            self.sections.transitions.push(item(&format!("{head} => {target}"), &options));
         }
     }
 
@@ -176,6 +241,7 @@ impl Table<'_> {
     }
 
     fn source(self, initial: usize, context: &Context) -> String {
+        let states = self.declarations(None);
         let Self { flow, names, terminal, sections, notes, .. } = self;
         let name = Names::of_types(IN_SCOPE).claim(flow.id.as_deref().unwrap_or(""), "flow");
         let mut header = vec![format!("context: {name}Context"), format!("initial: {}", names[initial])];
@@ -185,7 +251,7 @@ impl Table<'_> {
         header.iter_mut().for_each(|option| option.push(','));
 
         let sections =
-            [("states", sections.states), ("actions", sections.actions), ("transitions", sections.transitions)];
+            [("states", states), ("actions", sections.actions), ("transitions", sections.transitions)];
         let sections = sections.iter().filter(|(title, items)| !items.is_empty() || *title == "transitions");
         let mut parts = vec![block(&format!("pub durable machine {name}"), &header)];
         parts.extend(sections.map(|(title, items)| block(title, items)));

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use machine_graph::{Graph, Table};
 use machine_graph::diagram::outline::Outcome;
-use machine_graph::graph::{ActionId, Call, ChildId, Kind, RowId, StateId, TimerId, Trigger, Written, trigger_text};
+use machine_graph::graph::{ActionId, Call, Kind, RowId, StateId, TimerId, Trigger, Written, trigger_text};
 use machine_step::configuration::{Alarm, Reason, Task, Work};
+use machine_step::graph::ChildId;
 use machine_step::{Configuration, Data, Host, News, Obstacle};
 use serde::Serialize;
 

@@ -3,9 +3,9 @@
 //! An address holds each answer as its place among the options, and people keep addresses. So no option may change
 //! its place: a new kind goes after all the others, and one that cannot be chosen is barred and stays.
 
-use machine_graph::graph::{ActionId, ChildId, EventId, Kind, StateId, Trigger, trigger_text};
+use machine_graph::graph::{ActionId, EventId, Kind, StateId, Trigger, trigger_text};
 use machine_step::configuration::{Admission, Alarm, Notice, RunningTimer};
-use machine_step::graph::Nature;
+use machine_step::graph::{ChildId, Nature};
 use machine_step::{Configuration, Mishap};
 use serde::Serialize;
 

@@ -8,20 +8,29 @@ use machine_runtime::{ActionResult, Status, Step};
 use serde_json::{Value, json};
 
 use self::awkward::{FlowOption, FlowOptionActions, FlowOptionContext, FlowOptionState};
+use self::onboarding::{Onboarding, OnboardingActions, OnboardingContext, OnboardingEvent, OnboardingState};
 use self::risk::{RiskCheck, RiskCheckActions, RiskCheckContext, RiskCheckEvent, RiskCheckState};
 use crate::shell::Shell;
 
 #[path = "flows/awkward.rs"]
 mod awkward;
+#[path = "flows/onboarding.rs"]
+mod onboarding;
 #[path = "flows/risk.rs"]
 mod risk;
 
 const RISK: &str = include_str!("flows/risk.json");
+const ONBOARDING: &str = include_str!("flows/onboarding.json");
 
 #[test]
 fn the_compiled_tables_are_what_the_command_prints() {
-    let shell = Shell::with(&[("risk.json", RISK), ("awkward.json", include_str!("flows/awkward.json"))]);
-    for (name, code) in [("risk", include_str!("flows/risk.rs")), ("awkward", include_str!("flows/awkward.rs"))] {
+    let shell = Shell::new();
+    for (name, flow, code) in [
+        ("risk", RISK, include_str!("flows/risk.rs")),
+        ("awkward", include_str!("flows/awkward.json"), include_str!("flows/awkward.rs")),
+        ("onboarding", ONBOARDING, include_str!("flows/onboarding.rs")),
+    ] {
+        shell.write(&format!("{name}.json"), flow);
         let output = shell.output(&format!("import {name}.json"));
         assert_eq!((output.status, &*output.stdout), (0, code), "run `machine import {name}.json >{name}.rs`");
         let notes = code.lines().filter_map(|line| Some(format!("note: {}\n", line.strip_prefix("// - ")?)));
@@ -143,6 +152,25 @@ async fn conditions_are_read_after_their_node_has_acted() {
     }
 }
 
+impl OnboardingActions for Totals {
+    async fn score(&self, _: &mut Step<Onboarding>) -> ActionResult {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_join_waits_for_every_branch_of_its_split_unless_one_leaves() {
+    use OnboardingEvent::{Address, Passport, Review};
+    use OnboardingState::{Checks, Opened, Refused};
+    let kit = TestKit::new();
+    let flows = kit.start(|store| Onboarding::engine(store, Totals)).await.unwrap();
+    flows.create("doubtful", OnboardingContext { risk: 50 }).await.unwrap();
+    for (event, state) in [(Address, Checks), (Review, Checks), (Passport, Opened)] {
+        assert_eq!(flows.fire("doubtful", event).await.unwrap().state, state);
+    }
+    assert_eq!(flows.create("risky", OnboardingContext { risk: 90 }).await.unwrap().state, Refused);
+}
+
 #[test]
 fn a_flow_gives_the_same_table_however_it_was_saved() {
     let (shell, flow) = (Shell::new(), serde_json::from_str::<Value>(RISK).unwrap());
@@ -207,7 +235,12 @@ fn what_is_not_a_flow_is_refused() {
         ("list", "[]".into()),
         ("no-edges", RISK.replace("\"edges\"", "\"links\"")),
         ("no-such-node", RISK.replace("\"to\": \"allow\"", "\"to\": \"alow\"")),
-        ("no-such-type", RISK.replace("\"event\"", "\"parallel\"")),
+        ("no-such-type", RISK.replace("\"event\"", "\"script\"")),
+        ("no-join", ONBOARDING.replace("\"join\"", "\"decision\"")),
+        ("lone-branch", RISK.replace("\"event\"", "\"split\"")),
+        ("shared-node", ONBOARDING.replace(r#""review", "to": "checked""#, r#""review", "to": "papers""#)),
+        ("stray-branch", ONBOARDING.replace(r#""address", "to": "papers_in""#, r#""address", "to": "refused""#)),
+        ("split-condition", ONBOARDING.replace(r#""to": "score""#, r#""to": "score", "condition": "vip""#)),
         ("node-twice", RISK.replace("\"nodeId\": \"allow\"", "\"nodeId\": \"send_sms\"")),
         ("edge-twice", RISK.replace("\"e6\"", "\"e5\"")),
         ("key-twice", RISK.replace("\"priority\": 3", "\"to\": \"send_sms\"")),

@@ -1,0 +1,1 @@
+use machine_runtime::state_machine;
