@@ -23,6 +23,14 @@ state_machine! {
     events { PartlySubmit, Preaccept, Accept, Finalize, Approve, Register, Activate, Decline, Cancel }
 
     states {
+        // These three come in any order, and together fund the loan.
+        Finalized {
+            regions {
+                Approval { initial: Unapproved, terminal: [Approved], states { Unapproved, Approved } }
+                Registration { initial: Unregistered, terminal: [Registered], states { Unregistered, Registered } }
+                Activation { initial: Inactive, terminal: [Activated], states { Inactive, Activated } }
+            }
+        }
         Funded { entry: [pay_out, settle] }
     }
 
@@ -36,19 +44,10 @@ state_machine! {
         Preaccepted + Accept => Accepted { action: reserve_funds }
         Accepted + Finalize => Finalized,
 
-        // These three come in any order, and the last of them funds the loan.
-        Finalized + Approve => Approved,
-        Finalized + Register => Registered,
-        Finalized + Activate => Activated,
-        Registered + Activate => AwaitingApproval,
-        Activated + Register => AwaitingApproval,
-        Approved + Activate => AwaitingRegistration,
-        Activated + Approve => AwaitingRegistration,
-        Approved + Register => AwaitingActivation,
-        Registered + Approve => AwaitingActivation,
-        AwaitingApproval + Approve => Funded,
-        AwaitingRegistration + Register => Funded,
-        AwaitingActivation + Activate => Funded,
+        Unapproved + Approve => Approved,
+        Unregistered + Register => Registered,
+        Inactive + Activate => Activated,
+        Finalized + done => Funded,
 
         _ except Submitted + Decline => Declined { action: rollback }
         _ except Submitted + Cancel => Cancelled { action: rollback }

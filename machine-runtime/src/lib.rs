@@ -10,8 +10,13 @@
 //! | `metrics` (default) | The engine's counters and histograms, through the `metrics` facade |
 //! | `testing` | The test kit for flows, and the conformance suite for stores and locks |
 //! | `std` | Paths for testers, without the engine |
-
+#![cfg_attr(feature = "engine", doc = include_str!("tour.md"))]
 #![cfg_attr(not(feature = "std"), no_std)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+// The root package runs the pages' examples, since they need the stores.
+#[cfg(all(doc, not(doctest)))]
+pub mod manual;
 
 // The floors, from the ground up. Each uses only those before it.
 

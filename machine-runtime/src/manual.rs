@@ -8,6 +8,7 @@ macro_rules! pages {
 }
 
 pages! {
-    architecture command console diagrams engine errors failure_tests fit formats glossary guarantees language metrics
-    migrating modelling mongodb operating paths performance plain redis simulation stores testing tutorial versions
+    application architecture children command concurrency console diagrams engine errors failure_tests fit formats
+    glossary guarantees language metrics migrating modelling mongodb operating paths performance plain recipes redis
+    simulation stores testing tutorial versions
 }

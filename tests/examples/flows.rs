@@ -14,3 +14,8 @@ fn an_approval_reminds_escalates_and_keeps_its_version() {
 fn a_trip_is_booked_whole_or_not_at_all() {
     insta::assert_snapshot!("trip", stdout(&mut example("trip")));
 }
+
+#[test]
+fn a_marketplace_refunds_all_of_a_rejected_order_and_part_of_a_cancelled_one() {
+    insta::assert_snapshot!("marketplace", stdout(&mut example("marketplace")));
+}

@@ -2,6 +2,7 @@
 
 pub mod awkward;
 pub mod claim;
+pub mod market;
 pub mod order;
 pub mod parcel;
 pub mod protocols;

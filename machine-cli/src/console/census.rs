@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{Query, State};
 use machine_runtime::admin::{Admin, Overdue};
-use machine_runtime::store::Filter;
+use machine_runtime::store::{Count, Filter};
 use machine_runtime::{Error, Status, Summary};
 use serde::Deserialize;
 use serde_json::json;
@@ -36,7 +36,7 @@ pub(super) struct CensusQuery {
 
 pub(super) async fn census(State(subject): State<Arc<Subject>>, Query(query): Query<CensusQuery>) -> Answer {
     let (admin, chart) = (subject.admin(&query.machine)?, subject.chart(&query.machine, query.drawn).await?);
-    let (counts, taken) = tokio::try_join!(admin.counts(), admin.traffic())?;
+    let (counts, in_regions, taken) = tokio::try_join!(admin.counts(), admin.active_counts(), admin.traffic())?;
     let is_wanted = |version| query.version.is_none_or(|wanted| wanted == version);
 
     let (edges, mut traffic) = (chart.edges(), vec![0_u64; chart.diagram.edges().len()]);
@@ -46,8 +46,9 @@ pub(super) async fn census(State(subject): State<Arc<Subject>>, Query(query): Qu
             traffic[index] = traffic[index].saturating_add(edge.taken);
         }
     }
-    let counts = counts.iter().filter(|count| is_wanted(count.version));
-    Ok(Json(json!({ "counts": Vec::from_iter(counts.map(count_json)), "traffic": traffic })))
+    let wanted =
+        |counts: &[Count]| Vec::from_iter(counts.iter().filter(|count| is_wanted(count.version)).map(count_json));
+    Ok(Json(json!({ "counts": wanted(&counts), "in_regions": wanted(&in_regions), "traffic": traffic })))
 }
 
 #[derive(Deserialize)]

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use axum::Json;
 use axum::extract::{Query, State};
 use machine_runtime::store::Timestamp;
-use machine_runtime::{Entry, EntryKind};
+use machine_runtime::{Activity, Entry, EntryKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -34,7 +34,7 @@ pub(super) async fn instance(State(subject): State<Arc<Subject>>, Query(query): 
     let id = &query.id;
     let (instance, inbox, relations) =
         tokio::try_join!(admin.get(id), admin.inbox(id, MOST_LETTERS), Relations::of(&admin, id))?;
-    let activity = instance.activity.map(|activity| {
+    let activity = |activity: &Activity| {
         json!({
             "action": activity.action,
             "failures": activity.failures,
@@ -42,7 +42,7 @@ pub(super) async fn instance(State(subject): State<Arc<Subject>>, Query(query): 
             "retry_at": activity.retry_at.map(millis),
             "leased_until": activity.leased_until.map(millis),
         })
-    });
+    };
     let timers = instance.timers.iter();
     let timers =
         timers.map(|timer| json!({ "trigger": timer.trigger, "state": timer.state, "due": millis(timer.due) }));
@@ -66,7 +66,9 @@ pub(super) async fn instance(State(subject): State<Arc<Subject>>, Query(query): 
         "step": instance.step,
         "created_at": millis(instance.created_at),
         "updated_at": millis(instance.updated_at),
-        "activity": activity,
+        "active": instance.active,
+        "activity": instance.activity.as_ref().map(activity),
+        "activities": Vec::from_iter(instance.activities.iter().map(activity)),
         "timers": timers.collect::<Vec<_>>(),
         "effects": instance.effects,
         "inbox_len": instance.inbox_len,

@@ -10,7 +10,7 @@ use machine_runtime::{Filter, Status, Summary};
 use serde_json::json;
 
 use super::time::{self, Time};
-use super::{Machine, Scope, indexes, leaves, only, overdue, owner};
+use super::{Machine, Scope, indexes, only, overdue, owner, places};
 use crate::terminal::{self, choices};
 
 /// How many instances are read, and aligned, at a time.
@@ -167,6 +167,10 @@ impl List {
 
     async fn count(&self, machine: &Machine, is_later: bool) -> Result<bool> {
         let (mut counts, statuses) = (machine.admin.counts().await?, self.statuses());
+        // Otherwise an instance with regions would be counted more than once.
+        if self.state.is_some() {
+            counts.extend(machine.admin.active_counts().await?);
+        }
         counts.retain(|count| {
             count.instances > 0
                 && (statuses.is_empty() || statuses.contains(&count.status))
@@ -203,7 +207,7 @@ pub(super) async fn check_state(machines: &[Machine], state: Option<&str>) -> Re
     let mut known = Vec::new();
     for machine in machines {
         let versions = machine.admin.versions().await?;
-        known.extend(versions.iter().flat_map(|version| leaves(&version.definition)).map(String::from));
+        known.extend(versions.iter().flat_map(|version| places(&version.definition)).map(String::from));
     }
     let mut known: Vec<_> = known.iter().map(String::as_str).collect();
     known.sort_unstable();

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use machine_runtime::admin::{self, Admin};
-use machine_runtime::definition::Definition;
+use machine_runtime::definition::{Definition, State};
 use machine_runtime::store::Store;
 use machine_runtime::{Error, Instance, Json};
 
@@ -179,8 +179,20 @@ impl Machine {
     }
 }
 
-/// The states that an instance can be in.
-fn leaves(definition: &Definition) -> impl Iterator<Item = &str> {
+/// The states that an instance can be in: the leaves, and those with regions.
+fn places(definition: &Definition) -> impl Iterator<Item = &str> {
     let is_parent = |name: &str| definition.states.iter().any(|state| state.parent.as_deref() == Some(name));
-    definition.states.iter().map(|state| state.name.as_str()).filter(move |name| !is_parent(name))
+    let places = definition.states.iter().filter(move |state| !state.regions.is_empty() || !is_parent(&state.name));
+    places.map(|state| state.name.as_str())
+}
+
+/// The instance's leaves, each with all the states around it.
+fn active_states<'a>(
+    definition: &'a Definition,
+    instance: &'a Instance<String, Json>,
+) -> impl Iterator<Item = &'a State> {
+    let find = |name: &str| definition.states.iter().find(|state| state.name == name);
+    instance.active.iter().flat_map(move |leaf| {
+        std::iter::successors(find(leaf), move |state| find(state.parent.as_ref()?)).take(definition.states.len())
+    })
 }

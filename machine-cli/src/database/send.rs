@@ -9,7 +9,7 @@ use machine_runtime::{Json, Status};
 
 use super::operator::{Actor, Consent};
 use super::show::{signature, takes};
-use super::{Found, Scope, payload};
+use super::{Found, Scope, active_states, payload};
 use crate::terminal::{self, choices};
 
 #[derive(Args)]
@@ -38,7 +38,8 @@ impl SendEvent {
         let (definition, instance, name) = (found.definition().await?, &found.instance, &self.event);
         let event = self.event(&definition)?;
         let is_at_rest = instance.cause.is_none() && instance.activity.is_none() && instance.inbox_len == 0;
-        let fits = takes(&definition, &instance.state, name) || defers(&definition, &instance.state, name);
+        let fits = takes(&definition, instance, name)
+            || active_states(&definition, instance).any(|state| state.defer.contains(name));
         // A repeat under the same key finds the instance moved on, and must still succeed.
         if (is_at_rest || instance.status == Status::Finished) && !fits && self.key.is_none() {
             let (title, state) = (found.title(), &instance.state);
@@ -88,11 +89,4 @@ impl SendEvent {
         };
         Ok(text.parse()?)
     }
-}
-
-/// Whether the state or a parent of it keeps the event for later.
-fn defers(definition: &Definition, state: &str, event: &str) -> bool {
-    let find = |name: &str| definition.states.iter().find(|state| state.name == name);
-    let lineage = std::iter::successors(find(state), |state| find(state.parent.as_ref()?));
-    lineage.take(definition.states.len()).any(|state| state.defer.iter().any(|deferred| deferred == event))
 }

@@ -9,12 +9,12 @@ use clap::Args;
 use machine_runtime::admin::WaitingMail;
 use machine_runtime::definition::{Definition, Trigger};
 use machine_runtime::store::Count;
-use machine_runtime::{Activity, Json, Status};
+use machine_runtime::{Activity, Instance, Json, Status};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::time::{self, Time};
-use super::{Found, Scope, history, indexes};
+use super::{Found, Scope, active_states, history, indexes};
 use crate::extras::{Relations, family_json};
 use crate::json::{compact, indented};
 use crate::terminal::{self, counted};
@@ -108,12 +108,15 @@ fn describe(found: &Found, definition: &Definition, relations: &Relations, inbox
     let instance = &found.instance;
     terminal::line(&headline(found))?;
     field("state", &state(&instance.state, instance.entering.as_deref()))?;
+    if instance.active != [&*instance.state] {
+        field("regions", &instance.active.join(", "))?;
+    }
     field("status", instance.status.as_str())?;
     field("version", &instance.version.to_string())?;
     field("created", &time::both(instance.created_at))?;
     field("changed", &time::both(instance.updated_at))?;
     describe_relations(relations)?;
-    instance.activity.iter().try_for_each(|each| field("action", &activity(each)))?;
+    instance.activities.iter().try_for_each(|each| field("action", &activity(each)))?;
     for timer in &instance.timers {
         field("timer", &format!("{} of {}, due {}", timer.trigger, timer.state, time::both(timer.due)))?;
     }
@@ -128,7 +131,7 @@ fn describe(found: &Found, definition: &Definition, relations: &Relations, inbox
     }
     field("in effect", &instance.effects.join(", "))?;
     if instance.status == Status::Running && instance.entering.is_none() {
-        let events = definition.events.iter().filter(|event| takes(definition, &instance.state, &event.name));
+        let events = definition.events.iter().filter(|event| takes(definition, instance, &event.name));
         let events: Vec<_> = events.map(|event| signature(&event.name, &event.payload)).collect();
         field("takes", &events.join(", "))?;
     }
@@ -163,12 +166,10 @@ pub(super) fn headline(found: &Found) -> String {
     }
 }
 
-/// Whether the state has a row for the event.
-pub(super) fn takes(definition: &Definition, state: &str, event: &str) -> bool {
-    definition
-        .rows
-        .iter()
-        .any(|row| row.source == state && matches!(&row.trigger, Trigger::Event(name) if name == event))
+/// Whether a state that the instance is in has a row for the event.
+pub(super) fn takes(definition: &Definition, instance: &Instance<String, Json>, event: &str) -> bool {
+    let mut rows = definition.rows.iter().filter(|row| matches!(&row.trigger, Trigger::Event(name) if name == event));
+    rows.any(|row| active_states(definition, instance).any(|state| state.name == row.source))
 }
 
 /// `Pay(u32)` or `Confirm { by: String }`
@@ -219,7 +220,7 @@ fn context(context: &Json) -> io::Result<()> {
 }
 
 fn report<'a>(Found { machine, instance }: &'a Found, relations: &Relations, inbox: &'a [WaitingMail]) -> Report<'a> {
-    let activity = instance.activity.as_ref().map(|activity| {
+    let activity = |activity: &Activity| {
         json!({
             "action": activity.action,
             "failures": activity.failures,
@@ -227,7 +228,7 @@ fn report<'a>(Found { machine, instance }: &'a Found, relations: &Relations, inb
             "leased_until": activity.leased_until.map(Time),
             "retry_at": activity.retry_at.map(Time),
         })
-    });
+    };
     let timers = instance.timers.iter();
     let timers = timers.map(|timer| json!({ "state": timer.state, "trigger": timer.trigger, "due": Time(timer.due) }));
     let facts = json!({
@@ -241,7 +242,9 @@ fn report<'a>(Found { machine, instance }: &'a Found, relations: &Relations, inb
         "step": instance.step,
         "created_at": Time(instance.created_at),
         "updated_at": Time(instance.updated_at),
-        "activity": activity,
+        "active": instance.active,
+        "activity": instance.activity.as_ref().map(activity),
+        "activities": Vec::from_iter(instance.activities.iter().map(activity)),
         "timers": timers.collect::<Vec<_>>(),
         "effects": instance.effects,
         "indexes": relations.indexes,

@@ -8,7 +8,7 @@ use machine_runtime::Status;
 
 use super::operator::{Actor, Consent};
 use super::show::headline;
-use super::{Found, Scope, leaves};
+use super::{Found, Scope, places};
 use crate::terminal::choices;
 
 #[derive(Args)]
@@ -62,7 +62,7 @@ impl Move {
         let found = Found::among(&self.scope.machines().await?, &self.id).await?;
         let (definition, instance, state) = (found.definition().await?, &found.instance, &self.state);
         ensure!(instance.status != Status::Finished, "{}, and cannot be moved", headline(&found));
-        let known: Vec<_> = leaves(&definition).collect();
+        let known: Vec<_> = places(&definition).collect();
         ensure!(known.contains(&&**state), "{} cannot be in `{state}`; {}", found.title(), choices(state, &known));
 
         let mut effects = vec![format!("It will be put in {state}, with no exit, entry or undo run.")];

@@ -39,7 +39,8 @@ pub fn write(flow: &Flow, branches: &Branches, notes: &mut Vec<String>) -> Strin
     let mut state_names = Names::of_types(&[]);
     let names: Vec<_> = flow.nodes.iter().map(|node| state_names.claim(&node.id, "node")).collect();
     let regions = branches.all.iter().map(|branch| {
-        let [name, end] = ["branch", "ended"].map(|word| state_names.claim(&format!("{} {word}", names[branch.first]), ""));
+        let [name, end] =
+            ["branch", "ended"].map(|word| state_names.claim(&format!("{} {word}", names[branch.first]), ""));
         Region { name, end }
     });
     let mut table = Table {
@@ -116,7 +117,12 @@ impl Table<'_> {
         if let Kind::Event(Some(timeout)) = &node.kind {
             options.push(format!("timeout: {timeout}"));
         }
-        self.states.push(State { name: state.clone(), options, branch: self.branches.of_node[index], node: Some(index) });
+        self.states.push(State {
+            name: state.clone(),
+            options,
+            branch: self.branches.of_node[index],
+            node: Some(index),
+        });
     }
 
     /// The declarations of the states in one branch, or of those in none that need one.
@@ -157,8 +163,11 @@ impl Table<'_> {
             Kind::Decision | Kind::Start | Kind::Join => self.decide(node, &state, exits),
             Kind::Split => {
                 let branch = self.branches.all.iter().find(|branch| branch.split == index);
-                self.sections.transitions.extend(branch.map(|it| format!("{state} + done => {},", self.names[it.join])));
-                self.notes.push(format!("{}: name the fields that a branch's actions change in its `writes`", node.title));
+                self.sections
+                    .transitions
+                    .extend(branch.map(|it| format!("{state} + done => {},", self.names[it.join])));
+                self.notes
+                    .push(format!("{}: name the fields that a branch's actions change in its `writes`", node.title));
             }
             Kind::Event(_) => self.leave(&state, &format!("{state} + {state}"), None, exits),
             Kind::Action { settings, policy } => {
@@ -250,8 +259,7 @@ impl Table<'_> {
         header.extend(flow.version.filter(|&number| number > 1).map(|number| format!("versions: {number}..={number}")));
         header.iter_mut().for_each(|option| option.push(','));
 
-        let sections =
-            [("states", states), ("actions", sections.actions), ("transitions", sections.transitions)];
+        let sections = [("states", states), ("actions", sections.actions), ("transitions", sections.transitions)];
         let sections = sections.iter().filter(|(title, items)| !items.is_empty() || *title == "transitions");
         let mut parts = vec![block(&format!("pub durable machine {name}"), &header)];
         parts.extend(sections.map(|(title, items)| block(title, items)));

@@ -171,7 +171,8 @@ impl<'a> Simulation<'a> {
             Answer::Alarm(alarm) => self.stepper().fire_alarm(alarm),
             Answer::Notice(child, notice) => self.stepper().fire_notice(child, notice, ()),
             Answer::Turn(state) => {
-                self.instance.turn = self.instance.lanes().position(|lane| lane.state == state).unwrap_or(0);
+                let lane = self.instance.lanes().position(|lane| lane.state == state);
+                self.instance.turn = lane.unwrap_or(0);
                 self.narrator.lane = self.instance.region;
             }
             Answer::Spawns(child) => {

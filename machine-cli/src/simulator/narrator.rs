@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
-use machine_graph::{Graph, Table};
 use machine_graph::diagram::outline::Outcome;
 use machine_graph::graph::{ActionId, Call, Kind, RowId, StateId, TimerId, Trigger, Written, trigger_text};
+use machine_graph::{Graph, Table};
 use machine_step::configuration::{Alarm, Reason, Task, Work};
 use machine_step::graph::ChildId;
 use machine_step::{Configuration, Data, Host, News, Obstacle};
@@ -237,7 +237,9 @@ impl Host<Written, Words> for Narrator<'_> {
             News::Refused(_, cause) => self.refused(now.state, cause),
             News::MustWait => self.open("It must wait for the action", now.state, Tone::Warn),
             News::Cut(_, cause) => self.note(cause.text.clone(), Tone::Warn),
-            News::CancelsChildren(child) => self.note(format!("Each live {} is cancelled", self.child(child)), Tone::Undo),
+            News::CancelsChildren(child) => {
+                self.note(format!("Each live {} is cancelled", self.child(child)), Tone::Undo)
+            }
             News::Completed(work) => self.completed(work, now),
             News::GaveUp(_, cause) => self.note(cause.text.clone(), Tone::Bad),
             News::InDoubt(_) => self.note("It may have taken effect, and has no undo".into(), Tone::Warn),

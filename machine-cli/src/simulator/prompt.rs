@@ -137,7 +137,8 @@ impl<'a> Prompt<'a> {
         }
         for &(child, _) in instance.live.iter().filter(|&&(child, _)| instance.hears(graph, child)) {
             for (notice, word) in [(Notice::Ended, "ends"), (Notice::Parked, "parks")] {
-                options.push(Choice::new(&format!("a {} {word}", narrator.child(child)), Answer::Notice(child, notice)));
+                options
+                    .push(Choice::new(&format!("a {} {word}", narrator.child(child)), Answer::Notice(child, notice)));
             }
         }
         Self { about: About::Trigger, subject: None, options }

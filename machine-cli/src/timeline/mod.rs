@@ -4,6 +4,8 @@
 mod tests;
 mod words;
 
+use std::collections::HashMap;
+
 use machine_runtime::{Entry, EntryKind as Kind};
 
 pub use self::words::{Heading, Note, Tone};
@@ -11,7 +13,7 @@ pub use self::words::{Heading, Note, Tone};
 /// Entries that belong together.
 pub struct Chapter<'a> {
     /// Never empty.
-    pub entries: &'a [Entry],
+    pub entries: Vec<&'a Entry>,
     pub subject: Subject,
 }
 
@@ -38,23 +40,40 @@ struct UnderWay<'a> {
     latest: &'a Entry,
 }
 
-/// Splits entries, oldest first, into chapters.
+/// What one region, or the part of the instance that is in none, is in the middle of.
+#[derive(Default)]
+struct Thread<'a> {
+    /// The index of its latest chapter, unless something has come between.
+    chapter: Option<usize>,
+    under_way: Option<UnderWay<'a>>,
+}
+
+/// Splits entries, oldest first, into chapters, in the order that those begin. The chapters of regions may overlap.
 pub fn chapters(entries: &[Entry]) -> Vec<Chapter<'_>> {
-    let (mut chapters, mut under_way) = (Vec::<Chapter>::new(), None);
-    for (index, entry) in entries.iter().enumerate() {
-        let before = under_way.filter(|&work| goes_on(work, entry));
-        match chapters.last_mut() {
-            Some(open) if (before.is_some() && open.subject != Subject::Other) || drops_rejected(open, entry) => {
-                open.entries = &entries[index - open.entries.len()..=index];
-            }
-            _ => chapters.push(Chapter { entries: &entries[index..=index], subject: subject(before, entry) }),
+    let (mut chapters, mut threads) = (Vec::<Chapter>::new(), HashMap::<_, Thread>::new());
+    for entry in entries {
+        match entry.kind {
+            Kind::Moved | Kind::Migrated => threads.clear(),
+            Kind::Retried | Kind::Skipped => threads.values_mut().for_each(|thread| thread.chapter = None),
+            _ => {}
         }
-        under_way = match (entry.kind, chapters.last().map(|chapter| chapter.subject)) {
-            (Kind::Completed | Kind::Diverted | Kind::Moved | Kind::Migrated, _) => None,
-            (_, Some(Subject::Other) | None) => under_way,
-            (kind, Some(subject)) => Some(UnderWay {
+        let thread = threads.entry(entry.region.as_deref()).or_default();
+        let before = thread.under_way.filter(|&work| goes_on(work, entry));
+        let takes_it =
+            |open: &Chapter| (before.is_some() && open.subject != Subject::Other) || drops_rejected(open, entry);
+        let index = thread.chapter.filter(|&index| takes_it(&chapters[index])).unwrap_or_else(|| {
+            chapters.push(Chapter { entries: Vec::new(), subject: subject(before, entry) });
+            chapters.len() - 1
+        });
+        chapters[index].entries.push(entry);
+        thread.chapter = Some(index);
+        thread.under_way = match (entry.kind, chapters[index].subject) {
+            (Kind::Completed | Kind::Diverted, _) => None,
+            (_, Subject::Other) => thread.under_way,
+            (kind, subject) => Some(UnderWay {
                 is_creation: matches!(subject, Subject::Creation | Subject::CreationContinued),
-                has_failed: matches!(kind, Kind::Failed | Kind::Rejected) || before.is_some_and(|work| work.has_failed),
+                has_failed: matches!(kind, Kind::Failed | Kind::Rejected | Kind::Cut)
+                    || before.is_some_and(|work| work.has_failed),
                 latest: entry,
             }),
         };
@@ -64,8 +83,11 @@ pub fn chapters(entries: &[Entry]) -> Vec<Chapter<'_>> {
 
 /// Whether an entry of this kind is only ever written after the start of its transition.
 fn is_midway(kind: Kind) -> bool {
-    use Kind::{ActionCompleted, ActionFailed, AttemptFailed, Failed, InDoubt, TakenOver, UndoFailed, Undone};
-    matches!(kind, ActionCompleted | AttemptFailed | ActionFailed | InDoubt | Undone | UndoFailed | TakenOver | Failed)
+    use Kind::{ActionCompleted, ActionFailed, AttemptFailed, Cut, Failed, InDoubt, TakenOver, UndoFailed, Undone};
+    matches!(
+        kind,
+        ActionCompleted | AttemptFailed | ActionFailed | InDoubt | Undone | UndoFailed | TakenOver | Failed | Cut
+    )
 }
 
 /// A transition with no action has no `Started` entry, and one that fails has no entry for its end. So an arrival
@@ -103,18 +125,18 @@ fn subject(before: Option<UnderWay>, entry: &Entry) -> Subject {
 
 impl<'a> Chapter<'a> {
     pub fn first(&self) -> &'a Entry {
-        &self.entries[0]
+        self.entries[0]
     }
 
     pub fn last(&self) -> &'a Entry {
-        &self.entries[self.entries.len() - 1]
+        self.entries[self.entries.len() - 1]
     }
 
     /// The last step before any of its actions changed the context, if one can have.
     ///
     /// That is not always the step before its first, since one commit can end a transition and start the next.
     pub fn unchanged_at(&self) -> Option<u64> {
-        self.entries.iter().find_map(step_before_change)
+        self.entries.iter().copied().find_map(step_before_change)
     }
 }
 

@@ -132,11 +132,11 @@ async fn each_transition_is_told_once_and_none_is_made_up() {
         let entries = trips.admin().history("trip").await.unwrap();
         let chapters = chapters(&entries);
         assert_eq!(chapters.iter().flat_map(told).collect::<Vec<_>>(), *witness.0.lock().unwrap(), "seed {seed}");
-        assert!(chapters.iter().flat_map(|chapter| chapter.entries).eq(&entries), "seed {seed}");
+        assert!(chapters.iter().flat_map(|chapter| chapter.entries.clone()).eq(&entries), "seed {seed}");
         for chapter in &chapters {
             let first = chapter.first();
             let is_alike = |entry: &super::Entry| (&entry.event, &entry.actor) == (&first.event, &first.actor);
-            assert!(chapter.entries.iter().all(is_alike), "seed {seed}: {:#?}", chapter.entries);
+            assert!(chapter.entries.iter().copied().all(is_alike), "seed {seed}: {:#?}", chapter.entries);
             continued += usize::from(chapter.subject == Subject::TransitionContinued);
             abandoned += usize::from(chapter.last().kind == Kind::Failed);
         }
@@ -158,5 +158,67 @@ async fn a_failed_event_and_the_actionless_one_after_it_are_two_chapters() {
     assert_eq!(
         headings.iter().map(|Heading { title, way, tone, .. }| format!("{title} {way}: {tone:?}")).collect::<Vec<_>>(),
         ["Created in Quoted: Good", "Book Quoted → Paying, not reached: Bad", "Cancel Quoted → Review: Good"]
+    );
+}
+
+state_machine! {
+    durable machine Pair { initial: Both, terminal: [Over] }
+    states {
+        Both { regions {
+            Left { initial: A, terminal: [B], states { A, B } }
+            Right { initial: C, terminal: [D], states { C, D } }
+        } }
+    }
+    actions { second { retries: 9, backoff: fixed(1d) } third { undo: fifth } }
+    transitions {
+        A => B { action: [first, second] }
+        C => D { action: [third, fourth] }
+        Both + Stop => Over { interrupts: true }
+        Both + done => Over,
+    }
+}
+
+impl PairActions for Agency {
+    async fn first(&self, _: &mut Step<Pair>) -> ActionResult {
+        Ok(())
+    }
+
+    async fn second(&self, _: &mut Step<Pair>) -> ActionResult {
+        Err("it is down".into())
+    }
+
+    async fn third(&self, _: &mut Step<Pair>) -> ActionResult {
+        Ok(())
+    }
+
+    async fn fourth(&self, _: &mut Step<Pair>) -> ActionResult {
+        Ok(())
+    }
+
+    async fn fifth(&self, _: &mut Step<Pair>) -> ActionResult {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn the_rows_of_regions_are_told_apart_and_a_cut_one_says_so() {
+    let kit = TestKit::new();
+    let pairs = kit.start(|store| Pair::engine(store, Agency)).await.unwrap();
+    pairs.create("pair", ()).await.unwrap();
+    pairs.fire("pair", PairEvent::Stop).await.unwrap();
+
+    let entries = pairs.admin().history("pair").await.unwrap();
+    let tell = |chapter: &Chapter| {
+        let notes: Vec<_> = chapter.notes().map(|note| note.text).collect();
+        format!("{}: {}", chapter.heading().way, notes.join("; "))
+    };
+    assert_eq!(
+        chapters(&entries).iter().map(tell).collect::<Vec<_>>(),
+        [
+            "in Both: ",
+            "A → B, not reached: `first` completed; `second` failed, and will be tried again; The step was cut short by another row; `second` may have taken effect, and has no undo",
+            "C → D: `third` completed; `fourth` completed",
+            "Both → Over: ",
+        ]
     );
 }

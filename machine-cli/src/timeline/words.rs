@@ -67,12 +67,12 @@ impl Chapter<'_> {
                 (title, (way.unwrap_or(here), tone))
             }
         };
-        let cause = self.last().cause.as_ref().filter(|_| !self.entries.iter().any(has_note));
+        let cause = self.last().cause.as_ref().filter(|_| !self.entries.iter().copied().any(has_note));
         Heading { title, way, tone, cause: cause.map(ToString::to_string) }
     }
 
     pub fn notes(&self) -> impl Iterator<Item = Note> {
-        self.entries.iter().filter(|entry| has_note(entry)).map(note)
+        self.entries.iter().copied().filter(|entry| has_note(entry)).map(note)
     }
 
     fn has_failure(&self) -> bool {
@@ -89,6 +89,7 @@ impl Chapter<'_> {
         match last.kind {
             Kind::Completed => (Heading::arrival(source, last.target.as_deref()), Tone::Good),
             Kind::Diverted => (Heading::arrival(source, last.target.as_deref()), Tone::Bad),
+            _ if self.entries.iter().any(|entry| entry.kind == Kind::Cut) => (unreached, Tone::Warn),
             _ => (unreached, if self.has_failure() { Tone::Bad } else { Tone::Open }),
         }
     }
@@ -101,6 +102,7 @@ fn title(entry: &Entry) -> (String, Tone) {
         (Kind::Parked, ..) => ("Parked".into(), Tone::Bad),
         (Kind::Deferred, ..) => (format!("{event} was deferred"), Tone::Warn),
         (Kind::Dropped, ..) => (format!("{event} was dropped"), Tone::Warn),
+        (Kind::Noticed, ..) => (format!("{event} was heard, and no row took it"), Tone::Good),
         (Kind::Skipped, Some(action), _) => (format!("Skipped {action}"), Tone::Operator),
         (Kind::Migrated, _, Some(version)) => (format!("Migrated to version {version}"), Tone::Operator),
         (Kind::Retried | Kind::Skipped | Kind::Moved | Kind::Migrated, ..) => {
@@ -124,13 +126,14 @@ fn note(entry: &Entry) -> Note {
         Kind::UndoFailed => ("failed, as an undo", Tone::Bad),
         Kind::TakenOver => ("was taken over from a dead engine", Tone::Warn),
         Kind::Rejected => ("was rejected", Tone::Bad),
+        Kind::Cut => ("was cut short by another row", Tone::Warn),
         _ => ("failed", Tone::Bad),
     };
     let name = match &entry.action {
         Some(action) => format!("`{action}`"),
         None => entry.event.clone().unwrap_or_else(|| "The step".into()),
     };
-    let cause = entry.cause.as_ref().map(ToString::to_string);
+    let cause = entry.cause.as_ref().filter(|_| entry.kind != Kind::Cut).map(ToString::to_string);
     Note {
         cause: cause.map(|cause| cause.strip_prefix(&format!("{name} failed: ")).unwrap_or(&cause).to_owned()),
         text: format!("{name} {words}"),

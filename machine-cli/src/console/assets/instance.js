@@ -2,7 +2,7 @@
 
 import { Refusal, get } from "./api.js";
 import { button, el, fill, painter, part, section } from "./dom.js";
-import { isParked, jsonBlock, moment, number, prose, statusPill } from "./format.js";
+import { isParked, jsonBlock, moment, number, prose, statusPill, whereabouts } from "./format.js";
 import { showGraph } from "./graph.js";
 import { missingPage } from "./missing.js";
 import { operatorButtons } from "./operator.js";
@@ -27,7 +27,7 @@ export function instancePage(visit) {
   /** @type {Definition} */
   let definition;
 
-  const paint = painter(summary, (/** @type {[Instance, Doing]} */ [instance, doing]) => [
+  const paint = painter(summary, (/** @type {[Instance, Doing[]]} */ [instance, doing]) => [
     heading(link({ machine: machine.name }, "back", `← ${machine.name}`), instance),
     instance.cause && el("div", "banner parked", el("b", "", "Parked"), el("p", "", prose(instance.cause))),
     operatorButtons({ query, instance, definition, writable: about.writable, reload }),
@@ -58,7 +58,7 @@ export function instancePage(visit) {
     ]);
     [known, definition] = [{ key, history }, view.graph.definition];
     view.showPath(path(view.graph, history.entries, instance));
-    paint([instance, instance.activity && doing(instance.activity)]);
+    paint([instance, instance.activities.map(doing)]);
     paintStory([history, shown]);
     paintContext(instance.context);
     followUp(query, instance, history.chapters);
@@ -75,7 +75,7 @@ export function instancePage(visit) {
   };
 }
 
-/** @typedef {ReturnType<typeof doing> | null} Doing */
+/** @typedef {"pauses" | "overdue" | "running" | "unclaimed"} Doing */
 
 /**
  * A retry's time, and the lease of a dead engine, stay on the record after they have passed.
@@ -91,26 +91,26 @@ function doing({ retry_at, leased_until }) {
  * @param {Entry[]} entries
  * @param {Instance} instance
  */
-function path(graph, entries, { state, status }) {
+function path(graph, entries, { active, status }) {
   const start = ({ kind, source } = { kind: "", source: "" }) => {
     const fits = (/** @type {(typeof graph.edges)[number]} */ edge) => edge.kind === "start" && graph.nodes[edge.to] === source;
     return kind === "created" ? graph.edges.findIndex(fits) : kind === "adopted" ? graph.edges.findLastIndex(fits) : -1;
   };
   const edges = [start(entries[0]), ...entries.flatMap((entry) => entry.edge ?? [])];
-  return { states: entries.map((entry) => entry.source), edges, active: [state], parked: isParked(status) };
+  return { states: entries.map((entry) => entry.source), edges, active, parked: isParked(status) };
 }
 
 /**
  * @param {HTMLElement} back
  * @param {Instance} instance
  */
-function heading(back, { id, state, entering, status, version, created_at, updated_at }) {
+function heading(back, { id, state, active, entering, status, version, created_at, updated_at }) {
   return el(
     "header",
     "",
     back,
     el("h1", "", el("bdi", "", id), statusPill(status)),
-    el("p", "subtitle", "In ", el("b", "", state), entering ? [", entering ", el("b", "", entering)] : []),
+    el("p", "subtitle", whereabouts(state, active.filter((leaf) => leaf !== state)), entering ? [", entering ", el("b", "", entering)] : []),
     el("p", "small", `Version ${version} · created `, moment(created_at), " · changed ", moment(updated_at)),
   );
 }
@@ -118,16 +118,16 @@ function heading(back, { id, state, entering, status, version, created_at, updat
 /**
  * What the instance is doing, waits for, and could undo.
  * @param {Instance} instance
- * @param {Doing} doing
+ * @param {Doing[]} doings
  */
-function waiting({ status, activity, timers, inbox, inbox_len, effects }, doing) {
+function waiting({ status, activities, timers, inbox, inbox_len, effects }, doings) {
   const line = (/** @type {string} */ name, /** @type {Child[]} */ ...notes) =>
     el("li", "fact", el("code", "", name), el("span", "small", notes));
   const card = (/** @type {string} */ title, /** @type {HTMLElement[]} */ lines) =>
     lines.length > 0 && section(title, el("ul", "card", lines));
   const tally = (/** @type {number} */ count, /** @type {string} */ noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-  const attempts = (/** @type {Activity} */ { action, failures, takeovers, retry_at }) => {
-    const due = moment(retry_at ?? 0);
+  const attempts = (/** @type {Activity} */ { action, failures, takeovers, retry_at }, /** @type {number} */ index) => {
+    const [due, doing] = [moment(retry_at ?? 0), doings[index]];
     const words = { pauses: ["next ", due], overdue: ["waits for an engine, and was due ", due], running: ["running"], unclaimed: ["waits for an engine"] };
     const notes = [failures > 0 && [tally(failures, "failed attempt")], takeovers > 0 && [tally(takeovers, "takeover")], !isParked(status) && doing && words[doing]];
     return line(action, ...notes.flatMap((note) => (note ? [" · ", ...note] : [])).slice(1));
@@ -139,7 +139,7 @@ function waiting({ status, activity, timers, inbox, inbox_len, effects }, doing)
   });
   const unlisted = inbox_len > inbox.length ? [el("li", "fact small", `and ${number(inbox_len - inbox.length)} more`)] : [];
   return [
-    card("Action", activity ? [attempts(activity)] : []),
+    card("Action", activities.map(attempts)),
     card("Timers", timers.map(({ trigger, state, due }) => line(trigger, `of ${state} · due `, moment(due)))),
     card("Waiting mail", [...letters, ...unlisted]),
     effects.length > 0 && section("In effect", el("p", "chips", effects.map((action) => el("code", "", action)))),

@@ -35,7 +35,7 @@ export function operatorButtons(subject) {
     el(
       "div",
       "buttons",
-      (parked || instance.activity?.retry_at != null) && button("Retry", retry, { disabled, className: "button primary" }),
+      (parked || instance.activities.some(({ retry_at }) => retry_at !== null)) && button("Retry", retry, { disabled, className: "button primary" }),
       parked && button("Skip", skip, { disabled }),
       button("Move…", () => move(subject), { disabled }),
       subject.definition.events.length > 0 && button("Send event…", () => send(subject), { disabled }),
@@ -57,7 +57,7 @@ function move(subject) {
     warning.hidden = !states.find(({ name }) => name === choice.value)?.terminal;
     fill(warning, `${choice.value} is terminal, so the instance can never be moved again.`);
   };
-  const isMidway = isParked(instance.status) || instance.activity !== null;
+  const isMidway = isParked(instance.status) || instance.activities.length > 0;
   const abandons = el("p", { className: "banner warn", hidden: !isMidway }, "This abandons the step that has not ended. To finish it, retry or skip.");
   const kept = instance.effects.length > 0 ? ` These stay in effect: ${instance.effects.map((name) => `\`${name}\``).join(", ")}.` : "";
   const effect = `No exit, entry or undo runs. The new state's timers and triggerless rows do.${kept}`;
@@ -68,10 +68,11 @@ function move(subject) {
 function send(subject) {
   const { instance, definition } = subject;
   const { events, rows } = definition;
+  const active = instance.active.flatMap((leaf) => lineage(definition, leaf));
   const fitting = rows.flatMap(({ source, trigger }) =>
-    source === instance.state && typeof trigger === "object" && "event" in trigger ? [trigger.event] : [],
+    active.some(({ name }) => name === source) && typeof trigger === "object" && "event" in trigger ? [trigger.event] : [],
   );
-  const deferred = lineage(definition, instance.state).flatMap((state) => state.defer ?? []);
+  const deferred = active.flatMap((state) => state.defer ?? []);
   const label = (/** @type {string} */ name) =>
     deferred.includes(name) ? `${name} (deferred in this state)` : fitting.includes(name) ? name : `${name} (no row in this state)`;
   const choice = select("Event", events.map(({ name }) => [name, label(name)]), fitting[0]);

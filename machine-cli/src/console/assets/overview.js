@@ -30,17 +30,18 @@ export function overviewPage({ machine, place, signal }) {
   return async () => {
     // Counting is the slow part, so it does not wait for the drawing.
     /** @type {[GraphView, Census, Overdue[], Backlog | undefined]} */
-    const [view, { counts, traffic }, overdue, backlog] = await Promise.all([
+    const [view, { counts, in_regions, traffic }, overdue, backlog] = await Promise.all([
       draw(),
       get("census", { ...home, drawn }, signal),
       isList ? [] : get("overdue", { machine: machine.name }, signal),
       isList ? undefined : get("backlog", { machine: machine.name }, signal),
     ]);
-    view.showCounts(byState(counts), traffic);
+    view.showCounts(byState([...counts, ...in_regions]), traffic);
+    const shown = place.state === undefined ? counts : [...counts, ...in_regions];
     const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked", limit: MOST_PARKED_SHOWN };
     // To learn from a list that nothing matches, a store may have to read every instance.
-    const isEmpty = total(counts, filter) === 0;
-    paint([counts, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal), overdue, backlog]);
+    const isEmpty = total(shown, filter) === 0;
+    paint([shown, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal), overdue, backlog]);
   };
 }
 

@@ -14,10 +14,10 @@ export function lineage(definition, name) {
 }
 
 /**
- * The states that an instance can be in.
+ * The states that an instance can be in, among them those with regions.
  * @param {Definition} definition
  */
 export function leaves({ states }) {
   const parents = new Set(states.map((state) => state.parent));
-  return states.filter(({ name }) => !parents.has(name));
+  return states.filter(({ name, regions }) => regions !== undefined || !parents.has(name));
 }

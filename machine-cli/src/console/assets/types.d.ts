@@ -37,6 +37,7 @@ export interface State {
   parent?: string;
   terminal?: boolean;
   defer?: string[];
+  regions?: string[];
 }
 
 export interface Simulation {
@@ -78,6 +79,8 @@ export type Status = "running" | "finished" | "failed" | "timed_out";
 
 export interface Census {
   counts: { state: string; status: Status; instances: number }[];
+  /** The same for the states inside regions, whose instances `counts` has under the state around them. */
+  in_regions: Census["counts"];
   /** How often each edge was taken. */
   traffic: number[];
 }
@@ -150,7 +153,10 @@ export interface Instance extends Summary {
   /** JSON, as text so that no number loses a digit. */
   context: string;
   step: number;
-  activity: Activity | null;
+  /** The leaves that it is in. */
+  active: string[];
+  /** One for each region that is at an action. */
+  activities: Activity[];
   timers: { trigger: string; state: string; due: number }[];
   effects: string[];
   inbox_len: number;

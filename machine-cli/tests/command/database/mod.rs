@@ -1,6 +1,7 @@
 //! The commands on a database. Every store must give the same transcripts.
 
 mod reading;
+mod relations;
 mod shop;
 mod sqlite;
 mod steering;
@@ -29,6 +30,7 @@ on_each_store![
     reading::list_pages_through_all,
     reading::list_finds_work_that_no_engine_takes_up,
     reading::show_and_history_say_why,
+    relations::indexes_regions_children_and_feeds_are_found,
     steering::an_engine_does_what_follows_each_change,
     steering::what_cannot_be_done_changes_nothing,
     steering::purge_deletes_only_what_it_named,

@@ -4,6 +4,7 @@
 mod claims;
 mod orders;
 mod parcels;
+mod sales;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
                 engine.shutdown().await;
                 serving.push(Parcel::engine(store.clone(), depot).start().await?);
             }
+            "Sale" => sales::add(store.clone()).await?,
             _ => return Err(format!("there is no machine named {machine}").into()),
         }
     }
