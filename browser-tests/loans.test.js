@@ -51,10 +51,11 @@ test("the console shows what the loan log says", { skip }, async (context) => {
     const funded = linesOf("A_ACTIVATED").sort();
     assert.deepEqual(await texts(page.locator(".instance .id")), funded.slice(0, 50).map(([id]) => id));
 
-    const [id, , , amount] = funded[0] ?? [];
+    const [, , , amount] = funded[0] ?? [];
     await page.locator(".instance").first().click();
     await inState(page, "Funded");
-    assert.equal((await path(page)).states.length, lines.filter((line) => line[0] === id).length);
+    const regions = ["Unapproved", "Approved", "Unregistered", "Registered", "Inactive", "Activated"];
+    assert.deepEqual((await path(page)).states, ["Submitted", "PartlySubmitted", "Preaccepted", "Accepted", ...regions, "Funded"].sort());
     const reservation = page.locator("details", { hasText: "reserve_funds completed" });
     await reservation.locator("summary").click();
     assert.deepEqual(await texts(reservation.locator("mark")), [`"reserved": ${amount},`]);

@@ -55,7 +55,7 @@
 ///
 /// For `machine Door`: the enums `DoorState` and `DoorEvent`, the trait `DoorActions`, and `Door`, with `next`,
 /// `permitted`, `MERMAID` and `GRAPH`. A plain or async `Door` is the running value, and has `fire`. A durable one has
-/// `engine`. The repository's `docs/language.md` is the full reference.
+/// `engine`, and needs the feature of that name. [The table language](crate::manual::language) is the full reference.
 #[macro_export]
 macro_rules! state_machine {
     ($($table:tt)*) => {

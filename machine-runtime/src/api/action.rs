@@ -147,7 +147,29 @@ impl fmt::Display for StepKey {
     }
 }
 
-/// One attempt at one action of one instance.
+/// One attempt at one action of one instance. It needs the feature `engine`, which is on by default.
+///
+/// ```
+/// use machine_runtime::{ActionError, ActionResult, Step, state_machine};
+///
+/// state_machine! {
+///     durable machine Order { context: Option<String>, initial: Cart, terminal: [Paid] }
+///     actions { charge { retries: 3 } }
+///     transitions { Cart + Pay => Paid { action: charge } }
+/// }
+///
+/// struct Shop;
+///
+/// impl OrderActions for Shop {
+///     async fn charge(&self, step: &mut Step<Order>) -> ActionResult {
+///         // `?` leads to a retry, in which the key is the same, so the bank charges once.
+///         let receipt = ask_the_bank(&step.key()).await?;
+///         step.ctx = Some(receipt.ok_or_else(|| ActionError::permanent("the card was declined"))?);
+///         Ok(())
+///     }
+/// }
+/// # async fn ask_the_bank(_key: &str) -> std::io::Result<Option<String>> { Ok(None) }
+/// ```
 pub struct Step<M: Machine> {
     /// The instance's context. Changes are committed with the action's completion, and dropped if the attempt fails.
     pub ctx: M::Context,

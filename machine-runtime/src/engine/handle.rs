@@ -19,6 +19,25 @@ use crate::{Error, Machine, Replies};
 ///
 /// Clones share one engine. Any number of engines, in any number of processes, may share a store. Dropping the last
 /// clone stops the engine taking up timers and mail; [`shutdown`](Self::shutdown) also waits for work under way.
+///
+/// It needs the feature `engine`, which is on by default. [The engine](crate::manual::engine) has its errors and settings.
+///
+/// ```
+/// use machine_runtime::{MemoryStore, state_machine};
+///
+/// state_machine! {
+///     durable machine Ticket { context: String, initial: Open, terminal: [Closed] }
+///     transitions { Open + Close => Closed, Open + after(7d) => Closed }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let tickets = Ticket::engine(MemoryStore::new(), ()).start().await?;
+/// tickets.create("t-1", "The printer jams".into()).await?;
+/// let outcome = tickets.fire("t-1", TicketEvent::Close).key("click-1").actor("support").await?;
+/// assert_eq!(outcome.state, TicketState::Closed);
+/// tickets.shutdown().await;
+/// # Ok(()) }
+/// ```
 pub struct Engine<M: Machine> {
     pub(super) parts: Arc<Parts>,
     machine: PhantomData<M>,

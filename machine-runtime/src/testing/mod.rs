@@ -40,7 +40,27 @@ const MAX_ROUNDS: usize = 100_000;
 /// An action that has run for this long beside the test is taken to be waiting for it.
 const STUCK_AFTER: Duration = Duration::from_millis(100);
 
-/// A store, a clock and the engines of one test.
+/// A store, a clock and the engines of one test. It needs the feature `testing`.
+///
+/// [Testing your flows](crate::manual::testing) shows how to fail actions and crash the engine.
+///
+/// ```
+/// use std::time::Duration;
+/// use machine_runtime::{state_machine, testing::TestKit};
+///
+/// state_machine! {
+///     durable machine Trial { initial: Free, terminal: [Lapsed] }
+///     transitions { Free + after(30d) => Lapsed }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let kit = TestKit::new();
+/// let trials = kit.start(|store| Trial::engine(store, ())).await?;
+/// trials.create("t", ()).await?;
+/// kit.advance(Duration::from_secs(30 * 86_400)).await;
+/// assert_eq!(trials.get("t").await?.state, TrialState::Lapsed);
+/// # Ok(()) }
+/// ```
 pub struct TestKit {
     store: MemoryStore,
     crash_points: Arc<CrashPoints>,

@@ -97,7 +97,7 @@ function path(graph, entries, { active, status }) {
     return kind === "created" ? graph.edges.findIndex(fits) : kind === "adopted" ? graph.edges.findLastIndex(fits) : -1;
   };
   const edges = [start(entries[0]), ...entries.flatMap((entry) => entry.edge ?? [])];
-  return { states: entries.map((entry) => entry.source), edges, active, parked: isParked(status) };
+  return { states: entries.flatMap(({ source, target, edge }) => (edge !== null && target ? [source, target] : [source])), edges, active, parked: isParked(status) };
 }
 
 /**

@@ -189,6 +189,7 @@ export interface Activity {
 export interface Entry {
   kind: string;
   source: string;
+  target: string | null;
   /** The edge that it took, if it is on the graph. */
   edge: number | null;
 }
