@@ -16,7 +16,7 @@ use super::metrics;
 use super::throttle::LogThrottle;
 use crate::format::cell::{Index, Indexes, Pass};
 use crate::step::Draft;
-use crate::store::{Cursor, Filter, InstanceKey, StoreError, Wake, Write};
+use crate::store::{Cursor, Filter, InstanceKey, StoreError};
 
 const PERIOD: Duration = Duration::from_secs(5);
 const PAGE: usize = 256;
@@ -161,7 +161,7 @@ impl Indexing {
             return Err("an action is running on it".into());
         }
         let token = random.token();
-        let write = Write { wake: Wake { at: record.wake_at, after: None }, ..draft.write(token, None) };
+        let write = draft.write_aside(token);
         let may_have_mail = write.tag.iter().any(|tag| tag.unique);
         gateway.commit(write, token, Urgency::Optional).await.map_err(|error| error.to_string())?;
         if may_have_mail {

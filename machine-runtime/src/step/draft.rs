@@ -241,6 +241,14 @@ impl Draft {
         (self.listing.status == Status::Running && self.body.next.is_none()).then_some(self)
     }
 
+    /// The write of changes that have no bearing on the instance's work, and so leave its lease and backoff as loaded.
+    ///
+    /// Only an engine can tell whether busy lanes take mail, so such an instance is woken for one to see to that.
+    pub fn write_aside(&mut self, token: u64) -> Write {
+        let write = self.write(token, None);
+        if self.has_lanes { write } else { Write { lease: self.lease, wake: Wake { at: self.wake_at, after: None }, ..write } }
+    }
+
     pub fn is_guess(&self) -> bool {
         self.changes.is_guess
     }

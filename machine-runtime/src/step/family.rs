@@ -51,6 +51,15 @@ impl Draft {
         &self.body.children
     }
 
+    /// Takes each machine's `cancel` event from the table, which may have changed it since the spawn.
+    pub fn follow_cancel_events(&mut self, children: &[Child]) {
+        for brood in &mut self.body.children {
+            if let Some(child) = children.iter().find(|child| child.name == brood.name) {
+                brood.cancel = child.cancel.map(Into::into);
+            }
+        }
+    }
+
     /// Mails the `cancel` event to each of these children that is live at the next commit.
     pub(super) fn cancel_children(&mut self, name: &str) {
         let Some(Brood { machine, cancel: Some(event), .. }) = self.broods().iter().find(|it| it.name == name) else {
@@ -100,14 +109,8 @@ impl Runner<'_> {
         for Spawned { child, machine, writes } in spawned {
             let Child { name, cancel, .. } = self.plan.graph.children[child];
             let broods = &mut self.draft.body.children;
-            match broods.iter_mut().find(|brood| brood.name == name) {
-                Some(brood) => brood.cancel = cancel.map(Into::into),
-                None => broods.push(Brood {
-                    name: name.into(),
-                    machine: machine.into(),
-                    cancel: cancel.map(Into::into),
-                    live: 0,
-                }),
+            if broods.iter().all(|brood| brood.name != name) {
+                broods.push(Brood { name: name.into(), machine: machine.into(), cancel: cancel.map(Into::into), live: 0 });
             }
             counts.push((child, writes.len() as u64));
             self.draft.changes.spawns.extend(writes);

@@ -6,7 +6,7 @@ use crate::api::view::Summary;
 use crate::engine::gateway::{CommitError, Urgency};
 use crate::format::family::child_tag;
 use crate::step::Draft;
-use crate::store::{Abilities, Count, Filter, InstanceKey, Record, Wake, Write};
+use crate::store::{Abilities, Count, Filter, InstanceKey};
 
 /// The instances that one is linked to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +64,7 @@ impl Admin {
     }
 
     /// Leaves nobody waiting for an instance that is about to be purged. Says whether that is still as the draft has it.
-    pub(super) async fn part_from_family(&self, draft: &mut Draft, record: &Record) -> Result<bool, Error> {
+    pub(super) async fn part_from_family(&self, draft: &mut Draft) -> Result<bool, Error> {
         let id = draft.instance.id.clone();
         if let Some(parent) = draft.parent().filter(|parent| !parent.has_ended) {
             return Err(Error::refused(format!(
@@ -76,9 +76,7 @@ impl Admin {
             return Ok(true);
         }
         let token = self.random.token();
-        let write =
-            Write { lease: record.lease, wake: Wake { at: record.wake_at, after: None }, ..draft.write(token, None) };
-        match self.gateway.commit(write, token, Urgency::Optional).await {
+        match self.gateway.commit(draft.write_aside(token), token, Urgency::Optional).await {
             Ok(committed) => draft.committed(committed.at, |_| {}),
             Err(CommitError::Stale) => return Ok(false),
             Err(error) => return Err(error.before_commit(&id)),

@@ -135,7 +135,7 @@ impl Admin {
             // What a record that cannot be read leaves behind is swept up later.
             let mut draft = Draft::open(instance.clone(), &record, loaded.now).ok();
             if let Some(draft) = &mut draft
-                && !self.part_from_family(draft, &record).await?
+                && !self.part_from_family(draft).await?
             {
                 continue;
             }

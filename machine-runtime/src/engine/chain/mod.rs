@@ -67,6 +67,7 @@ impl Driver {
         let plan = self.versions.plan(id, draft.listing.version)?;
         let ctx = self.program.context(&draft.context).map_err(|reason| Error::undecodable(id, reason))?;
         self.settings.mark(draft);
+        draft.follow_cancel_events(plan.graph.children);
         draft.has_lanes = plan.has_lanes();
         Ok((plan, ctx))
     }

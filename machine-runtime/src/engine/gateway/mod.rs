@@ -229,7 +229,7 @@ impl Gateway {
         let Some(record) = loaded.record.filter(|record| Some(record.stamp) == write.expected()) else { return Ok(()) };
         let draft = Draft::open(write.instance.clone(), &record, loaded.now);
         let (mut draft, token) = (draft.map_err(|reason| CommitError::Unknown(unavailable(reason)))?, token ^ 1);
-        let fence = draft.write(token, None);
+        let fence = draft.write_aside(token);
         let mut retries = self.time_limit.retries();
         loop {
             match self.commit(fence.clone(), token, Urgency::Optional).await {
