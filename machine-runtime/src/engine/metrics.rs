@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(feature = "metrics"), allow(unused_variables))]
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -97,13 +98,14 @@ pub(super) fn register(graph: &'static Graph) {
     }
 }
 
-pub(super) fn record(machine: &'static str, entry: &Entry, transition_began: Instant, attempt_began: Instant) {
-    let source = || entry.source.clone();
-    let target = || entry.target.clone().unwrap_or_else(source);
-    let event = || entry.event.clone().unwrap_or_default();
+pub(super) fn record(graph: &'static Graph, entry: &Entry, transition_began: Instant, attempt_began: Instant) {
+    let (machine, known) = (graph.name, entry.row_index.and_then(|index| graph.rows.get(index)));
+    let source = || label(Some(&entry.source), known.map(|row| row.source));
+    let target = || entry.target.as_ref().map_or_else(source, |it| label(Some(it), known.and_then(|row| row.target)));
+    let event = || label(entry.event.as_ref(), known.map(|row| graph.trigger_text(row.trigger)));
     let action = || entry.action.clone().unwrap_or_default();
     let transition = |result: &'static str| {
-        let row = || entry.row.clone().unwrap_or_default();
+        let row = || label(entry.row.as_ref(), known.and_then(|row| row.id));
         emit!(counter "machine_transitions_total"
             { machine: machine, source: source(), target: target(), event: event(), row: row(), result: result }
             .increment(1));
@@ -137,6 +139,12 @@ pub(super) fn record(machine: &'static str, entry: &Entry, transition_began: Ins
         (EntryKind::Parked, _) => parked(machine),
         _ => {}
     }
+}
+
+/// A label must own its text, unless that is `likely` one of the graph's, as it is for most transitions.
+fn label(text: Option<&String>, likely: Option<&'static str>) -> Cow<'static, str> {
+    let text = text.map_or("", String::as_str);
+    likely.filter(|&likely| likely == text).map_or_else(|| text.to_owned().into(), Cow::Borrowed)
 }
 
 pub(super) fn parked(machine: &str) {

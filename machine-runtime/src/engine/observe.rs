@@ -82,7 +82,7 @@ impl<'a> Observer<'a> {
             }
             let _entered = self.span.clone().map(Span::entered);
             self.log(entry);
-            metrics::record(graph.name, entry, self.transition_began, self.attempt_began);
+            metrics::record(graph, entry, self.transition_began, self.attempt_began);
             self.program.tell(&self.id, graph, entry, ctx);
 
             if matches!(entry.kind, EntryKind::Completed | EntryKind::Diverted) {

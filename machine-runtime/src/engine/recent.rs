@@ -12,7 +12,7 @@ use crate::sync::locked;
 /// There are two generations of at most this size, so the older half is forgotten at once.
 const GENERATION_BYTES: usize = 8 << 20;
 /// About what a draft takes beside its context and its record's body.
-const BYTES_A_DRAFT: usize = 1024;
+const BYTES_A_DRAFT: usize = size_of::<Draft>() + 256;
 /// A guess that is wrong wastes a commit, which costs more than the load that a right one saves.
 const MISS_COST: i32 = 3;
 const MAX_CREDIT: i32 = 32;
@@ -56,11 +56,11 @@ impl Recent {
     }
 
     /// The draft that was kept, if guessing pays. Either way it is forgotten.
-    pub fn take(&self, id: &str) -> Option<Draft> {
+    pub fn take(&self, id: &str) -> Option<Box<Draft>> {
         let mut kept = locked(&self.0);
         let draft = kept.remove(id)?;
         kept.passed_over = (kept.passed_over + 1) % PROBE_EVERY;
-        (kept.credit > 0 || kept.passed_over == 0).then_some(*draft)
+        (kept.credit > 0 || kept.passed_over == 0).then_some(draft)
     }
 
     pub fn forget(&self, id: &str) {

@@ -198,16 +198,20 @@ impl Requests {
     }
 
     async fn serve(&self, lock: &mut HeldLock<'_>, request: &Request) -> Reply {
-        let id = &*request.instance.id;
-        if let Some(reply) = self.serve_from_memory(lock, request).await {
-            return reply;
+        match self.serve_from_memory(lock, request).await {
+            Some(reply) => reply,
+            None => Box::pin(self.serve_from_store(lock, request)).await,
         }
+    }
+
+    async fn serve_from_store(&self, lock: &mut HeldLock<'_>, request: &Request) -> Reply {
+        let id = &*request.instance.id;
         // Most ids are new, so a creation is tried before anything is loaded. Its refusal holds only if the id is new.
         let new_draft = |creation: &Creation| creation.draft(request, &self.driver);
         let unborn_reply = match request.creation.as_ref().map(new_draft) {
             None => None,
             Some(Err(error)) => Some(Err(error)),
-            Some(Ok(draft)) => match self.run(lock, request, draft).await {
+            Some(Ok(draft)) => match self.run(lock, request, Box::new(draft)).await {
                 Some(Err(error)) if error.state().is_some() && !error.committed() => Some(Err(error)),
                 Some(reply) => return reply,
                 None => None,
@@ -233,7 +237,7 @@ impl Requests {
                     *going_first -= 1;
                     continue;
                 }
-                Visit::Free(draft) => *draft,
+                Visit::Free(draft) => draft,
             };
             if let Some(reply) = in_progress {
                 return reply;
@@ -271,14 +275,14 @@ impl Requests {
     }
 
     /// Runs the request's own chain. `None` if it lost the race for its first commit, and so has done nothing.
-    async fn run(&self, lock: &mut HeldLock<'_>, request: &Request, mut draft: Draft) -> Option<Reply> {
+    async fn run(&self, lock: &mut HeldLock<'_>, request: &Request, mut draft: Box<Draft>) -> Option<Reply> {
         let id = &*request.instance.id;
         let has_lanes =
             self.has_lanes && self.driver.versions.plan(id, draft.listing.version).is_ok_and(Plan::has_lanes);
         if !has_lanes {
             request.open_chain(&mut draft);
         }
-        let chain = match Chain::new(&self.driver, lock, draft) {
+        let mut chain = match Chain::new(&self.driver, lock, *draft) {
             Ok(chain) => chain,
             Err((_, error)) => return Some(Err(error)),
         };

@@ -60,7 +60,7 @@ impl Driver {
             return Err(Error::Conflict { id: id.into() });
         }
         let lag = if let DueWork::Timer { lag, .. } = due { Some(lag) } else { None };
-        let chain = self.chain_for(lock, draft, Some(&due)).await?;
+        let mut chain = self.chain_for(lock, draft, Some(&due)).await?;
         match chain.run_due_work(due).await.map_err(|reason| Error::undecodable(id, reason))? {
             End::NotStarted(CommitError::Stale) => {}
             End::NotStarted(error @ (CommitError::Rejected(_) | CommitError::Taken(_))) => {

@@ -246,7 +246,11 @@ impl Draft {
     /// Only an engine can tell whether busy lanes take mail, so such an instance is woken for one to see to that.
     pub fn write_aside(&mut self, token: u64) -> Write {
         let write = self.write(token, None);
-        if self.has_lanes { write } else { Write { lease: self.lease, wake: Wake { at: self.wake_at, after: None }, ..write } }
+        if self.has_lanes {
+            write
+        } else {
+            Write { lease: self.lease, wake: Wake { at: self.wake_at, after: None }, ..write }
+        }
     }
 
     pub fn is_guess(&self) -> bool {

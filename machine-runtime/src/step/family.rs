@@ -110,7 +110,12 @@ impl Runner<'_> {
             let Child { name, cancel, .. } = self.plan.graph.children[child];
             let broods = &mut self.draft.body.children;
             if broods.iter().all(|brood| brood.name != name) {
-                broods.push(Brood { name: name.into(), machine: machine.into(), cancel: cancel.map(Into::into), live: 0 });
+                broods.push(Brood {
+                    name: name.into(),
+                    machine: machine.into(),
+                    cancel: cancel.map(Into::into),
+                    live: 0,
+                });
             }
             counts.push((child, writes.len() as u64));
             self.draft.changes.spawns.extend(writes);

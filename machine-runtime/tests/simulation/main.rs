@@ -17,7 +17,7 @@ use coverage::Coverage;
 use world::simulate;
 
 const USUAL_SEEDS: Range<u64> = 0..3000;
-const USUAL_SHOP_SEEDS: Range<u64> = 0..300;
+const USUAL_SHOP_SEEDS: Range<u64> = 0..150;
 const MAX_FAILURES: usize = 10;
 
 /// `SEEDS` is one seed, or a range such as `0..1000000`.

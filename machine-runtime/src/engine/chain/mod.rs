@@ -159,7 +159,7 @@ impl<'a, 'h> Chain<'a, 'h> {
     }
 
     /// An event that does not fit commits nothing, and so does not use up its key.
-    pub async fn run_for_caller(mut self) -> End {
+    pub async fn run_for_caller(&mut self) -> End {
         let next = self.runner().begin_call();
         if let Some(entries) = self.draft.refusal() {
             if self.draft.is_guess() {
@@ -171,7 +171,7 @@ impl<'a, 'h> Chain<'a, 'h> {
         self.run(next).await
     }
 
-    pub async fn run_due_work(mut self, due: DueWork) -> Result<End, String> {
+    pub async fn run_due_work(&mut self, due: DueWork) -> Result<End, String> {
         self.runner().take_up(due)?;
         let span = self.driver.tracer.resume(self.draft.trace(), &self.driver.machine, &self.draft.instance.id);
         let next = self.advance();
@@ -188,7 +188,8 @@ impl<'a, 'h> Chain<'a, 'h> {
         self.runner().pass_inline(Some(call))
     }
 
-    async fn run(mut self, mut next: Option<Invocation>) -> End {
+    /// What is rare or slow anyway is boxed, since each call allocates and copies the whole of this future.
+    async fn run(&mut self, mut next: Option<Invocation>) -> End {
         let mut urgency = Urgency::Optional;
         let mut completed = None::<Completed>;
         loop {
@@ -225,7 +226,7 @@ impl<'a, 'h> Chain<'a, 'h> {
                 let delivery = if backs_off { Delivery::BackingOff } else { Delivery::Rested };
                 let report = report.unwrap_or_else(|| self.draft.report());
                 if let Some(recent) = self.driver.recent.as_ref().filter(|_| !last.may_have_mail)
-                    && let Some(draft) = self.draft.into_guess()
+                    && let Some(draft) = std::mem::take(&mut self.draft).into_guess()
                 {
                     recent.keep(draft, last.body_bytes);
                 }
@@ -236,7 +237,7 @@ impl<'a, 'h> Chain<'a, 'h> {
                 completed = Some(Completed { call, transaction: None, is_in_transaction: false });
                 continue;
             }
-            completed = match self.attempt(call, pause, last).await {
+            completed = match Box::pin(self.attempt(call, pause, last)).await {
                 Ok(completed) => completed,
                 Err(reason) => return self.interrupted(reason),
             };

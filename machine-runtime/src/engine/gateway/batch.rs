@@ -85,7 +85,9 @@ struct Lane<O: Operation> {
 impl<O: Operation> Lane<O> {
     async fn run(mut self) {
         while let Some(batch) = self.next_batch() {
-            let (requests, senders): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+            let mut parts = (Vec::with_capacity(batch.len()), Vec::with_capacity(batch.len()));
+            parts.extend(batch);
+            let (requests, senders) = parts;
             let answers = self.send(requests).await;
             let crowd = (senders.len() > 1).then(|| (self.waiting() + senders.len()).min(MAX_BATCH));
             for (sender, answer) in senders.into_iter().zip(answers) {
@@ -142,16 +144,16 @@ impl<O: Operation> Lane<O> {
             room
         };
         let count = queue.waiting.iter().take(MAX_BATCH).take_while(fits).count();
-        let mut taken: Vec<_> = queue.waiting.drain(..count).collect();
-        taken.sort_by(|(left, _), (right, _)| O::instance(left).cmp(O::instance(right)));
+        let mut batch = Vec::with_capacity(count);
+        batch.extend(queue.waiting.drain(..count));
+        batch.sort_by(|(left, _), (right, _)| O::instance(left).cmp(O::instance(right)));
 
-        let mut batch = Vec::<Waiting<O>>::with_capacity(count);
-        for waiting in taken {
-            if O::EXCLUSIVE && batch.last().is_some_and(|(last, _)| O::instance(last) == O::instance(&waiting.0)) {
-                queue.waiting.push_back(waiting);
-            } else {
-                batch.push(waiting);
-            }
+        if O::EXCLUSIVE {
+            let mut last = None;
+            let is_repeat = |(request, _): &mut Waiting<O>| {
+                last.replace(O::instance(request).clone()).is_some_and(|last| last == *O::instance(request))
+            };
+            queue.waiting.extend(batch.extract_if(.., is_repeat));
         }
         Some(batch)
     }
