@@ -6,8 +6,8 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use crate::dispatch::{Dispatch, Split};
-use crate::guards;
 use crate::model::{Model, number, stand_in};
+use crate::{alike, guards};
 
 pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
     let Model { table, state, context, runtime, .. } = model;
@@ -19,8 +19,10 @@ pub fn implementation(model: &Model, assertions: &[Assertion]) -> TokenStream {
         model.chart.as_ref().map_or_else(|| by_state(model), |chart| chart.choosing(model));
     let targets = newest.filter(|graph| model.chart.is_none() && has_lookup_table(model, graph));
     let (targets, events) = (targets.map(|graph| lookup_table(model, graph)), number(model.events.len()));
+    let kinds = model.alike.as_ref().zip(newest).map(|(alike, graph)| alike.table(model, graph));
     quote! {
         #targets
+        #kinds
 
         #header #bounds {
             /// The newest version's diagram, as Mermaid source.
@@ -96,27 +98,24 @@ fn by_state(model: &Model) -> Choosing {
     Choosing { place, next, permitted, helpers: choosers.collect() }
 }
 
-/// The event and the row of a group that has one row, with no guard.
-pub fn unguarded<'a>(graph: &'a Graph, group: &Group) -> Option<(usize, &'a Row)> {
-    let (Trigger::Event(event), row) = (group.trigger, &graph.rows[group.rows.start]) else { return None };
-    row.written.conditions().is_empty().then_some((event, row))
+/// The row of an event's group that has one row, with no guard.
+pub fn unguarded<'a>(graph: &'a Graph, group: &Group) -> Option<&'a Row> {
+    Some(&graph.rows[group.rows.start]).filter(|row| matches!(row.trigger, Trigger::Event(_)) && !row.is_guarded)
 }
 
-/// A table has a cell for each state and event, so a large graph with few rows does better with a `match`.
-pub fn has_lookup_table(model: &Model, graph: &Graph) -> bool {
-    let rows = graph.groups.iter().filter(|group| unguarded(graph, group).is_some()).count();
+/// A table has a cell for each state and event, so a large graph with few `rows` does better with a `match`.
+pub fn is_dense(model: &Model, graph: &Graph, rows: usize) -> bool {
     rows > 0 && model.leaves.len() * graph.events.len() <= (rows * 32).max(1024)
 }
 
+pub fn has_lookup_table(model: &Model, graph: &Graph) -> bool {
+    model.alike.is_none()
+        && is_dense(model, graph, graph.groups.iter().filter_map(|group| unguarded(graph, group)).count())
+}
+
 fn lookup_table(model: &Model, graph: &Graph) -> TokenStream {
-    let mut bytes = Vec::new();
-    for (event, row) in graph.groups.iter().filter_map(|group| unguarded(graph, group)) {
-        let [source, target] =
-            [row.source, row.target.unwrap_or(row.source)].map(|leaf| model.position(&graph.states[leaf].name));
-        for index in [source, event, target] {
-            bytes.extend_from_slice(&u16::try_from(index).expect("the number of names is limited").to_be_bytes());
-        }
-    }
+    let rows = graph.groups.iter().filter_map(|group| unguarded(graph, group));
+    let bytes: Vec<_> = rows.flat_map(|row| model.cell(graph, row)).collect();
     let (state, bytes) = (&model.state, Literal::byte_string(&bytes));
     let (states, events) = (number(model.leaves.len()), number(graph.events.len()));
     quote! {
@@ -126,15 +125,10 @@ fn lookup_table(model: &Model, graph: &Graph) -> TokenStream {
     }
 }
 
-/// Tries the rows of `group` in order, and runs `take` for the first that holds. `miss` keeps why none did.
-pub fn try_rows(
-    graph: &Graph,
-    group: &Group,
-    inputs: &TokenStream,
-    mut take: impl FnMut(&Row) -> TokenStream,
-) -> TokenStream {
+/// Tries the `rows` of a group in order, and runs `take` for the first that holds. `miss` keeps why none did.
+pub fn try_rows(rows: &[Row], inputs: &TokenStream, mut take: impl FnMut(&Row) -> TokenStream) -> TokenStream {
     let mut tokens = TokenStream::new();
-    for row in graph.rows_of(group) {
+    for row in rows {
         let body = take(row);
         if row.written.conditions().is_empty() {
             tokens.extend(body);
@@ -150,8 +144,8 @@ fn choose(model: &Model, graph: &Graph) -> Split {
     let data = model.has_data.then(|| quote!(data));
     let (state, has_table, inputs) = (&model.state, has_lookup_table(model, graph), quote!(event, ctx, #data));
     let groups = Dispatch::new(model, graph, |group| {
-        (!has_table || unguarded(graph, group).is_none()).then(|| {
-            try_rows(graph, group, &inputs, |row| {
+        (!model.is_shared(group) && (!has_table || unguarded(graph, group).is_none())).then(|| {
+            try_rows(graph.rows_of(group), &inputs, |row| {
                 let target = model.variant(graph, row.target.unwrap_or(row.source));
                 quote!(return __machine::Ok(#target);)
             })
@@ -162,6 +156,12 @@ fn choose(model: &Model, graph: &Graph) -> Split {
     } else {
         quote!(__machine::Err(__miss))
     };
-    let around = |groups| quote!(let mut __miss = __machine::Miss::NO_ROW; #groups #rest);
+    let shared = model.alike.as_ref().map(|alike| {
+        alike.arms(|row| try_rows(std::slice::from_ref(row), &inputs, |_| quote!(return __machine::Ok(__target);)))
+    });
+    let around = |groups| {
+        let groups = alike::dispatch(model, shared.as_ref(), groups);
+        quote!(let mut __miss = __machine::Miss::NO_ROW; #groups #rest)
+    };
     groups.split("choose", &quote!(state), around, |helper| quote!(Self::#helper(state, __index, #inputs)))
 }

@@ -1,6 +1,7 @@
 //! The static data: `GRAPH` and the name tables. It is written as text, which rustc lexes far faster than an
 //! unoptimised macro builds tokens, into a module of its own, where no name of the user's shadows the prelude.
 
+use std::collections::HashMap;
 use std::convert::identity;
 use std::time::Duration;
 
@@ -92,7 +93,7 @@ impl Builder for Source {
     type Event = String;
     type Action = String;
     type Timer = String;
-    type Row = String;
+    type Row = RowSource;
     type Call = String;
     type Failure = String;
     type Route = String;
@@ -116,7 +117,7 @@ impl Builder for Source {
             slice(&graph.events),
             slice(&graph.actions),
             slice(&graph.timers),
-            slice(&graph.rows),
+            rows(&graph.rows),
         );
         if let GraphParts { reply: None, indexes: [], children: [], .. } = graph {
             return plain;
@@ -187,14 +188,20 @@ impl Builder for Source {
         format!("timer(\"{state}\", {text:?}, {follows_context}, {code})")
     }
 
-    fn row(row: RowParts<Self>) -> String {
-        let (RowParts { history, interrupts, own_calls, .. }, in_test) = (&row, row.in_test.clone());
-        if let (None, false, None, (0, 0)) = (history, interrupts, &in_test, own_calls) {
-            return plain_row(row);
+    fn row(row: RowParts<Self>) -> RowSource {
+        let RowParts { source, history, interrupts, own_calls, .. } = row;
+        let is_special = history.is_some() || interrupts || row.in_test.is_some() || own_calls != (0, 0);
+        if let (Trigger::Event(event), Some(target), false) = (row.trigger, row.target, is_special) {
+            let ends = ["\"", source, "\",\"", event, "\",\"", target, "\""].concat();
+            let blank = RowParts { source: "", trigger: Trigger::Arrival, target: None, ..row };
+            return RowSource::Like { ends, model: (!is_bare(&blank)).then(|| plain_row(blank)) };
         }
-        let history = option(*history, |(state, deep)| format!("history(\"{state}\", {deep})"));
-        let special = format!("({history}, {interrupts}, {}), {own_calls:?}", option(in_test, identity));
-        format!("special_row({special}, {})", plain_row(row))
+        if !is_special {
+            return RowSource::Whole(plain_row(row));
+        }
+        let history = option(history, |(state, deep)| format!("history(\"{state}\", {deep})"));
+        let special = format!("({history}, {interrupts}, {}), {own_calls:?}", option(row.in_test.clone(), identity));
+        RowSource::Whole(format!("special_row({special}, {})", plain_row(row)))
     }
 
     fn in_test(test: InTestParts<Self>) -> String {
@@ -223,16 +230,49 @@ impl Builder for Source {
     }
 }
 
-fn plain_row(row: RowParts<Source>) -> String {
-    let RowParts { source, otherwise, priority, code, .. } = row;
-    if let RowParts { trigger: Trigger::Event(event), target: Some(target), .. } = row
-        && let RowParts { id: None, within: None, otherwise: false, priority: None, auto_event: None, .. } = row
-        && let RowParts { on_reject: None, on_error: None, on_timeout: None, .. } = row
+enum RowSource {
+    Whole(String),
+    /// Its source, event and target, and unless it has no options, a row that has the same ones.
+    Like {
+        ends: String,
+        model: Option<String>,
+    },
+}
+
+/// Options that several rows have are written once.
+fn rows(rows: &[RowSource]) -> String {
+    let mut uses = HashMap::new();
+    for row in rows {
+        if let RowSource::Like { model: Some(model), .. } = row {
+            *uses.entry(model).or_insert(0) += 1;
+        }
+    }
+    let (mut numbers, mut models) = (HashMap::new(), String::new());
+    let rows = list(rows, |row| match row {
+        RowSource::Whole(row) => row.clone(),
+        RowSource::Like { ends, model: None } => ["bare_row(", ends, ")"].concat(),
+        RowSource::Like { ends, model: Some(model) } if uses[model] == 1 => format!("like({model},{ends})"),
+        RowSource::Like { ends, model: Some(model) } => {
+            let next = numbers.len();
+            let number = *numbers.entry(model).or_insert_with(|| {
+                models += &format!("const ROW_{next}: Row = {model};");
+                next
+            });
+            format!("like(ROW_{number},{ends})")
+        }
+    });
+    if models.is_empty() { rows } else { format!("{{ {models} {rows} }}") }
+}
+
+fn is_bare(row: &RowParts<Source>) -> bool {
+    matches!(row, RowParts { id: None, within: None, otherwise: false, priority: None, auto_event: None, .. })
+        && matches!(row, RowParts { on_reject: None, on_error: None, on_timeout: None, .. })
         && row.guard.is_empty()
         && row.calls.is_empty()
-    {
-        return format!("bare_row(\"{source}\",\"{event}\",\"{target}\")");
-    }
+}
+
+fn plain_row(row: RowParts<Source>) -> String {
+    let RowParts { source, otherwise, priority, code, .. } = row;
     let [on_reject, on_error, on_timeout] =
         [row.on_reject, row.on_error, row.on_timeout].map(|it| option(it, identity));
     format!(

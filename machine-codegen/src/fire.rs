@@ -14,7 +14,7 @@ use crate::choice::{has_lookup_table, try_rows, unguarded};
 use crate::dispatch::{Dispatch, Split};
 use crate::model::{Model, number};
 use crate::moves::Move;
-use crate::{step_limit, timers};
+use crate::{alike, step_limit, timers};
 
 /// Up to this many rows with nothing to run stay in the `match` that the other rows need: a second dispatch costs more
 /// than they do.
@@ -50,7 +50,7 @@ impl<'a> Steps<'a> {
         let (mut quiet, mut busy) = (0, 0);
         for group in graph.groups.iter().filter(|group| group.trigger != Trigger::Arrival) {
             match unguarded(graph, group) {
-                Some((_, row))
+                Some(row)
                     if row.calls.is_empty() && self.follower(row.source, row.target, row.auto_event).is_none() =>
                 {
                     is_quiet[group.rows.start] = true;
@@ -59,12 +59,11 @@ impl<'a> Steps<'a> {
                 _ => busy += 1,
             }
         }
-        let only_state_changes = !model.has_data && model.timer_slots == 0 && model.table.observer.is_none();
         let by_table =
-            only_state_changes && (busy == 0 || quiet > QUIET_ROWS_IN_MATCH) && has_lookup_table(model, graph);
+            model.changes_only_state() && (busy == 0 || quiet > QUIET_ROWS_IN_MATCH) && has_lookup_table(model, graph);
         let (event, current) = (quote!(__machine::Some(&event)), model.current());
         let groups = Dispatch::new(model, graph, |group| {
-            (!by_table || !is_quiet[group.rows.start]).then(|| self.group(group, &event))
+            (!model.is_shared(group) && (!by_table || !is_quiet[group.rows.start])).then(|| self.group(group, &event))
         });
         let lookup = by_table.then(|| {
             quote! {
@@ -75,7 +74,9 @@ impl<'a> Steps<'a> {
             }
         });
         let rejection = quote!(__data::NAMES.rejection(state as usize, __index, __miss));
+        let shared = model.alike.as_ref().map(|alike| alike.arms(|row| self.shared_row(row)));
         let around = |groups| {
+            let groups = alike::dispatch(model, shared.as_ref(), groups);
             self.first_step(&quote! {
                 let (state, __index, mut __miss) = (#current, event.__index(), __machine::Miss::NO_ROW);
                 #groups
@@ -203,7 +204,7 @@ impl<'a> Steps<'a> {
     /// Falls through only if no guard holds and there is no fail state.
     fn group(&mut self, group: &Group, event: &TokenStream) -> TokenStream {
         let data = self.model.has_data.then(|| quote!(self.data()));
-        let mut tokens = try_rows(self.graph, group, &quote!(#event, &self.ctx, #data), |row| self.row(row));
+        let mut tokens = try_rows(self.graph.rows_of(group), &quote!(#event, &self.ctx, #data), |row| self.row(row));
         if let Some(failure) = &group.on_reject {
             let refusal = self.refusal(group);
             tokens.extend(self.fail(group.source, group.trigger, failure, &refusal));
@@ -229,6 +230,16 @@ impl<'a> Steps<'a> {
         });
         let run = self.run(&row.calls, Site { leaf: source, row: Some(&row.written) }, &arrive, on_error);
         quote!(#bind #run)
+    }
+
+    /// The code of all the rows that are like `row`, each of which leads to its own `__target`.
+    fn shared_row(&self, row: &Row) -> TokenStream {
+        try_rows(std::slice::from_ref(row), &quote!(__machine::Some(&event), &self.ctx,), |row| {
+            let arrive = quote!(self.state = __target; return __machine::Ok(__target););
+            let run = self.run(&row.calls, Site { leaf: row.source, row: Some(&row.written) }, &arrive, None);
+            let bind = calls::bind_payload(self.model, &row.written);
+            quote!(#bind #run)
+        })
     }
 
     /// The action that `call` runs. The built-in ones are only for durable machines.
@@ -274,7 +285,7 @@ impl<'a> Steps<'a> {
 
     /// Undoes those of the `__completed` first `calls` whose effects still stand.
     fn undo(&self, calls: &[Call], site: Site) -> TokenStream {
-        let (ends, state) = (self.ends_of_effects(calls), self.model.variant(self.graph, site.leaf));
+        let (ends, state) = (self.ends_of_effects(calls), self.model.current());
         let undos = calls.iter().enumerate().rev().filter_map(|(index, call)| {
             let undo = &self.graph.actions[self.action(call)?.undo?];
             let attempt = self.attempt((undo, call, site), &quote!(__undo_error), |name| {

@@ -37,8 +37,12 @@ pub fn functions(model: &Model, assertions: &[Assertion]) -> TokenStream {
     }
     let (mut functions, mut first_condition) = (TokenStream::new(), 0);
     for row in model.table.rows.iter().filter(|row| row.guard.is_some()) {
-        let body = conditions(model, row, first_condition);
+        let first = first_condition;
         first_condition += row.conditions().len();
+        if assumed[row.index].is_empty() && model.alike.as_ref().is_some_and(|alike| alike.is_spare(row)) {
+            continue;
+        }
+        let body = conditions(model, row, first);
         let (assumed, leaves) = (confirm(model, row, &assumed[row.index]), &leaves[row.index]);
         let misfit = row.pattern().is_some_and(|pattern| !pattern.fits);
         // A row that covers no state has been reported, and has no data to read.

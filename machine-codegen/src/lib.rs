@@ -4,6 +4,7 @@
 //! locals apart from the user's.
 
 mod actions;
+mod alike;
 mod application;
 mod calls;
 mod chart;

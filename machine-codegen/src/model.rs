@@ -1,12 +1,13 @@
 //! What the generators share: the names of the generated items, and the states and actions of all versions together.
 
-use machine_graph::graph::{Action, Event, StateId};
+use machine_graph::graph::{Action, Event, Group, Row, StateId, Trigger};
 use machine_graph::sort;
 use machine_graph::table::{self, Name};
 use machine_graph::{Graph, Table};
 use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 
+use crate::alike::Alike;
 use crate::chart::Chart;
 use crate::generics::{Scopes, in_methods};
 use crate::{step_limit, timers};
@@ -28,6 +29,8 @@ pub struct Model<'a> {
     pub timer_slots: usize,
     /// What a table with regions or history is run by, in place of code for each row.
     pub chart: Option<Chart<'a>>,
+    /// The rows of a plain machine that share their code, if most do.
+    pub alike: Option<Alike<'a>>,
     pub state: Ident,
     pub data: Ident,
     pub event: Ident,
@@ -72,7 +75,7 @@ impl<'a> Model<'a> {
         let (actions, inline_actions): (Vec<_>, Vec<_>) = actions.partition(|action| action.body().is_none());
         let name = &table.name.ident;
         let chart = table.has_configurations().then(|| Chart::new(graphs.last(), leaves.len(), &positions));
-        Self {
+        let mut model = Self {
             table,
             graphs,
             runtime,
@@ -96,7 +99,31 @@ impl<'a> Model<'a> {
             inline_actions,
             positions,
             chart,
-        }
+            alike: None,
+        };
+        let can_share =
+            sound && table.kind != table::Kind::Durable && model.chart.is_none() && model.changes_only_state();
+        model.alike = graphs.last().filter(|_| can_share).and_then(|graph| Alike::find(&model, graph));
+        model
+    }
+
+    /// Whether a row, beside running its calls, only sets the state.
+    pub fn changes_only_state(&self) -> bool {
+        !self.has_data && self.timer_slots == 0 && self.table.observer.is_none()
+    }
+
+    /// Whether the code of `group` is that of a kind.
+    pub fn is_shared(&self, group: &Group) -> bool {
+        self.alike.as_ref().is_some_and(|alike| alike.has(group))
+    }
+
+    /// A row's source, event and target, as a lookup table's bytes.
+    pub fn cell(&self, graph: &Graph, row: &Row) -> Vec<u8> {
+        let [source, target] =
+            [row.source, row.target.unwrap_or(row.source)].map(|leaf| self.position(&graph.states[leaf].name));
+        let event = if let Trigger::Event(event) = row.trigger { event } else { 0 };
+        let bytes = |index| u16::try_from(index).expect("the number of names is limited").to_be_bytes();
+        [source, event, target].map(bytes).concat()
     }
 
     /// The body that `build` makes from the newest version, or a stand-in if the table has a mistake.
@@ -187,7 +214,14 @@ impl<'a> Model<'a> {
         }
         let table::Trigger::Event { name, pattern: Some(pattern) } = &row.trigger else { return None };
         let (event, variant, fields) = (&self.event, &name.ident, &pattern.written.tokens);
-        (!pattern.bindings.is_empty() || pattern.test.is_some()).then(|| quote!(#event::#variant #fields))
+        let shared = self.alike.as_ref().and_then(|alike| alike.events_of(row)).filter(|events| events.len() > 1);
+        (!pattern.bindings.is_empty() || pattern.test.is_some()).then(|| match shared {
+            Some(events) => {
+                let variants = events.iter().map(|name| &name.ident);
+                quote!((#(#event::#variants #fields)|*))
+            }
+            None => quote!(#event::#variant #fields),
+        })
     }
 
     /// The name of the context in guards and timers.

@@ -194,7 +194,7 @@ impl Version<'_> {
             version: graph.version,
             older,
             initial: self.state_name(graph.initial),
-            start: calls::<B>(&graph.start),
+            start: self.calls::<B>(&graph.start),
             states: (0..graph.states.len()).map(|state| B::state(self.state(state))).collect(),
             events: graph.events.iter().enumerate().map(event).collect(),
             actions: graph.actions.iter().map(|action| B::action(self.action(action))).collect(),
@@ -237,8 +237,8 @@ impl Version<'_> {
                 completes: state.completes,
                 writes: declaration.region.iter().flat_map(|it| &it.writes).map(|field| &*field.text).collect(),
                 code: region_code(self.table, self.graph, id),
-                entry: calls::<B>(&state.entry),
-                exit: calls::<B>(&state.exit),
+                entry: self.calls::<B>(&state.entry),
+                exit: self.calls::<B>(&state.exit),
             }),
         }
     }
@@ -290,8 +290,8 @@ impl Version<'_> {
             guard: written.conditions().iter().map(|condition| &*condition.text).collect(),
             otherwise: written.is_else(),
             priority: written.priority.as_ref().map(|priority| priority.value),
-            code: written.index,
-            calls: calls::<B>(&row.calls),
+            code: self.code(written.index),
+            calls: self.calls::<B>(&row.calls),
             auto_event: row.auto_event.map(|event| self.event_name(event)),
             on_reject: group.on_reject.as_ref().map(|failure| self.failure::<B>(failure)),
             on_error: row.on_error.as_ref().map(|failure| self.failure::<B>(failure)),
@@ -312,17 +312,24 @@ impl Version<'_> {
     fn failure<B: Builder>(&self, failure: &graph::Failure) -> B::Failure {
         let is_direct = matches!(&*failure.routes, [only] if only.within.is_none() && only.calls.is_empty());
         let routes = failure.routes.iter().filter(|_| !is_direct).map(|route| {
-            B::route(route.completed, route.within.map(|parent| self.state_name(parent)), calls::<B>(&route.calls))
+            B::route(route.completed, route.within.map(|parent| self.state_name(parent)), self.calls::<B>(&route.calls))
         });
         let auto_event = failure.auto_event.map(|event| self.event_name(event));
         B::failure(self.state_name(failure.target), auto_event, routes.collect())
     }
-}
 
-fn calls<B: Builder>(calls: &[graph::Call]) -> Vec<B::Call> {
-    let call = |call: &graph::Call| match &call.written.child {
-        Some(child) => B::cancel(&child.text),
-        None => B::call(&call.written.name.text, &call.written.arguments_text(), call.written.index),
-    };
-    calls.iter().map(call).collect()
+    fn calls<B: Builder>(&self, calls: &[graph::Call]) -> Vec<B::Call> {
+        let call = |graph::Call { details, .. }: &graph::Call| match &details.written.child {
+            Some(child) => B::cancel(&child.text),
+            None => {
+                B::call(&details.written.name.text, &details.written.arguments_text(), self.code(details.written.index))
+            }
+        };
+        calls.iter().map(call).collect()
+    }
+
+    /// Only an engine asks by code. Without one, more rows are alike.
+    fn code(&self, index: usize) -> usize {
+        if self.table.kind == table::Kind::Durable { index } else { 0 }
+    }
 }

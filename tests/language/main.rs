@@ -1,5 +1,6 @@
 //! What `state_machine!` generates, used as a user would.
 
+mod alike;
 mod application;
 mod automatic;
 mod declarations;

@@ -41,9 +41,7 @@ pub fn definition(model: &Model) -> Option<TokenStream> {
     let (visibility, derives) = (&table.visibility, saved::derives(table));
     let doc = format!("The data of the active states of `{}`.", table.name);
     let Scope { parameters, bounds, .. } = &model.scopes.data;
-    Some(
-        quote!(#[doc = #doc] #derives #visibility struct #data #parameters #bounds { #(#fields)* }),
-    )
+    Some(quote!(#[doc = #doc] #derives #visibility struct #data #parameters #bounds { #(#fields)* }))
 }
 
 /// A pattern for the data of `state` that binds those of `names` that it has, unless it has none of them.

@@ -120,3 +120,39 @@ fn quotes_and_control_characters_stay_inside_their_label() {
     assert!(svg.contains(r"&quot;]; x -&gt; y \N &lt;b&gt;&amp;amp;  </text>"), "{svg}");
     assert!(!svg.contains(char::is_control));
 }
+
+#[test]
+fn regions_history_and_children_are_drawn() {
+    let sections = "children { Parcel { cancel: Stop } } actions { split { spawns: Parcel } }
+    states { F { regions {
+        L { initial: A, terminal: [B], states { A, B } }
+        R { initial: X, terminal: [X], states { X } }
+    } } }
+    transitions {
+        Off + Go => L.history,
+        A + Go => B { guard: in(X), action: split }
+        B + Again => F,
+        F + ended(Parcel, parcel) => _ { action: cancel(Parcel) }
+        F + Pause => Off { interrupts: true }
+        F + done => Z,
+    }";
+    let diagram = diagram("initial: Off, terminal: [Z]", sections);
+    assert_eq!(
+        edges(&diagram),
+        [
+            "A event B: Go [in(X)] / split (spawns Parcel)",
+            "B event F: in B: Again",
+            "F automatic Z: done",
+            "F event F: ended(Parcel) / cancel(Parcel)",
+            "F event Off: Pause (interrupts)",
+            "H start A:",
+            "Off event H: Go",
+            "start A:",
+            "start Off:",
+            "start X:",
+        ]
+    );
+    let (mermaid, dot, svg) = (diagram.mermaid(), diagram.dot(), diagram.svg(Setting::File));
+    assert_eq!(mermaid.lines().filter(|line| line.trim() == "--").count(), 1, "{mermaid}");
+    assert_eq!([dot.matches("rounded,dashed").count(), svg.matches("node parent region").count()], [2, 2]);
+}

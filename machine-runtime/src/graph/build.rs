@@ -3,8 +3,8 @@
 
 use core::time::Duration;
 
-use super::{Action, Call, Child, Event, Failure, History, Index, Rate, Route, Row, State, Timer};
-pub use super::{Backoff, Graph, InTest, Kind, Rule, Trigger};
+use super::{Action, Call, Child, Event, Failure, History, Index, Rate, Route, State, Timer};
+pub use super::{Backoff, Graph, InTest, Kind, Row, Rule, Trigger};
 
 type Text = &'static str;
 
@@ -176,6 +176,12 @@ pub const fn timer(state: Text, text: Text, follows_context: bool, code: u32) ->
 #[must_use]
 pub const fn bare_row(source: Text, event: Text, target: Text) -> Row {
     row(None, (source, Trigger::Event(event), Some(target), None), (&[], false, None, 0), &[], None, [None; 3])
+}
+
+/// `source + event => target`, with the options of `model`.
+#[must_use]
+pub const fn like(model: Row, source: Text, event: Text, target: Text) -> Row {
+    Row { source, trigger: Trigger::Event(event), target: Some(target), ..model }
 }
 
 #[must_use]

@@ -81,6 +81,21 @@ pub const fn targets<S: Copy, const STATES: usize, const EVENTS: usize>(
     table
 }
 
+/// The same for rows that share their code, each followed by a byte for its kind. Kind 0 stands for no such row.
+#[must_use]
+pub const fn kinds<S: Copy, const STATES: usize, const EVENTS: usize>(
+    all: &[S; STATES],
+    mut rows: &[u8],
+) -> [[(u8, S); EVENTS]; STATES] {
+    let mut table = [[(0, all[0]); EVENTS]; STATES];
+    while let [a, b, c, d, e, f, kind, ref rest @ ..] = *rows {
+        table[(a as usize) << 8 | b as usize][(c as usize) << 8 | d as usize] =
+            (kind, all[(e as usize) << 8 | f as usize]);
+        rows = rest;
+    }
+    table
+}
+
 /// A call costs rustc less than a macro in each row.
 #[inline]
 pub fn other_event() -> ! {
