@@ -1,6 +1,6 @@
 //! Guesses, from an event's declaration as text, whether an engine will be able to read a payload.
 //!
-//! Only the engine has the types, and it drops what does not fit long after the command has ended.
+//! Only the engine has the types. A payload that does not fit them parks the instance, long after the command has ended.
 
 use std::collections::HashMap;
 

@@ -82,7 +82,7 @@ impl SendEvent {
                 let hint = || format!("the payload of {signature} is not JSON (a string needs quotes: '\"text\"')");
                 let json = crate::json::compact(text.parse::<Json>().with_context(hint)?.as_str());
                 if let Some(doubt) = payload::doubt(&declared.payload, &json) {
-                    self.consent.ask(&[format!("An engine would drop this payload of {signature}: {doubt}.")])?;
+                    self.consent.ask(&[format!("No engine could read this payload of {signature}: {doubt}.")])?;
                 }
                 format!("{{{quoted}:{json}}}")
             }
