@@ -22,6 +22,7 @@ pub const RARE_PATHS: [&str; 9] = [
 ];
 
 type Verdict = Result<(), String>;
+type Checker = fn(&Seen, &Remains) -> Verdict;
 
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
@@ -63,7 +64,7 @@ impl Remains {
 
 /// What each checker that objects has to say, and the rare paths that the seed has reached.
 pub fn judge(seen: &Seen, remains: &Remains) -> (Vec<String>, BTreeSet<&'static str>) {
-    let checkers: [(_, fn(&Seen, &Remains) -> Verdict); 8] = [
+    let checkers: [(_, Checker); 8] = [
         ("ledger", ledger),
         ("inline", inline),
         ("answers", answers),
@@ -73,9 +74,8 @@ pub fn judge(seen: &Seen, remains: &Remains) -> (Vec<String>, BTreeSet<&'static 
         ("limits", limits),
         ("children", children),
     ];
-    let objection =
-        |(name, check): (&str, fn(_, _) -> Verdict)| Some(format!("{name}: {}", check(seen, remains).err()?));
-    (checkers.into_iter().filter_map(|(name, check)| objection((name, check))).collect(), rare_paths(seen, remains))
+    let objection = |(name, check): (&str, Checker)| Some(format!("{name}: {}", check(seen, remains).err()?));
+    (checkers.into_iter().filter_map(objection).collect(), rare_paths(seen, remains))
 }
 
 /// The user's table has a row for each completion in the journal, and no other.
