@@ -95,8 +95,8 @@ pub fn inline_functions(model: &Model) -> TokenStream {
         let parameters = if declaration.parameters.is_empty() { &action.parameters } else { &declaration.parameters };
         let names = parameters.iter().flat_map(|parameter| &parameter.name).map(|name| &name.ident);
         let types = parameters.iter().map(|parameter| in_methods(table, &parameter.ty));
-        let (attributes, body) = (&declaration.attributes, &body.tokens);
-        Some(quote!(#attributes #[inline] fn #name(#ctx: &mut #context, #io #(#names: #types),*) { #body; }))
+        let (attributes, body, lifetimes) = (&declaration.attributes, &body.tokens, &model.scopes.call);
+        Some(quote!(#attributes #[inline] fn #name #lifetimes(#ctx: &mut #context, #io #(#names: #types),*) { #body; }))
     });
     functions.collect()
 }

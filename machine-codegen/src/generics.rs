@@ -3,8 +3,8 @@
 use machine_graph::Table;
 use machine_graph::graph::Action;
 use machine_graph::table::{Fragment, GenericKind, GenericParameter};
-use proc_macro2::{Group, Ident, TokenStream, TokenTree};
-use quote::quote;
+use proc_macro2::{Group, Punct, Spacing, TokenStream, TokenTree};
+use quote::{format_ident, quote};
 
 /// The generics of one item.
 pub struct Scope {
@@ -23,6 +23,10 @@ pub struct Scopes {
     pub data: Scope,
     /// The event enum's arguments, with `'_` for each lifetime that lasts one call.
     pub event_in_methods: TokenStream,
+    /// Those lifetimes, as the parameters of a method that runs actions. An action may tie a payload's to `io`'s.
+    pub call: TokenStream,
+    /// The event enum's arguments in such a method.
+    pub event_in_call: TokenStream,
 }
 
 impl Scopes {
@@ -35,16 +39,18 @@ impl Scopes {
             let io = table.io.iter().filter(|_| !actions.is_empty()).map(|io| &io.value);
             !lasts_one_call(table, parameter) && parameters.chain(error).chain(io).any(|ty| uses(ty, parameter))
         };
-        let per_call =
-            table.generics.parameters.iter().filter(|parameter| in_payload(parameter)).map(|parameter| {
-                if lasts_one_call(table, parameter) { quote!('_) } else { parameter.argument.clone() }
-            });
+        let event_arguments = |brief: fn(&GenericParameter) -> TokenStream| {
+            let parameters = table.generics.parameters.iter().filter(|parameter| in_payload(parameter));
+            angled(parameters.map(|it| if lasts_one_call(table, it) { brief(it) } else { it.argument.clone() }))
+        };
         Self {
             machine: scope(table, |_| true),
             event: scope(table, in_payload),
             actions: scope(table, in_trait),
             data: scope(table, |parameter| data_types(table).any(|ty| uses(ty, parameter))),
-            event_in_methods: angled(per_call),
+            event_in_methods: event_arguments(|_| quote!('_)),
+            call: angled(table.generics.parameters.iter().filter(|it| lasts_one_call(table, it)).map(in_call)),
+            event_in_call: event_arguments(in_call),
         }
     }
 }
@@ -81,23 +87,29 @@ fn data_types(table: &Table) -> impl Iterator<Item = &Fragment> {
     table.states.iter().flat_map(|state| &state.data).map(|field| &field.ty)
 }
 
-/// A type as a method of the machine writes it, with `'_` for each lifetime that lasts one call.
-pub fn in_methods(table: &Table, ty: &Fragment) -> TokenStream {
-    let brief = table.generics.parameters.iter().filter(|parameter| lasts_one_call(table, parameter));
-    elide(ty.tokens.clone(), &brief.map(|lifetime| &*lifetime.name.text).collect::<Vec<_>>())
+/// The name that a method of the machine gives a lifetime that lasts one call.
+fn in_call(lifetime: &GenericParameter) -> TokenStream {
+    let (tick, name) = (Punct::new('\'', Spacing::Joint), format_ident!("__{}", &*lifetime.name.text));
+    quote!(#tick #name)
 }
 
-fn elide(tokens: TokenStream, lifetimes: &[&str]) -> TokenStream {
+/// A type as a method writes it that declares [`Scopes::call`].
+pub fn in_methods(table: &Table, ty: &Fragment) -> TokenStream {
+    let brief = table.generics.parameters.iter().filter(|parameter| lasts_one_call(table, parameter));
+    rename(ty.tokens.clone(), &brief.map(|lifetime| &*lifetime.name.text).collect::<Vec<_>>())
+}
+
+fn rename(tokens: TokenStream, lifetimes: &[&str]) -> TokenStream {
     let mut after_tick = false;
-    let elide_token = |token: TokenTree| {
+    let rename_token = |token: TokenTree| {
         let is_tick = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\'');
         match (std::mem::replace(&mut after_tick, is_tick), token) {
             (true, TokenTree::Ident(name)) if lifetimes.iter().any(|it| name == it) => {
-                Ident::new("_", name.span()).into()
+                format_ident!("__{}", name.to_string()).into()
             }
-            (_, TokenTree::Group(group)) => Group::new(group.delimiter(), elide(group.stream(), lifetimes)).into(),
+            (_, TokenTree::Group(group)) => Group::new(group.delimiter(), rename(group.stream(), lifetimes)).into(),
             (_, other) => other,
         }
     };
-    tokens.into_iter().map(elide_token).collect()
+    tokens.into_iter().map(rename_token).collect()
 }

@@ -3,10 +3,10 @@
 use machine_graph::graph::StateId;
 use machine_graph::table::{self, Name};
 use machine_graph::{Assertion, Graph};
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 
-use crate::model::{Model, number};
+use crate::model::{Model, number, unlinted};
 use crate::{chart, state_data};
 
 pub fn name(row: &table::Row) -> Ident {
@@ -50,11 +50,12 @@ pub fn functions(model: &Model, assertions: &[Assertion]) -> TokenStream {
             continue;
         }
         let (name, attributes, bind) = (name(row), &row.attributes, bind_data(model, row, leaves));
-        let event = trigger_type(model, row);
+        let (event, constants) = (trigger_type(model, row), find_constants(row));
         functions.extend(quote! {
             #attributes
             #[inline]
             fn #name(event: __machine::Option<&#event>, #ctx: &#context, #data) -> __machine::Option<__machine::Miss> {
+                #constants
                 #bind
                 #assumed
                 #body
@@ -78,6 +79,39 @@ fn bind_data(model: &Model, row: &table::Row, leaves: &[(&Graph, StateId)]) -> O
     }
     let patterns = leaves.iter().map(|&(graph, leaf)| state_data::pattern(model, &graph.states[leaf].name, &names));
     Some(quote!(let (#(#patterns)|*) = data else { __machine::other_state() };))
+}
+
+/// Has rustc find each capitalised name in the trigger's pattern. It would bind one that is misspelt, and match anything.
+fn find_constants(row: &table::Row) -> TokenStream {
+    // Release 0.1 took such a name for a binding, so one that the row uses may be that.
+    let is_used = |name: &str| row.conditions().iter().skip(1).chain(row.arguments()).any(|it| it.mentions(name));
+    let names = row.pattern().map(|pattern| lone_capitals(pattern.written.tokens.clone())).unwrap_or_default();
+    let lookups = names.iter().filter(|name| !is_used(&name.to_string())).map(|name| {
+        // A variant of a generic enum, such as `None`, is no expression without its type.
+        let (is_variant, name) = (name.to_string().contains(char::is_lowercase), unlinted(name));
+        if is_variant { quote!({ use #name as _; }) } else { quote!(let _ = #name;) }
+    });
+    lookups.collect()
+}
+
+/// The names in `pattern` that start with a capital, and are neither part of a path nor a field.
+fn lone_capitals(pattern: TokenStream) -> Vec<Ident> {
+    let (tokens, mut names): (Vec<_>, _) = (pattern.into_iter().collect(), Vec::new());
+    let is_sign =
+        |at: usize, signs: &str| matches!(tokens.get(at), Some(TokenTree::Punct(it)) if signs.contains(it.as_char()));
+    for (at, token) in tokens.iter().enumerate() {
+        let ends_path = at >= 2 && is_sign(at - 2, ":") && is_sign(at - 1, ":");
+        let is_argument = is_sign(at + 1, ">") || at >= 1 && is_sign(at - 1, "<");
+        let goes_on = is_argument || is_sign(at + 1, ":!@<") || matches!(tokens.get(at + 1), Some(TokenTree::Group(_)));
+        match token {
+            TokenTree::Group(group) => names.extend(lone_capitals(group.stream())),
+            TokenTree::Ident(name) if !ends_path && !goes_on && name.to_string().starts_with(char::is_uppercase) => {
+                names.push(name.clone());
+            }
+            _ => {}
+        }
+    }
+    names
 }
 
 /// Has rustc check what the proofs `assumed`.

@@ -47,7 +47,13 @@ impl<'a> Methods<'a> {
     fn method(&self, name: &TokenStream, parameters: &TokenStream, body: &TokenStream) -> TokenStream {
         let Self { model, function, has_actions, .. } = self;
         let (state, error, io) = (&model.state, model.error_type(), model.io_parameter());
-        quote!(#function #name(&mut self, #parameters #io) -> ::core::result::Result<#state, #error> #has_actions { #body })
+        let lifetimes = &model.scopes.call;
+        quote!(#function #name #lifetimes(&mut self, #parameters #io) -> ::core::result::Result<#state, #error> #has_actions { #body })
+    }
+
+    fn event_type(&self) -> TokenStream {
+        let (event, arguments) = (&self.model.event, &self.model.scopes.event_in_call);
+        quote!(#event #arguments)
     }
 
     /// A body that is made of the steps, or else of the chart.
@@ -59,11 +65,14 @@ impl<'a> Methods<'a> {
     fn chart_helpers(&self) -> Option<TokenStream> {
         let Self { model, function, has_actions, .. } = self;
         let (chart, io) = (model.chart.as_ref().filter(|_| model.sound)?, model.io_parameter());
-        let (run, moves, event) = (chart.run_type(model), chart.move_type(model), model.event_type());
+        let (run, moves, event) = (chart.run_type(model), chart.move_type(model), self.event_type());
+        let lifetimes = &model.scopes.call;
         let parameters = quote!(mut __run: #run, mut event: __machine::Option<#event>,);
         let (run, state_calls) =
             (self.method(&quote!(__run), &parameters, &chart.run(model)), chart.state_calls(model));
-        Some(quote!(#run #function __state_calls(&mut self, __move: &mut #moves, #io) #has_actions { #state_calls }))
+        Some(
+            quote!(#run #function __state_calls #lifetimes(&mut self, __move: &mut #moves, #io) #has_actions { #state_calls }),
+        )
     }
 
     /// If the step limit has stopped the machine, goes on from there and hands the result to `then`.
@@ -81,7 +90,7 @@ impl<'a> Methods<'a> {
     fn fire(&mut self) -> (TokenStream, bool) {
         let Split { body, helpers } =
             self.steps.as_mut().map_or_else(|| Split::whole(self.model.body(|_| chart::fire(self.model))), Steps::fire);
-        let (event, catch_up) = (self.model.event_type(), self.catch_up(|result| quote!(#result?;)));
+        let (event, catch_up) = (self.event_type(), self.catch_up(|result| quote!(#result?;)));
         let event = quote!(event: #event,);
         let fire = self.method(&quote!(fire), &event, &quote!(#catch_up #body));
         let parts = helpers.iter().map(|(name, body)| self.method(&quote!(#name), &event, body));
@@ -118,11 +127,12 @@ impl<'a> Methods<'a> {
             ),
             None => ("", quote!(Self), quote!(__started)),
         };
+        let lifetimes = &model.scopes.call;
         let (io_parameter, io, wait) = (model.io_parameter(), model.io(), model.wait());
         quote! {
             /// A machine that has arrived in its initial state: its entries and automatic steps have run.
             #[doc = #doc]
-            pub #function start(ctx: #context, #io_parameter) -> #output #has_actions {
+            pub #function start #lifetimes(ctx: #context, #io_parameter) -> #output #has_actions {
                 let mut __started = Self::restore(#initial, ctx);
                 let __result = __started.__start(#io) #wait;
                 #finish

@@ -289,7 +289,7 @@ impl Version<'_> {
             within: row.within.map(|parent| self.state_name(parent)),
             guard: written.conditions().iter().map(|condition| &*condition.text).collect(),
             otherwise: written.is_else(),
-            priority: written.priority.as_ref().map(|priority| priority.value),
+            priority: row.priority,
             code: self.code(written.index),
             calls: self.calls::<B>(&row.calls),
             auto_event: row.auto_event.map(|event| self.event_name(event)),

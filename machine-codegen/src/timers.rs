@@ -25,15 +25,23 @@ fn slots_in(graph: &Graph, state: Option<StateId>) -> usize {
 
 pub fn slot(graph: &Graph, timer: TimerId) -> usize {
     let state = &graph.states[graph.timers[timer].state];
-    slots_in(graph, state.parent) + state.timers.partition_point(|&earlier| earlier < timer)
+    slots_in(graph, state.parent)
+        + in_order(graph, graph.timers[timer].state).iter().take_while(|&&it| it != timer).count()
+}
+
+/// The timers of `state` in the order of their slots. The lowest wins a tie, which the order of rows must not decide.
+pub fn in_order(graph: &Graph, state: StateId) -> Vec<TimerId> {
+    let mut timers = graph.states[state].timers.clone();
+    timers.sort_by_key(|&timer| (graph.timers[timer].delay, &graph.timers[timer].written.text));
+    timers
 }
 
 /// The timer in each slot while the machine is in `leaf`. Those of a parent do not run in its terminal children.
 fn running(graph: &Graph, leaf: StateId) -> Vec<Option<TimerId>> {
     let mut states: Vec<_> = graph.ancestry(leaf).collect();
     states.reverse();
-    let timers = states.into_iter().flat_map(|state| &graph.states[state].timers);
-    timers.map(|&timer| graph.group(leaf, Trigger::Timer(timer)).map(|_| timer)).collect()
+    let timers = states.into_iter().flat_map(|state| in_order(graph, state));
+    timers.map(|timer| graph.group(leaf, Trigger::Timer(timer)).map(|_| timer)).collect()
 }
 
 /// What a slot holds when `timer` starts.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use machine_runtime::state_machine;
 use serde::{Deserialize, Serialize};
 
+use crate::{Log, noted};
 use PlayerEvent::{Deep, Faster, Mute, Next, Power, Shallow};
 use PlayerState::{Audible, Fast, Menu, Muted, Off, Slow};
 
@@ -79,4 +80,26 @@ fn a_saved_machine_whose_states_do_not_fit_together_is_put_in_order() {
     let mut player = Player::restore(saved, 0);
     assert_eq!((player.active().collect(), player.next_timeout()), (vec![Fast, Audible], Some(Duration::from_mins(1))));
     assert_eq!(after(&mut player, [Power, Shallow]), [Slow, Audible]);
+}
+
+state_machine! {
+    machine Till { context: Log, error: String, initial: Closed, terminal: [Done] }
+    states { Open { initial: Counting, entry: unlock, states { Counting { exit: tally }, Jammed } } }
+    transitions {
+        Closed + Start => Open.history,
+        Counting + End => Done { action: print, error_state: Jammed }
+        Jammed + End => Done,
+    }
+}
+
+impl TillActions for Log {
+    noted!(unlock tally print);
+}
+
+#[test]
+fn a_failure_does_not_enter_again_a_parent_that_the_row_had_not_left() {
+    let mut till = Till::new(Log::failing(&["print"]));
+    till.fire(TillEvent::Start).unwrap();
+    assert_eq!(till.fire(TillEvent::End).unwrap_err().state(), TillState::Jammed);
+    assert_eq!(till.ctx_mut().take(), "unlock tally print");
 }

@@ -115,3 +115,23 @@ fn the_observer_is_told_of_each_transition_and_of_no_refusal() {
     kettle.fire(KettleEvent::Press).unwrap_err();
     assert_eq!(kettle.ctx_mut().take(), "Cold+Press=Heating heat Heating+=Broken");
 }
+
+state_machine! {
+    machine Splitter<'a> { io: Vec<&'a [u8]>, initial: Reading, terminal: [] }
+    events { Read(&'a [u8]) }
+    actions { deliver(bytes: &'a [u8]), repeat(bytes: &'a [u8]) => io.push(&bytes[1..]) }
+    transitions { Reading + Read(bytes) => _ { action: [deliver(bytes), repeat(bytes)] } }
+}
+
+impl SplitterActions for () {
+    fn deliver<'a>(&mut self, io: &mut Vec<&'a [u8]>, bytes: &'a [u8]) {
+        io.push(bytes);
+    }
+}
+
+#[test]
+fn an_output_may_borrow_from_the_payload() {
+    let (mut splitter, datagram, mut io) = (Splitter::new(()), [1, 2], Vec::new());
+    splitter.fire(SplitterEvent::Read(&datagram), &mut io).unwrap();
+    assert_eq!(io, [&[1, 2][..], &[2]]);
+}

@@ -125,3 +125,13 @@ fn data_may_be_generic_and_borrowed() {
         Ok(HolderState::Empty)
     );
 }
+
+#[test]
+fn a_closure_may_use_a_name_that_is_data_elsewhere() {
+    state_machine! {
+        machine Picker { context: [u8; 1], initial: Idle, terminal: [Picked] }
+        states { Picked(id: u8) }
+        transitions { Idle + Pick => Picked(0) { guard: ctx.iter().any(|id| *id > 3) } }
+    }
+    assert_eq!([3, 4].map(|id| Picker::new([id]).fire(PickerEvent::Pick).is_ok()), [false, true]);
+}

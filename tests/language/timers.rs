@@ -102,3 +102,15 @@ fn a_saved_machine_goes_on_where_it_was() {
     beacon.elapse(seconds(3)).unwrap();
     assert!(matches!(beacon.data(), BeaconData::Lit { flashes: 3 }));
 }
+
+#[test]
+fn the_order_of_rows_does_not_decide_between_timers_that_are_due_at_once() {
+    macro_rules! winner {
+        ($($rows:tt)*) => {{
+            state_machine! { machine Race { context: Duration, initial: A, terminal: [Fixed, Read] } transitions { $($rows)* } }
+            Race::new(Duration::from_secs(1)).elapse(Duration::from_secs(1)).unwrap().name()
+        }};
+    }
+    assert_eq!(winner!(A + after(1s) => Fixed, A + after(*ctx) => Read), "Read");
+    assert_eq!(winner!(A + after(*ctx) => Read, A + after(1s) => Fixed), "Read");
+}

@@ -7,7 +7,7 @@ mod run;
 mod tables;
 
 use machine_graph::Graph;
-use machine_graph::graph::{StateId, TimerId};
+use machine_graph::graph::StateId;
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -15,6 +15,7 @@ pub use place::initial;
 pub use run::{catch_up, fire, resume, start, time_out};
 
 use crate::model::{Model, number};
+use crate::timers;
 
 /// The numbers by which the runtime knows the parts of the newest version.
 #[derive(Default)]
@@ -69,7 +70,7 @@ impl<'a> Chart<'a> {
         state: StateId,
         first_slot: usize,
     ) -> (usize, usize) {
-        let timers: &[TimerId] = &graph.states[state].timers;
+        let timers = timers::in_order(graph, state);
         timers.iter().zip(first_slot..).for_each(|(&timer, slot)| self.slots[timer] = slot);
         let own_end = first_slot + timers.len();
         let (mut breadth, mut end) = (0, own_end);

@@ -103,7 +103,7 @@ impl Tables<'_> {
         let in_condition = self.first_conditions[written.index] + written.rust_conditions().len();
         format!(
             "chart::Row {{ code: {}, guard: {:?}, in_test: {}, priority: {:?}, calls: {}, way: {}, history: {}, \
-             auto_event: {:?}, on_error: {} }}",
+             auto_event: {:?}, on_error: {}, is_composed: {} }}",
             self.chart.row_code(self.model, id),
             (!written.rust_conditions().is_empty()).then_some(written.index),
             option(row.in_guard.as_ref(), |guard| format!("(&{}, {in_condition})", self.in_test(&guard.test))),
@@ -113,6 +113,7 @@ impl Tables<'_> {
             option(row.history, |history| format!("({}, {})", self.id(history.state), history.is_deep)),
             row.auto_event,
             self.failure(row.on_error.as_ref()),
+            graph.is_composed(id),
         )
     }
 

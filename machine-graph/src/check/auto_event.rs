@@ -1,7 +1,7 @@
 //! `auto-event`: an automatic event that cannot be fired.
 
 use super::findings::{Findings, Subject};
-use crate::graph::{EventId, Graph, StateId, Trigger};
+use crate::graph::{EventId, Graph, Row, StateId, Trigger};
 use crate::table::{Name, Setting, Table};
 use crate::{Error, Tag};
 
@@ -50,7 +50,7 @@ pub(super) fn check(graph: &Graph, dead_ends: &[StateId], findings: &mut Finding
             let written = &row.written;
             if row.auto_event.is_some() {
                 let subject = Subject::Row(written.index, "auto_event");
-                check(subject, &written.auto_event, row.auto_event, row.target.unwrap_or(row.source));
+                landings(graph, row).for_each(|state| check(subject, &written.auto_event, row.auto_event, state));
             }
             if written.fail_auto_event.is_some() {
                 let rejection = group.on_reject.iter().filter(|failure| failure.written.index == written.index);
@@ -61,4 +61,19 @@ pub(super) fn check(graph: &Graph, dead_ends: &[StateId], findings: &mut Finding
             }
         }
     }
+}
+
+/// The states in which `row` may end, of which there are several only through a history.
+fn landings(graph: &Graph, row: &Row) -> impl Iterator<Item = StateId> {
+    let remembered = row.history.into_iter().flat_map(move |history| {
+        (0..graph.states.len()).filter(move |&leaf| {
+            let mut inside = graph.in_lane(leaf).take_while(|&state| graph.states[state].parent != Some(history.state));
+            let is_initial =
+                |state: StateId| graph.states[state].parent.is_some_and(|it| graph.states[it].initial == Some(state));
+            graph.states[leaf].is_leaf()
+                && graph.in_lane(leaf).any(|outer| outer == history.state)
+                && (history.is_deep || inside.all(is_initial))
+        })
+    });
+    [row.target.unwrap_or(row.source)].into_iter().chain(remembered)
 }

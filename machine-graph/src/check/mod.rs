@@ -164,7 +164,7 @@ fn judge_groups(table: &Table, graphs: &[Graph], liveness: &mut Liveness, findin
             let spelled_out = in_guards::spelled_out(graph, &tried.iter().collect::<Vec<_>>());
             let tried: Vec<&Rc<Row>> = spelled_out.iter().collect();
             let must_be_total = graph.must_be_total(group);
-            let indices: Vec<_> = tried.iter().map(|row| row.index).collect();
+            let indices: Vec<_> = tried.iter().map(|row| row.identity()).collect();
             let verdict = verdicts.entry((indices, must_be_total, place)).or_insert_with(|| {
                 let mut verdict = guards::judge(table, &tried, must_be_total);
                 assertions.append(&mut verdict.assertions);

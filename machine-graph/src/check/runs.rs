@@ -12,8 +12,8 @@ use crate::graph::{EventId, Graph, Group, StateId, Trigger};
 use crate::table::{Row, Table};
 use crate::{Location, sort};
 
-/// What each set of rows can answer, by the rows' indices and whether something follows when no guard holds.
-pub(super) type KnownAnswers = HashMap<(Vec<usize>, bool), Rc<Answers>>;
+/// What each set of rows can answer, by the rows' identities and whether something follows when no guard holds.
+pub(super) type KnownAnswers = HashMap<(Vec<(usize, Option<u32>)>, bool), Rc<Answers>>;
 
 pub(super) struct Runs<'a> {
     graph: &'a Graph,
@@ -244,6 +244,6 @@ fn answers(
     if guards::can_answer_anything(&tried, has_fallback) {
         return None;
     }
-    let key = (tried.iter().map(|row| row.index).collect(), has_fallback);
+    let key = (tried.iter().map(|row| row.identity()).collect(), has_fallback);
     Some(Rc::clone(known.entry(key).or_insert_with(|| Rc::new(guards::answers(table, &tried, has_fallback)))))
 }

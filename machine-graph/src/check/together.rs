@@ -137,5 +137,5 @@ fn shared_payload(tag: Tag, graph: &Graph, taking: Choice, other: Choice) -> Err
     let (trigger, other) = (trigger_text(graph, taking.row.trigger), &graph.states[other.row.source].name);
     let message = format!("this row moves the payload of `{trigger}`, which `{other} + {trigger}` needs too");
     Error::new(tag, taking.row.written.location, message)
-        .help("let each action clone it or borrow it, or give each region an event of its own")
+        .help("`move` and a state's data take it whole: pass it to actions by clone or `&`, or give each region its own event")
 }

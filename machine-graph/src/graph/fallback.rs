@@ -140,6 +140,11 @@ pub(super) fn ranked(group: &[Claim]) -> Vec<Rc<table::Row>> {
     };
     let tried: Vec<_> = group.iter().filter(|claim| !is_else(claim)).collect();
     let needs_priorities = tried.iter().any(|claim| claim.depth != tried[0].depth);
+    // That is a mistake, which the proofs must still see.
+    let lacks_priority = |claim: &Claim| {
+        let is_ranked = |other: &&Claim| other.depth == claim.depth && other.written.priority.is_some();
+        claim.written.priority.is_none() && tried.iter().any(is_ranked)
+    };
     let (mut rank, mut previous) = (0, None);
     let rank_row = |claim: &Claim| {
         let mut row = table::Row::clone(claim.written);
@@ -148,7 +153,7 @@ pub(super) fn ranked(group: &[Claim]) -> Vec<Rc<table::Row>> {
         if is_else(claim) {
             row.guard.get_or_insert(Setting { location: row.location, value: Guard::Else });
             row.priority = None;
-        } else if needs_priorities {
+        } else if needs_priorities && !lacks_priority(claim) {
             row.priority.get_or_insert(Setting { location: row.location, value: 0 }).value = rank;
         }
         Rc::new(row)

@@ -306,7 +306,13 @@ impl<'a> Lowering<'a> {
             let ranked = if is_joined { fallback::ranked(group) } else { Vec::new() };
             for (index, claim) in group.iter().enumerate() {
                 let row = self.row(source, &Claim { written: ranked.get(index).unwrap_or(claim.written), ..*claim })?;
-                self.graph.rows.push(row);
+                // Between regions, the priority counts as it was written.
+                let priority = claim.written.priority.as_ref().map(|priority| priority.value);
+                self.graph.rows.push(if self.graph.region_of(source).is_some() {
+                    Row { priority, ..row }
+                } else {
+                    row
+                });
             }
             let rows = first_row..self.graph.rows.len();
             let on_reject = self.on_reject(rows.clone())?;

@@ -382,6 +382,12 @@ impl Row {
         }
     }
 
+    /// Its index and its priority. `super` gives a row another priority in each group that it joins.
+    #[must_use]
+    pub fn identity(&self) -> (usize, Option<u32>) {
+        (self.index, self.priority.as_ref().map(|priority| priority.value))
+    }
+
     /// The conditions that are Rust, and not about states.
     #[must_use]
     pub fn rust_conditions(&self) -> &[Fragment] {

@@ -91,9 +91,18 @@ fn report_use<'a>(
     errors: &mut Errors,
     describe: impl FnOnce(proc_macro2::Span) -> Error,
 ) {
-    if let Some(used) = expressions.find_map(|expression| expression.variable(&name.text)) {
+    if let Some(used) =
+        expressions.find_map(|expression| expression.variable(&name.text).filter(|_| !may_bind(expression)))
+    {
         errors.push(describe(used.span()));
     }
+}
+
+/// Whether it has a closure or a pattern, whose own names rustc must tell from those around it.
+fn may_bind(expression: &Fragment) -> bool {
+    let opens_closure = |after: &str| !after.is_empty() && !after.starts_with(' ');
+    expression.text.split('|').skip(1).any(opens_closure)
+        || ["matches!", "let ", "=>"].iter().any(|sign| expression.text.contains(sign))
 }
 
 /// `state` is `None` for a wildcard.

@@ -237,3 +237,37 @@ fn independent_regions_do_not_multiply_the_search_and_too_many_dependent_ones_ar
     assert_one_error(&rings(10, 10, false), "");
     assert_one_error(&rings(10, 10, true), "too many combinations of states to prove [limit]");
 }
+
+#[test]
+fn passing_an_event_on_hides_no_mistake() {
+    let table = |states: &str, rows: &str| {
+        format!(
+            "machine M {{ initial: A, terminal: [Z] }} states {{ {states} }} transitions {{ A + E => super {{ guard: else }} {rows} }}"
+        )
+    };
+    let parent = "P { initial: A, states { A } }";
+    let shared = "A | B + E => Z { guard: ctx.0 } P | B + E => _ { guard: ctx.1 } A + Go => B";
+    assert_one_error(&table(parent, shared), "two rows of `B + E`");
+    let ranked = "A + E => Z { guard: ctx.0, priority: 1 } A + E => _ { guard: ctx.1 } P + E => Z { guard: ctx.2 }";
+    assert_one_error(&table(parent, ranked), "has no `priority`, but others do");
+
+    let regions = "F { regions { L { initial: A, states { A } } R { initial: X, states { X } } } }";
+    let rows = |priority| {
+        format!("A + E => Z {{ guard: ctx.0, {priority} }} L + E => _ {{ guard: ctx.1 }} X + E => _ {{ priority: 5 }}")
+    };
+    assert_one_error(&table(regions, &rows("")), "can be selected together");
+    let graph = analyzed(&table(regions, &rows("priority: 9"))).graphs.remove(0);
+    assert_eq!(graph.rows.iter().filter_map(|row| row.priority).collect::<Vec<_>>(), [9, 5]);
+}
+
+#[test]
+fn an_automatic_event_needs_a_row_wherever_a_history_may_lead() {
+    let table = |target: &str| {
+        format!(
+            "machine M {{ initial: I, terminal: [] }} states {{ P {{ initial: A, states {{ A, Q {{ initial: B, states {{ B, C }} }} }} }} }}
+             transitions {{ I + Go => {target} {{ auto_event: E }} A | B + E => _, A + Go => B, B + Go => C, P + Out => I }}"
+        )
+    };
+    assert_one_error(&table("P.history"), "");
+    assert_one_error(&table("P.deep_history"), "`E` is fired in `C`");
+}

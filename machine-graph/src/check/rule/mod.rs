@@ -3,12 +3,12 @@
 mod path;
 
 use machine_step::Mishap;
-use machine_step::explore::{Happening, Input, Standing};
+use machine_step::explore::{Happening, Input, Standing, Transition};
 use machine_step::proof::{Breach, TooLong};
 
 use super::findings::{Findings, Subject};
 use super::interleaving::Story;
-use crate::graph::{Callee, Graph, Kind};
+use crate::graph::{Callee, Graph, Kind, Trigger};
 use crate::rules::{BUDGET, Counterexample, counterexample};
 use crate::table::{Name, Rule, RuleKind, Table};
 use crate::{Error, Tag};
@@ -110,11 +110,17 @@ fn advice_on_mishap(graph: &Graph, breach: &Breach) -> Option<&'static str> {
         matches!(pair, [Happening::Starts { call: None, .. }, Happening::Fails { mishap: Mishap::Permanent, .. }])
     };
     let undo_fails = breach.path.iter().any(|transition| transition.happenings.windows(2).any(unasked_undo_fails));
+    let resumes_done = |transition: &Transition| {
+        let is_done = |it: &Happening| matches!(*it, Happening::Takes(row) if graph.rows[row].trigger == Trigger::Done);
+        transition.input == Input::Resume && transition.happenings.iter().any(is_done)
+    };
     let has_failure = breach.path.iter().flat_map(|it| &it.happenings).any(|it| matches!(it, Happening::Fails { .. }));
     if has_failure && matches!(last, Happening::Starts { watched: Standing::MaybeUndone, .. }) {
         Some("an undo that gives up may have landed: lead its failure to a state that does not rely on the effect")
     } else if undo_fails && graph.kind != Kind::Durable {
         Some("give the row an `error_state`, so that a failed undo cannot leave the machine where the row began")
+    } else if breach.path.iter().any(resumes_done) {
+        Some("`resume` fires `done` again: let its row leave the state, so that it is taken only once")
     } else if breach.path.iter().any(|transition| transition.input == Input::Resume) {
         Some("`resume` takes a triggerless row from its start: give the row an `error_state`, or split it in two")
     } else {

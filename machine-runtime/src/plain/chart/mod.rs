@@ -83,6 +83,8 @@ pub struct Row {
     pub history: Option<(Id, bool)>,
     pub auto_event: Option<Id>,
     pub on_error: Option<Failure>,
+    /// Whether it enters a history, or it or its way to a failure state leaves or enters a region.
+    pub is_composed: bool,
 }
 
 /// The way to a failure state, and the event that is fired there.

@@ -228,7 +228,8 @@ impl<E, const N: usize> Move<E, N> {
         self.phase = (0..end).rfind(stands).map_or(Phase::Abandoned, Phase::Undoing);
     }
 
-    /// Once an exit or an entry has run, the way to a failure state leaves at least what the row does.
+    /// The way to a failure state leaves at least what the row has left. A composed row has left all that it would, once
+    /// any exit or entry has run.
     fn divert<const L: usize, const M: usize, const T: usize>(
         &mut self,
         position: &Position<L, M, T>,
@@ -236,12 +237,17 @@ impl<E, const N: usize> Move<E, N> {
         (way, auto_event): Failure,
     ) {
         let (chart, direct) = (self.chart, self.chart.border(source, way));
-        let has_moved = self.done().any(|(place, _)| !matches!(place, Place::Row(_)));
+        let is_composed = self.pick.and_then(|pick| pick.row.ok()).is_some_and(|row| row.is_composed);
+        let left = self.done().filter_map(|(place, _)| match place {
+            Place::Row(_) => None,
+            Place::Exit(state) if !is_composed => Some(Border { within: chart.node(state).parent, only: None }),
+            Place::Exit(_) | Place::Entry(_) => self.course.map(|course| course.border),
+        });
         let is_wider = |own: &Border| {
             (own.within == direct.within && own.only.is_none())
                 || direct.within.is_some_and(|within| chart.is_inside(within, *own))
         };
-        let border = self.course.map(|course| course.border).filter(|own| has_moved && is_wider(own)).unwrap_or(direct);
+        let border = left.last().filter(is_wider).unwrap_or(direct);
         self.phase = Phase::Diverted(Course::new((chart, position), border, way.target, None), 0);
         self.detour = Some(border);
         self.auto_event = auto_event;
