@@ -1,19 +1,18 @@
 //! Rows that differ only in their source, event and target. Where most rows are such, each kind gets its code once, and a
-//! table gives the kind and the target. That leaves rustc less to check, and the processor fewer branches to guess.
+//! table gives the kind and the target. That leaves rustc far less to check, and the program is smaller.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use machine_graph::Graph;
-use machine_graph::graph::{Callee, EventId, Group, Row, Trigger};
+use machine_graph::graph::{Callee, Group, Row, Trigger};
 use machine_graph::table::{self, Fragment, Name};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use crate::choice::is_dense;
+use crate::fire::SMALL_TABLE;
 use crate::model::{Model, number};
 
-/// With fewer rows that share code, a table saves nothing.
-const FEWEST_ROWS: usize = 8;
 /// The table keeps a kind in a byte, in which 0 stands for none.
 const MOST_KINDS: usize = 255;
 /// A table with more rows than this has only the first of several equal guards checked.
@@ -22,9 +21,7 @@ const MOST_ROWS_CHECKED_ALONE: usize = 200;
 pub struct Alike<'a> {
     /// The first row of each kind.
     kinds: Vec<&'a Row>,
-    /// The events of each kind.
-    triggers: Vec<BTreeSet<EventId>>,
-    /// By row: its kind's position there, plus one.
+    /// By row: its position there, plus one.
     kind_of: Vec<u8>,
     /// By written row: all the events that its code serves, if it is the first of a kind.
     events: HashMap<usize, Vec<&'a Name>>,
@@ -39,7 +36,7 @@ impl<'a> Alike<'a> {
     /// `None` if too few rows are alike. Only the state may change on a row, and no data or timers.
     pub fn find(model: &Model, graph: &'a Graph) -> Option<Self> {
         let groups = graph.groups.iter().filter(|group| matches!(group.trigger, Trigger::Event(_)));
-        if graph.rows.iter().filter(|row| row.is_guarded || !row.calls.is_empty()).count() < FEWEST_ROWS {
+        if graph.rows.iter().filter(|row| row.is_guarded || !row.calls.is_empty()).count() <= SMALL_TABLE {
             return None;
         }
         let (mut known, mut sets) = (HashMap::new(), Vec::<Vec<usize>>::new());
@@ -51,13 +48,11 @@ impl<'a> Alike<'a> {
         sets.retain(|set| set.len() > 1);
         sets.truncate(MOST_KINDS);
         let shared: usize = sets.iter().map(Vec::len).sum();
-        if shared < FEWEST_ROWS.max(groups.count() / 2) || !is_dense(model, graph, shared) {
+        if shared < groups.count() / 2 || !is_dense(model, graph, shared) {
             return None;
         }
-        let event = |&row: &usize| if let Trigger::Event(event) = graph.rows[row].trigger { Some(event) } else { None };
         let mut alike = Self {
             kinds: sets.iter().map(|set| &graph.rows[set[0]]).collect(),
-            triggers: sets.iter().map(|set| set.iter().filter_map(event).collect()).collect(),
             kind_of: vec![0; graph.rows.len()],
             events: HashMap::new(),
             is_spare: vec![model.table.rows.len() > MOST_ROWS_CHECKED_ALONE; model.table.rows.len()],
@@ -108,22 +103,16 @@ impl<'a> Alike<'a> {
     /// An arm for each kind, with what `code` gives for its first row. That finds the target in `__target`.
     pub fn arms(&self, code: impl Fn(&'a Row) -> TokenStream) -> TokenStream {
         let (kinds, codes) = ((1..).map(number), self.kinds.iter().map(|row| code(row)));
-        let events = self.triggers.iter().map(|events| {
-            let events = events.iter().copied().map(number);
-            quote!(#(#events)|*)
-        });
-        quote!(#((#events, #kinds) => { #codes })*)
+        quote!(#(#kinds => { #codes })*)
     }
 }
 
 /// Runs the one of the `arms` that `state` and `__index` have, or else the `others`.
-///
-/// The event is tested first. It is known long before the kind is, so a wrong guess of the processor's costs less.
 pub fn dispatch(model: &Model, arms: Option<&TokenStream>, others: TokenStream) -> TokenStream {
     let (Some(arms), state) = (arms, &model.state) else { return others };
     quote! {
         let (__kind, __target) = #state::__KINDS[state as usize][__index];
-        match (__index, __kind) { #arms _ => { #others } }
+        match __kind { #arms _ => { #others } }
     }
 }
 

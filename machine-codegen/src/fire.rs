@@ -20,6 +20,9 @@ use crate::{alike, step_limit, timers};
 /// than they do.
 const QUIET_ROWS_IN_MATCH: usize = 64;
 
+/// Up to this many rows are fastest with code of their own, inlined where `fire` is called.
+pub const SMALL_TABLE: usize = 32;
+
 pub struct Steps<'a> {
     model: &'a Model<'a>,
     graph: &'a Graph,

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::dispatch::Split;
-use crate::fire::{Chain, Steps};
+use crate::fire::{Chain, SMALL_TABLE, Steps};
 use crate::model::Model;
 use crate::{chart, step_limit, value};
 
@@ -94,13 +94,16 @@ impl<'a> Methods<'a> {
         let event = quote!(event: #event,);
         let fire = self.method(&quote!(fire), &event, &quote!(#catch_up #body));
         let parts = helpers.iter().map(|(name, body)| self.method(&quote!(#name), &event, body));
+        let is_small = self.model.graphs.iter().all(|graph| graph.rows.len() <= SMALL_TABLE);
+        let is_plain = self.model.table.kind == Kind::Plain && self.model.chart.is_none();
+        let inline = if is_small && is_plain { quote!(inline(always)) } else { quote!(inline) };
         let tokens = quote! {
             /// Takes the row for `event` and the automatic steps that follow, and gives the state where they ended.
             ///
             /// # Errors
             ///
             /// If a step is refused or an action fails. The error tells the state that the machine is then in.
-            #[inline]
+            #[#inline]
             pub #fire
 
             #(#parts)*

@@ -1,4 +1,4 @@
-//! A table in which most rows differ only in their source, event and target, so that they share their code.
+//! A table that is not small, and in which most rows differ only in their source, event and target, so that they share their code.
 
 use machine_runtime::{FireError, Permission, state_machine};
 
@@ -9,7 +9,7 @@ use RingState::{A, B, C, D};
 state_machine! {
     machine Ring { context: Log, error: String, initial: A, terminal: [] }
 
-    events { Forth(u8), Back(u8), Text(String), Rest, Line }
+    events { Forth(u8), Back(u8), Text(String), Rest, Line, N1, N2, N3, N4, N5, N6, N7 }
 
     actions { hold(n: u8) { undo: give }, keep(text: String), mark(line: u32) }
 
@@ -22,6 +22,7 @@ state_machine! {
         C + Back(n) => _ { guard: *n > 0, action: [hold(n), check] }
         A | B + Text(text) => _ { action: keep(move text) }
         C | D + Rest => A,
+        _ + N1 | N2 | N3 | N4 | N5 | N6 | N7 => _ { action: check }
         A + Line => _ { action: mark(line!()) }
         B + Line => _ { action: mark(line!()) }
     }
