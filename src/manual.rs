@@ -12,6 +12,7 @@ pages! {
     readme: "../README.md",
     application: "../docs/application.md",
     children: "../docs/children.md",
+    concurrency: "../docs/concurrency.md",
     diagrams: "../docs/diagrams.md",
     engine: "../docs/engine.md",
     language: "../docs/language.md",

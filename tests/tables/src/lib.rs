@@ -1,5 +1,6 @@
 //! Random tables, and a ledger that judges their rules by what their actions do. See `docs/simulation.md`.
 
+pub mod chart;
 mod draw;
 pub mod ledger;
 pub mod path;

@@ -1,5 +1,6 @@
 //! The proofs of random durable tables, held against the real engine. See `docs/simulation.md`.
 
+mod charts;
 mod machine;
 mod replay;
 mod scene;
