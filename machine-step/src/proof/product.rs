@@ -11,8 +11,9 @@ use super::{Method, Reach, Standstill, TooLong, Visit};
 use crate::explore::{Explorer, Happening, Input, Position, Precision, Transition};
 use crate::graph::{Details, Graph, Kind, RowId, StateId, Trigger};
 
-/// The transitions that all the searches of one graph may take: a few seconds of an unoptimised macro.
-const BUDGET: usize = 60_000;
+/// The transitions that all the searches of one graph may take, each counted once for each of its lanes: a few seconds of
+/// an unoptimised macro.
+const BUDGET: usize = 150_000;
 /// Regions with no more combinations of states than this are searched together.
 const SMALL_PRODUCT: usize = 150;
 
@@ -20,7 +21,7 @@ type CanAnswer<'a> = &'a dyn Fn(RowId, bool) -> bool;
 
 pub(super) fn reach<D: Details>(graph: &Graph<D>, can_answer: CanAnswer, method: Method) -> Result<Reach, TooLong> {
     let mut budget = BUDGET;
-    let is_whole = method == Method::Whole || (method == Method::Fastest && is_small(graph));
+    let is_whole = method == Method::Whole || (method == Method::Fastest && combinations(graph) <= SMALL_PRODUCT);
     let sets = if is_whole { Vec::new() } else { followed_sets(graph) };
     let mut abilities = Abilities::all(graph, true);
     loop {
@@ -44,13 +45,13 @@ pub(super) fn reach<D: Details>(graph: &Graph<D>, can_answer: CanAnswer, method:
     }
 }
 
-fn is_small<D: Details>(graph: &Graph<D>) -> bool {
+/// About how many positions the regions have between them.
+pub(super) fn combinations<D: Details>(graph: &Graph<D>) -> usize {
     let mut sizes = vec![0_usize; graph.states.len()];
     (0..graph.states.len()).filter_map(|state| graph.region_of(state)).for_each(|region| sizes[region] += 1);
     // A durable region may be in the middle of a row too.
     let weight = if graph.kind == Kind::Durable { 2 } else { 1 };
-    let combinations = |size: usize| (size.saturating_sub(1) * weight).max(1);
-    sizes.into_iter().map(combinations).try_fold(1, usize::checked_mul).is_some_and(|product| product <= SMALL_PRODUCT)
+    sizes.into_iter().map(|size| (size.saturating_sub(1) * weight).max(1)).fold(1, usize::saturating_mul)
 }
 
 /// Enough sets of regions for each region to be in one.
@@ -117,7 +118,9 @@ impl<'a, D: Details> Map<'a, D> {
         let mut map = Self { graph, places: Vec::new(), fired, takes: rows.clone(), rejects: rows };
         let (mut known, mut current, mut options) = (HashMap::new(), None::<usize>, explorer.beginnings());
         loop {
-            *budget = budget.checked_sub(options.len()).ok_or(TooLong)?;
+            *budget = budget
+                .checked_sub(options.len() * current.map_or(1, |it| map.places[it].states.len()))
+                .ok_or(TooLong)?;
             let is_possible = |happening: &Happening| match *happening {
                 Happening::Guard { row, holds } => can_answer(row, holds),
                 _ => true,

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::clusters::{Clusters, running};
+use super::product::combinations;
 use super::view::{Abilities, View};
 use super::{Method, Scope, TooLong};
 use crate::Mishap;
@@ -13,8 +14,10 @@ use crate::graph::{ActionId, ChildId, Details, Graph, Kind, RowId, StateId};
 const EXACT_BUDGET: usize = 200_000;
 /// What the search for a path through all regions gets, once one through some of them is known.
 const WHOLE_BUDGET: usize = 100_000;
-/// What a transition counts as, beside its happenings, where a position holds a whole configuration.
-const COST_OF_LANES: usize = 20;
+/// With more combinations of states, that search is not even begun.
+const LARGE_PRODUCT: usize = 100_000;
+/// What each lane adds to the cost of a transition, where a position holds a whole configuration.
+const COST_A_LANE: usize = 6;
 
 /// What breaks a rule.
 #[derive(Clone, Copy)]
@@ -54,6 +57,7 @@ impl<D: Details> Search<'_, D> {
         // The view lacks the effects of the other regions, so only a search that assumes them proves anything.
         let Some(rough) = partial.rough(budget)? else { return Ok(None) };
         if method == Method::Fastest
+            && combinations(self.graph) <= LARGE_PRODUCT
             && let Ok(found) = with_share(budget, WHOLE_BUDGET, |share| self.run(share))
         {
             return Ok(found);
@@ -115,7 +119,7 @@ impl<D: Details> Search<'_, D> {
     fn shortest(&self, precision: Precision, budget: &mut usize) -> Result<Option<Path>, TooLong> {
         let explorer = Explorer::new(self.graph, self.watched, precision);
         let (mut visits, mut seen) = (Vec::<Visit>::new(), HashSet::new());
-        let cost = if self.graph.is_simple() { 1 } else { COST_OF_LANES };
+        let mut cost = 1;
         let (mut current, mut options) = (None, self.beginnings(&explorer));
         loop {
             for mut transition in options {
@@ -136,6 +140,9 @@ impl<D: Details> Search<'_, D> {
             let Some(position) = visits.get(next).and_then(|visit| visit.transition.to.as_ref()) else {
                 return Ok(None);
             };
+            if !self.graph.is_simple() {
+                cost = COST_A_LANE * position.states().len();
+            }
             let mut inputs = explorer.inputs(position);
             inputs.retain(|input| self.scope == Scope::Everything || !matches!(input, Input::Retry | Input::Resume));
             (self.order)(&mut inputs);
