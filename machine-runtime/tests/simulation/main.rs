@@ -7,7 +7,7 @@ mod trace;
 mod trip;
 mod world;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::panic::{RefUnwindSafe, catch_unwind};
 use std::sync::Mutex;
@@ -77,15 +77,14 @@ fn the_engine_keeps_its_promises() {
     }
 }
 
-#[test]
-fn applications_and_children_get_what_they_are_promised() {
-    let coverage = Mutex::new(BTreeMap::from(shop::RARE_PATHS.map(|name| (name, 0))));
+/// Surveys one of the smaller simulations, whose `judge` also names the rare paths that a seed has reached.
+fn survey_shop(
+    rare_paths: &[&'static str],
+    judge: impl Fn(u64, bool) -> (Vec<String>, BTreeSet<&'static str>) + Sync + RefUnwindSafe,
+) {
+    let coverage = Mutex::new(BTreeMap::from_iter(rare_paths.iter().map(|&name| (name, 0))));
     let count = survey(seeds(USUAL_SHOP_SEEDS), |seed, prints| {
-        let (seen, remains) = shop::simulate(seed);
-        if prints {
-            println!("{seen:#?}\n{remains:#?}");
-        }
-        let (violations, reached) = shop::judge(&seen, &remains);
+        let (violations, reached) = judge(seed, prints);
         reached.into_iter().for_each(|name| *coverage.lock().unwrap().entry(name).or_default() += 1);
         violations
     });
@@ -93,6 +92,28 @@ fn applications_and_children_get_what_they_are_promised() {
         println!("{seeds:>8} of {count} seeds had {name}");
         assert!(seeds > 0 || count < USUAL_SHOP_SEEDS.end, "no seed had {name}");
     }
+}
+
+#[test]
+fn applications_and_children_get_what_they_are_promised() {
+    survey_shop(&shop::RARE_PATHS, |seed, prints| {
+        let (seen, remains) = shop::simulate(seed);
+        if prints {
+            println!("{seen:#?}\n{remains:#?}");
+        }
+        shop::judge(&seen, &remains)
+    });
+}
+
+#[test]
+fn regions_and_interrupts_lose_and_double_nothing() {
+    survey_shop(&shop::deals::RARE_PATHS, |seed, prints| {
+        let story = shop::deals::simulate(seed);
+        if prints {
+            println!("{story}");
+        }
+        shop::deals::judge(&story)
+    });
 }
 
 #[test]

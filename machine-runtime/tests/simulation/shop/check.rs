@@ -21,7 +21,7 @@ pub const RARE_PATHS: [&str; 9] = [
     "a parent that finished before its children",
 ];
 
-type Verdict = Result<(), String>;
+pub(super) type Verdict = Result<(), String>;
 type Checker = fn(&Seen, &Remains) -> Verdict;
 
 macro_rules! require {
@@ -31,6 +31,7 @@ macro_rules! require {
         }
     };
 }
+pub(super) use require;
 
 /// What the store holds once all has settled.
 #[derive(Debug)]

@@ -3,6 +3,7 @@
 //! Its checkers compare what the callers, services and feed saw with what the store holds once all has settled.
 
 mod check;
+pub mod deals;
 mod service;
 mod store;
 mod tables;

@@ -7,7 +7,7 @@ use super::tables::*;
 use super::world::World;
 
 impl World {
-    async fn work(&self) -> ActionResult {
+    pub async fn work(&self) -> ActionResult {
         sleep(self.up_to(self.pick(&[0, 30, 300]))).await;
         if !self.happens(|weather| weather.failed_action) {
             return Ok(());

@@ -81,7 +81,7 @@ pub fn simulate(seed: u64) -> (Seen, Remains) {
 }
 
 impl World {
-    fn new(seed: u64) -> Self {
+    pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut up_to = |most: u32| if rng.bool() { rng.u32(..=most) } else { 0 };
         let weather = Weather {
@@ -120,7 +120,7 @@ impl World {
         self.state().seen.rare_paths.insert(rare_path);
     }
 
-    async fn start<M: Machine>(&self, builder: impl Fn(Line) -> Builder<M>) -> Engine<M> {
+    pub async fn start<M: Machine>(&self, builder: impl Fn(Line) -> Builder<M>) -> Engine<M> {
         loop {
             let seed = self.state().rng.u64(..);
             let builder = builder(Line(self.clone())).seed(seed).lease(Duration::from_secs(1));
