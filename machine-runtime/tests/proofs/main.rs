@@ -5,3 +5,4 @@
 mod coverage;
 mod guards;
 mod paths;
+mod region_paths;
