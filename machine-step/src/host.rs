@@ -94,6 +94,8 @@ pub enum News<'a, T: Data> {
     Cut(&'a Work<T>, &'a T::Cause),
     /// What was cut, or had yet to begin, will not be offered again.
     Discarded(&'a Firing<T::Payload>, &'a T::Cause),
+    /// A notice whose row was cut counts as not heard, and is to be delivered again.
+    PutBack(&'a T::Payload),
     /// The attempt is given up, may have taken effect, and has no undo.
     InDoubt(&'a Work<T>),
     /// A named undo found nothing to undo, and did not run.

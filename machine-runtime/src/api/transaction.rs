@@ -11,6 +11,9 @@ use crate::store::transaction::{Stub, Ticket};
 use crate::store::{InstanceKey, Stamp};
 use crate::sync::locked;
 
+/// After this, a transaction begins with what is known, and may find that stale.
+const TIME_TO_CATCH_UP: Duration = Duration::from_secs(1);
+
 /// The right to commit to one instance, which the attempts that run on it at once take in turn.
 ///
 /// A transaction keeps the turn from before it begins until it has ended. A commit that went past it would wait for
@@ -18,6 +21,10 @@ use crate::sync::locked;
 pub(crate) struct Turn {
     last_commit: Arc<tokio::sync::Mutex<Stamp>>,
     in_transaction: AtomicBool,
+    /// Whether other tasks may commit while an attempt runs, so that the record is read again before a transaction.
+    is_shared: AtomicBool,
+    wants_reading: Notify,
+    was_read: Notify,
 }
 
 /// Whoever has the turn.
@@ -28,7 +35,34 @@ pub(crate) struct HeldTurn {
 
 impl Turn {
     pub fn new(last_commit: Stamp) -> Arc<Self> {
-        Arc::new(Self { last_commit: Arc::new(last_commit.into()), in_transaction: AtomicBool::new(false) })
+        let (in_transaction, is_shared, wants_reading, was_read) = Default::default();
+        let last_commit = Arc::new(last_commit.into());
+        Arc::new(Self { last_commit, in_transaction, is_shared, wants_reading, was_read })
+    }
+
+    pub fn share(&self) {
+        self.is_shared.store(true, Ordering::Relaxed);
+    }
+
+    /// Returns when an attempt is about to begin a transaction.
+    pub async fn wants_reading(&self) {
+        self.wants_reading.notified().await;
+    }
+
+    /// The lease's holder has read the record, and the lease is still its own. An open transaction knows better.
+    pub fn has_read(&self, stamp: Stamp) {
+        if let Ok(mut last_commit) = self.last_commit.try_lock() {
+            *last_commit = stamp;
+        }
+        self.was_read.notify_waiters();
+    }
+
+    async fn catch_up(&self) {
+        if self.is_shared.load(Ordering::Relaxed) {
+            let was_read = self.was_read.notified();
+            self.wants_reading.notify_one();
+            _ = tokio::time::timeout(TIME_TO_CATCH_UP, was_read).await;
+        }
     }
 
     pub async fn take(self: &Arc<Self>) -> HeldTurn {
@@ -99,6 +133,7 @@ impl TransactionSlot {
         if !is_first {
             return Err(ASKED_TWICE.into());
         }
+        self.turn.catch_up().await;
         let turn = self.turn.take().await;
         let record = self.instance.clone().map(|instance| (instance, *turn.last_commit));
         let (ticket, stub) = Ticket::new(record, self.time_limit);

@@ -83,6 +83,14 @@ impl Draft {
         !self.changes.broadcasts.is_empty()
     }
 
+    /// Has the next commit mail a child's notice to this instance once more.
+    pub(super) fn put_back_notice(&mut self, incoming: &IncomingEvent) {
+        let (incarnation, number) = (self.stamp.incarnation, self.changes.letters.len());
+        let key = format!("{NOTICE_PREFIX}{incarnation:016x}-{}-{number}", self.next_step());
+        let letter = incoming.letter(self.instance.clone(), key).0;
+        self.changes.letters.push(Letter { incarnation: Some(incarnation), ..letter });
+    }
+
     /// The notice that the next commit sends, if that finishes or parks a child. It finishes only once.
     pub(super) fn notice(&mut self) -> Option<Letter> {
         let has_ended = self.is_finished();

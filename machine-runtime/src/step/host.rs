@@ -310,6 +310,7 @@ impl machine_step::Host<Named, Stored> for Host<'_> {
                 }
                 self.draft.turn_to_chain(now.chain);
             }
+            News::PutBack(payload) => self.draft.put_back_notice(&payload.incoming),
             News::PutOff(work) => {
                 let action = work.attempt.as_ref().map(|attempt| self.names.action_name(attempt.action));
                 let cause = Cause::action_failed(&action.unwrap_or_default(), "it asked to be tried again later");

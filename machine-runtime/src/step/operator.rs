@@ -57,8 +57,8 @@ impl Draft {
         if self.listing.status.is_parked() {
             self.listing.status = self.parked().map_or(Status::Running, Status::parked_by);
         }
-        // What the other regions have waited for is worked out by an engine.
-        if !self.body.lanes.regions.is_empty() && self.parked().is_none() {
+        // What the other regions have waited for is worked out by an engine. An offer must find them all idle.
+        if !self.body.lanes.regions.is_empty() && self.parked().is_none() && self.body.lanes.offer.is_none() {
             self.body.next.get_or_insert_with(|| Next::Work(Box::new(Work::empty_step())));
         }
         Ok(())

@@ -106,7 +106,7 @@ impl Runner<'_> {
 
     /// The attempt succeeded. Says whether the context that it produced is kept.
     pub fn complete(&mut self, Completion { context, letters, reply, spawned }: Completion) -> bool {
-        self.draft.changes.letters = letters;
+        self.draft.changes.letters.extend(letters);
         if reply.is_some() {
             self.draft.chain().reply = reply;
         }

@@ -57,5 +57,8 @@ async fn coverage_sees_the_rows_of_every_region() {
     let deals = Deal::engine(MemoryStore::new(), Bank).listener(coverage.clone()).start().await.unwrap();
     deals.create("d", ()).fire(DealEvent::Agree).await.unwrap();
     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-    assert_eq!(coverage.to_string(), "Deal: 5 of 6 rows and failure edges were taken\nnever: Charging + Drop => Dropped");
+    assert_eq!(
+        coverage.to_string(),
+        "Deal: 5 of 6 rows and failure edges were taken\nnever: Charging + Drop => Dropped"
+    );
 }

@@ -49,7 +49,12 @@ impl<D: Details> Graph<D> {
             }
         }
         for (id, state) in self.states.iter().enumerate().take_while(|_| has_regions) {
-            let triggers = self.groups_of(id).iter().map(|group| group.trigger);
+            let triggers = self.groups_of(id).iter().flat_map(|group| match group.trigger {
+                Trigger::Ended(child) | Trigger::Parked(child) | Trigger::AllEnded(child) => {
+                    [Trigger::Ended(child), Trigger::Parked(child)]
+                }
+                trigger => [trigger; 2],
+            });
             for trigger in triggers.chain(state.defer.iter().map(|&event| Trigger::Event(event))) {
                 let regions = self.ancestry(id).filter(|&outer| self.is_region(outer));
                 survey.concerns.extend(regions.map(|region| (region, trigger)));
@@ -89,7 +94,7 @@ impl<D: Details> Graph<D> {
         state >= self.survey.first_unseen
     }
 
-    /// Whether any state in `region` has rows for `trigger`, or defers it.
+    /// Whether any state in `region` has rows for `trigger`, or defers it. Any row for a child stands for its notices.
     #[must_use]
     pub fn concerns(&self, region: StateId, trigger: Trigger) -> bool {
         self.survey.concerns.binary_search(&(region, trigger)).is_ok()

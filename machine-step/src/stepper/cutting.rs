@@ -4,8 +4,8 @@
 //! compensated as one that failed. Only after that does the winner begin.
 
 use super::Stepper;
-use crate::configuration::{Alarm, Cut, Firing, Next, Pick, Reason, Work};
-use crate::graph::{Details, StateId};
+use crate::configuration::{Alarm, Cut, Firing, Next, Notice, Pick, Reason, Work};
+use crate::graph::{Details, StateId, Trigger};
 use crate::{Data, Host, News, Obstacle};
 
 impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
@@ -79,11 +79,48 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
         firings.iter().for_each(|firing| self.discard(firing));
     }
 
+    /// Fires the oldest of what was cut in the lane, unless the interrupt has taken its reason away.
+    pub(super) fn fire_set_aside(&mut self) {
+        let firing = self.instance.set_aside.remove(0);
+        match firing.reason.trigger() {
+            Some(condition @ (Trigger::Done | Trigger::AllEnded(_))) => {
+                self.instance.announced.retain(|&trigger| trigger != condition);
+                if !self.instance.has_come_true(self.graph, self.instance, condition) {
+                    return self.discard(&firing);
+                }
+                self.instance.announced.push(condition);
+            }
+            // Its deadline is read again, and it fires when that is due.
+            Some(Trigger::Timer(timer)) if self.graph.timers[timer].follows_context && firing.progress.is_none() => {
+                return self.discard(&firing);
+            }
+            _ => {}
+        }
+        self.fire(firing);
+    }
+
     fn discard(&mut self, firing: &Firing<T::Payload>) {
-        // If the timer is that of a parent which is not left, it is still due.
-        if let Reason::Timer(timer) = firing.reason {
-            self.set_spent(Alarm::Timer(timer), false);
+        match firing.reason {
+            // If the timer is that of a parent which is not left, it is still due.
+            Reason::Timer(timer) => self.set_spent(Alarm::Timer(timer), false),
+            Reason::Notice { child, notice, ref payload } if !self.is_shared(notice.trigger(child)) => {
+                self.spawned(child, u64::from(notice == Notice::Ended));
+                return self.tell(News::PutBack(payload));
+            }
+            _ => {}
         }
         self.tell(News::Discarded(firing, &self.host.cause(Obstacle::Cut)));
+    }
+
+    /// Whether a region beside the lane has rows for `trigger` too, and so may have taken it.
+    fn is_shared(&self, trigger: Trigger) -> bool {
+        let graph = self.graph;
+        let takes_it = |region: StateId| {
+            (0..graph.states.len()).any(|state| graph.contains(region, state) && graph.group(state, trigger).is_some())
+        };
+        self.instance.region.into_iter().flat_map(|region| graph.ancestry(region)).any(|own| {
+            let mut regions = graph.parent(own).into_iter().flat_map(|fork| &graph.states[fork].regions);
+            regions.any(|&other| other != own && takes_it(other))
+        })
     }
 }

@@ -123,11 +123,10 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
 
     /// Fires what the lane has pending, or else the oldest of what was cut in it.
     fn fire_pending(&mut self) {
-        let firing = match self.instance.next.take() {
-            Some(Next::Fire(firing)) => firing,
-            _ => self.instance.set_aside.remove(0),
-        };
-        self.fire(firing);
+        match self.instance.next.take() {
+            Some(Next::Fire(firing)) => self.fire(firing),
+            _ => self.fire_set_aside(),
+        }
     }
 
     /// No lane can do any more by itself.

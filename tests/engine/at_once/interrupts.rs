@@ -217,3 +217,26 @@ async fn a_subscription_that_is_cancelled_in_a_backoff_is_never_charged_whicheve
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_deadline_whose_row_is_cut_is_read_again_after_the_interrupt() {
+    state_machine! {
+        durable machine Plan { context: std::time::SystemTime, initial: Active, terminal: [Ended] }
+        actions { renew { retries: 5, backoff: fixed(2d) }, gift => *ctx += 9 * DAY }
+        transitions {
+            Active + at(*ctx) => Ended { action: renew }
+            Active + Gift => _ { interrupts: true, action: gift }
+        }
+    }
+    desk_actions!(PlanActions for Plan: renew);
+    let (kit, desk) = (TestKit::new(), Desk::with(&[("renew", Mood::Errs)]));
+    let plans = kit.start(|store| Plan::engine(store, desk.clone())).await.unwrap();
+    plans.create("p", kit.now() + DAY).await.unwrap();
+    kit.advance(DAY).await;
+    desk.mend("renew");
+    plans.fire("p", PlanEvent::Gift).await.unwrap();
+    kit.advance(8 * DAY).await;
+    assert_eq!(desk.take(), "renew");
+    kit.advance(DAY).await;
+    assert_eq!(desk.take(), "renew +renew");
+}

@@ -1,5 +1,6 @@
 //! Regions, interrupts and history in the engine.
 
+mod children;
 mod history;
 mod interrupts;
 mod regions;

@@ -107,6 +107,70 @@ async fn a_wait_for_a_turn_holds_up_no_other_region_and_ends_at_an_interrupt() {
     assert_eq!(desk.take(), "call +call");
 }
 
+state_machine! {
+    durable machine Diary { context: Pages, initial: Open, terminal: [Shut] }
+    states {
+        Open {
+            regions {
+                Left { initial: Blank, terminal: [Posted], writes: [left], states { Blank, Posted } }
+                Right { initial: Writing, terminal: [Writing], writes: [right], states { Writing } }
+            }
+        }
+    }
+    actions { post { transactional: true }, write => ctx.right += &"r".repeat(100) }
+    transitions {
+        Blank + Post => Posted { action: post }
+        Writing + Write => _ { action: write }
+        Open + done => Shut,
+    }
+}
+
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
+struct Pages {
+    left: String,
+    right: String,
+}
+
+impl DiaryActions for Clerk {
+    async fn post(&self, step: &mut Step<Diary>) -> ActionResult {
+        self.desk.act("post", step).await?;
+        step.ctx.left = "l".repeat(600);
+        self.books.transaction(step).await?.inserted.push(1);
+        Ok(())
+    }
+}
+
+/// Has another engine write so many times before `post` asks for its transaction.
+async fn post_beside(writes: usize) -> (Result<DiaryState, Error>, String, Vec<i64>) {
+    let (books, desk) = (Books::default(), Desk::with(&[("post", Mood::Hangs)]));
+    let start = || {
+        let clerk = Clerk { books: books.clone(), desk: desk.clone() };
+        Diary::engine(books.store.clone(), clerk).max_bytes(1024).start()
+    };
+    let (poster, writer) = (start().await.unwrap(), start().await.unwrap());
+    poster.create("d", Pages::default()).await.unwrap();
+    let (posted, ()) = tokio::join!(poster.fire("d", DiaryEvent::Post), async {
+        a_moment().await;
+        for _ in 0..writes {
+            writer.fire("d", DiaryEvent::Write).await.unwrap();
+        }
+        desk.mend("post");
+    });
+    (posted.map(|outcome| outcome.state), desk.take(), books.rows())
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_others_commit_before_a_transaction_begins_does_not_repeat_its_action() {
+    let (posted, log, rows) = post_beside(2).await;
+    assert_eq!((posted.unwrap(), &*log, &*rows), (DiaryState::Shut, "post +post", &[1][..]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_is_rolled_back_if_the_regions_contexts_are_too_large_together() {
+    let (posted, _, rows) = post_beside(6).await;
+    assert!(posted.is_err() && rows.is_empty(), "{posted:?} {rows:?}");
+}
+
 #[tokio::test]
 async fn one_region_hears_of_its_children_while_another_is_busy() {
     state_machine! {

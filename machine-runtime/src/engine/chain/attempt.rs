@@ -233,12 +233,8 @@ impl Chain<'_, '_> {
         }
         match ending {
             Ending::Completed(mut completion) => {
-                if let Some(region) = call.region.filter(|_| call.keeps_context) {
-                    let (program, max_bytes) = (&self.driver.program, self.driver.settings.max_bytes);
-                    match program.merge(region, &completion.context.json, &self.draft.context, max_bytes) {
-                        Ok(merged) => completion.context = merged,
-                        Err(reason) => return self.fail(Failure::in_doubt(&call.action, reason)),
-                    }
+                if let Err(failure) = self.merge(call, &mut completion) {
+                    return self.fail(failure);
                 }
                 let keeps_context = self.runner().complete(*completion);
                 if let Some(ctx) = ctx.filter(|_| keeps_context) {
@@ -258,6 +254,16 @@ impl Chain<'_, '_> {
             Ending::Withdrawn => {}
         }
         self.runner().restore_context()
+    }
+
+    /// Gives the context of a region's action what the other regions have written meanwhile.
+    pub(super) fn merge(&self, call: &Invocation, completion: &mut Completion) -> Result<(), Failure> {
+        if let Some(region) = call.region.filter(|_| call.keeps_context) {
+            let (program, max_bytes) = (&self.driver.program, self.driver.settings.max_bytes);
+            let merged = program.merge(region, &completion.context.json, &self.draft.context, max_bytes);
+            completion.context = merged.map_err(|reason| Failure::in_doubt(&call.action, reason))?;
+        }
+        Ok(())
     }
 
     pub(super) fn fail(&mut self, failure: Failure) -> Result<(), String> {

@@ -52,7 +52,7 @@ impl Lanes<'_, '_, '_> {
         let was_in_transaction = transaction.is_some();
         let committed = match transaction.take() {
             Some(open) => self.chain.commit_in_transaction((open, before.clone()), lease).await,
-            None => self.commit(&change, lease, turn.take()).await,
+            None => self.commit(&change, lease, turn.as_mut()).await,
         };
         let last = match committed {
             Ok(last) => last,
@@ -63,34 +63,53 @@ impl Lanes<'_, '_, '_> {
                 }
                 self.chain.before_inline = None;
                 self.chain.runner().restore_context()?;
-                return Box::pin(self.recover(change, error, ran_inline, was_in_transaction)).await;
+                return Box::pin(self.recover(change, error, turn, ran_inline, was_in_transaction)).await;
             }
         };
         (self.has_committed, self.read_at) = (true, Instant::now());
         self.chain.driver.doorbells.ring(&self.chain.draft.instance.id, Some(self.chain.lock.token));
         opened.into_iter().for_each(|caller| self.caller = caller);
         match change {
-            Change::Ending(key) => {
-                self.chain.driver.limits.release(self.jobs.remove(key).and_then(|job| job.slot)).await
-            }
+            Change::Ending(key) => self.end_job(key).await,
             Change::Due(DueWork::Timer { lag, .. }) => metrics::timer_fired(&self.chain.driver.machine, lag),
             _ => {}
         }
+        // It may write, so no transaction may begin before it has.
         let launched = self.launch(calls, last).await;
+        drop(turn);
         ended.into_iter().for_each(|report| self.answer_with(report, Delivery::Rested));
         launched?;
         self.look_at_inbox(last).await
     }
 
-    /// The transaction of an attempt that has been interrupted is rolled back, and the attempt has then done nothing.
+    async fn end_job(&mut self, key: u64) {
+        let Some(slot) = self.jobs.remove(key).and_then(|job| job.slot) else { return };
+        let limits = self.chain.driver.limits.clone();
+        let release = async move { limits.release(Some(slot)).await };
+        if self.chain.turn.is_some() && !self.jobs.is_empty() {
+            // That write may have to wait for another attempt's transaction, which waits for this task to commit it.
+            tokio::spawn(release);
+        } else {
+            release.await;
+        }
+    }
+
+    /// The transaction is rolled back if its attempt has been interrupted, and has then done nothing, or if its context
+    /// cannot be kept, which fails it.
     async fn take_transaction(&mut self, key: u64) -> Option<Open> {
-        let transaction = self.jobs.get(key)?.transaction.take()?;
+        let job = self.jobs.get(key)?;
+        let transaction = job.transaction.take()?;
         let outlook = self.chain.runner().outlook();
-        if !outlook.attempts.iter().any(|it| it.call.key == key && it.cut == Some(Cut::Interrupted)) {
+        if outlook.attempts.iter().any(|it| it.call.key == key && it.cut == Some(Cut::Interrupted)) {
+            job.ending = Some(Ending::Withdrawn);
+        } else if let Some(Ending::Completed(completion)) = &job.ending
+            && let Err(failure) = self.chain.merge(&job.call, &mut completion.clone())
+        {
+            job.ending = Some(Ending::Failed(failure));
+        } else {
             return Some(transaction);
         }
         self.chain.driver.roll_back(Some(transaction)).await;
-        self.jobs.get(key)?.ending = Some(Ending::Withdrawn);
         None
     }
 
@@ -193,10 +212,10 @@ impl Lanes<'_, '_, '_> {
         &mut self,
         change: &Change,
         lease: Option<Lease>,
-        mut turn: Option<HeldTurn>,
+        turn: Option<&mut HeldTurn>,
     ) -> Result<LastCommit, CommitError> {
         let urgency = if matches!(change, Change::Ending(_)) { self.chain.owed() } else { Urgency::Optional };
-        self.chain.commit_in_turn(lease, urgency, turn.as_mut()).await
+        self.chain.commit_in_turn(lease, urgency, turn).await
     }
 
     async fn look_at_inbox(&mut self, last: LastCommit) -> Result<(), Exit> {
@@ -217,10 +236,12 @@ impl Lanes<'_, '_, '_> {
         &mut self,
         change: Change,
         error: CommitError,
+        turn: Option<HeldTurn>,
         ran_inline: bool,
         was_in_transaction: bool,
     ) -> Result<(), Exit> {
         let refusal = Refusal::of(&error);
+        let turn = turn.filter(|_| refusal.is_some());
         if let Change::Ending(key) = change
             && let Some(job) = self.jobs.get(key)
         {
@@ -262,7 +283,7 @@ impl Lanes<'_, '_, '_> {
                 self.chain.commits_inline = true;
                 Ok(())
             }
-            (error, Some(refusal)) => self.park(&error, &refusal).await,
+            (error, Some(refusal)) => self.park(&error, &refusal, turn).await,
             (error, None) if self.jobs.is_empty() => Err(Exit::Failed(error.before_commit(&id))),
             (_, None) => {
                 self.inbox = Inbox::default();
@@ -275,18 +296,16 @@ impl Lanes<'_, '_, '_> {
     }
 
     /// The store will never take the step that is due, which may be that of one inline action.
-    async fn park(&mut self, error: &CommitError, refusal: &Refusal) -> Result<(), Exit> {
+    async fn park(&mut self, error: &CommitError, refusal: &Refusal, mut turn: Option<HeldTurn>) -> Result<(), Exit> {
         let inline = self.chain.commits_inline.then(|| self.chain.runner().pending_inline()).flatten();
         match inline {
             Some(call) => drop(self.chain.runner().fault_inline(&call, &refusal.reason)),
             None => self.chain.runner().park_unstorable(error),
         }
         let lease = self.lease();
-        let turn = match self.chain.turn.clone() {
-            Some(turn) if self.jobs.is_empty() => Some(turn.take().await),
-            _ => None,
-        };
-        match self.commit(&Change::GoOn, lease, turn).await {
+        let committed = self.commit(&Change::GoOn, lease, turn.as_mut()).await;
+        drop(turn);
+        match committed {
             Ok(_) => self.has_committed = true,
             Err(CommitError::Stale) => return self.reload(true).await,
             Err(_) => return Err(store_failed(&StoreError::new(StoreErrorKind::Rejected, error.to_string())).into()),

@@ -10,6 +10,7 @@ mod jobs;
 
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::time::{Instant, sleep};
 
 use self::caller::Caller;
@@ -84,6 +85,7 @@ impl<'a> Chain<'a, '_> {
     /// Does what is due, and the caller's `request`. `loaded` is what the draft came from, unless it is a new instance's.
     pub async fn run_lanes(self, loaded: Option<&mut Loaded>, request: Option<&Request>) -> Result<Visit, Error> {
         let (jobs, runner) = Jobs::new();
+        self.turn.iter().for_each(|turn| turn.share());
         let mut lanes = Lanes {
             caller: request.map_or(Caller::Nobody, Caller::Waiting),
             jobs,
@@ -207,11 +209,13 @@ impl Lanes<'_, '_, '_> {
             pause = pause.min(now.until(wake).max(FIRST_POLL));
         }
         let time_passes = async { if backoff.is_some() { driver.time.sleep(pause).await } else { sleep(pause).await } };
+        let transaction_nears = OptionFuture::from(self.chain.turn.as_ref().map(|turn| turn.wants_reading()));
         self.doorbell.be_idle(self.jobs.running(), outlook.wake.at.filter(|&wake| wake > draft.now));
         let finished = tokio::select! {
             biased;
             finished = self.jobs.next() => Some(finished),
             () = self.doorbell.rings() => None,
+            Some(()) = transaction_nears => None,
             () = time_passes => None,
         };
         self.doorbell.be_busy();
@@ -247,6 +251,7 @@ impl Lanes<'_, '_, '_> {
             return Err(Exit::TakenOver);
         }
         self.jobs.keep_only(&draft.running());
+        self.chain.turn.iter().for_each(|turn| turn.has_read(draft.stamp));
         self.chain.draft = draft;
         self.inbox = Inbox::of(&mut loaded);
         Ok(())

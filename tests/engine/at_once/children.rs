@@ -1,0 +1,156 @@
+//! Notices and joins that are cut, that wait beside busy regions, or whose guards fail.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use machine_runtime::testing::TestKit;
+use machine_runtime::{ActionResult, Engine, Status, Step, state_machine};
+
+use super::{Desk, Mood};
+
+state_machine! {
+    durable machine Parcel { initial: Packed, terminal: [Gone] }
+    transitions { Packed + Leave => Gone }
+}
+
+async fn leave(kit: &TestKit, parcels: &Engine<Parcel>, id: &str) {
+    parcels.fire(id, ParcelEvent::Leave).await.unwrap();
+    kit.run_until_idle().await;
+}
+
+state_machine! {
+    durable machine Order { context: u32, initial: New, terminal: [Closed] }
+    children { Parcel { cancel: Leave } }
+    actions {
+        split { spawns: Parcel }
+        thank { retries: 5, backoff: fixed(1h) }
+        close { retries: 5, backoff: fixed(1h) }
+    }
+    transitions {
+        New => Out { action: split }
+        Out + ended(Parcel, _parcel) => _ { action: thank }
+        Out + all_ended(Parcel) => Closed { action: close }
+        Out + More => _ { interrupts: true, action: split }
+        Out + Pause => Paused { interrupts: true }
+        Paused + Resume => Out,
+    }
+}
+
+impl OrderActions for Desk {
+    async fn split(&self, step: &mut Step<Order>) -> ActionResult {
+        step.ctx += 2;
+        (step.ctx - 2..step.ctx).try_for_each(|number| step.spawn::<Parcel>(number.to_string(), ()))
+    }
+
+    async fn thank(&self, step: &mut Step<Order>) -> ActionResult {
+        self.act("thank", step).await
+    }
+
+    async fn close(&self, step: &mut Step<Order>) -> ActionResult {
+        self.act("close", step).await
+    }
+}
+
+async fn order(desk: &Arc<Desk>) -> (TestKit, Engine<Order>, Engine<Parcel>) {
+    let kit = TestKit::new();
+    let orders = kit.start(|store| Order::engine(store, desk.clone())).await.unwrap();
+    let parcels = kit.start(|store| Parcel::engine(store, ())).await.unwrap();
+    orders.create("o", 0).await.unwrap();
+    (kit, orders, parcels)
+}
+
+#[tokio::test]
+async fn a_notice_whose_row_is_cut_waits_for_a_state_that_hears_it() {
+    let desk = Desk::with(&[("thank", Mood::Errs)]);
+    let (kit, orders, parcels) = order(&desk).await;
+    leave(&kit, &parcels, "0").await;
+    orders.fire("o", OrderEvent::Pause).await.unwrap();
+    desk.mend("thank");
+    leave(&kit, &parcels, "1").await;
+    assert_eq!(desk.take(), "thank");
+    orders.fire("o", OrderEvent::Resume).await.unwrap();
+    kit.run_until_idle().await;
+    assert_eq!(desk.take(), "thank +thank thank +thank close +close");
+}
+
+#[tokio::test]
+async fn a_join_that_is_cut_waits_for_the_children_that_the_interrupt_spawns() {
+    let desk = Desk::with(&[("close", Mood::Errs)]);
+    let (kit, orders, parcels) = order(&desk).await;
+    leave(&kit, &parcels, "0").await;
+    leave(&kit, &parcels, "1").await;
+    desk.mend("close");
+    orders.fire("o", OrderEvent::More).await.unwrap();
+    leave(&kit, &parcels, "2").await;
+    assert_eq!(orders.get("o").await.unwrap().state, OrderState::Out);
+    leave(&kit, &parcels, "3").await;
+    assert_eq!(orders.get("o").await.unwrap().state, OrderState::Closed);
+}
+
+static GUARDS_PANIC: AtomicBool = AtomicBool::new(false);
+
+fn holds() -> bool {
+    assert!(!GUARDS_PANIC.load(Ordering::Relaxed), "a guard's bug");
+    true
+}
+
+state_machine! {
+    durable machine Sale { initial: New, terminal: [Closed, Void] }
+    children { Parcel { cancel: Leave } }
+    states {
+        Open {
+            regions {
+                Goods { initial: Out, terminal: [Arrived], states { Out, Arrived } }
+                Money { initial: Due, terminal: [Paid], states { Due, Paid } }
+            }
+        }
+    }
+    actions { split { spawns: Parcel }, charge { retries: 5, backoff: fixed(2d) } }
+    transitions {
+        New => Open { action: split }
+        Out + parked(Parcel, _parcel) => _,
+        Out + all_ended(Parcel) => Arrived,
+        Due + Pay => Paid { action: charge }
+        Open + Cancel => Void { guard: holds() }
+        Open + done => Closed,
+    }
+}
+
+impl SaleActions for Desk {
+    async fn split(&self, step: &mut Step<Sale>) -> ActionResult {
+        step.spawn::<Parcel>("0", ())
+    }
+
+    async fn charge(&self, step: &mut Step<Sale>) -> ActionResult {
+        self.act("charge", step).await
+    }
+}
+
+async fn sale() -> (TestKit, Engine<Sale>) {
+    let kit = TestKit::new();
+    let sales = kit.start(|store| Sale::engine(store, Desk::with(&[("charge", Mood::Errs)]))).await.unwrap();
+    sales.create("s", ()).await.unwrap();
+    (kit, sales)
+}
+
+#[tokio::test]
+async fn a_join_does_not_wait_for_another_regions_backoff() {
+    let (kit, sales) = sale().await;
+    let parcels = kit.start(|store| Parcel::engine(store, ())).await.unwrap();
+    assert!(sales.fire("s", SaleEvent::Pay).await.unwrap().backing_off);
+    leave(&kit, &parcels, "0").await;
+    assert_eq!(sales.get("s").await.unwrap().active, [SaleState::Arrived, SaleState::Due]);
+}
+
+#[tokio::test]
+async fn a_letter_whose_guard_panics_in_a_fork_is_kept_for_a_retry() {
+    let (kit, sales) = sale().await;
+    GUARDS_PANIC.store(true, Ordering::Relaxed);
+    sales.send("s", SaleEvent::Cancel).await.unwrap();
+    kit.run_until_idle().await;
+    assert_eq!(sales.get("s").await.unwrap().status, Status::Failed);
+    GUARDS_PANIC.store(false, Ordering::Relaxed);
+    sales.retry("s").await.unwrap();
+    kit.run_until_idle().await;
+    assert_eq!(sales.get("s").await.unwrap().state, SaleState::Void);
+}
