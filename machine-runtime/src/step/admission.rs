@@ -45,6 +45,10 @@ impl Runner<'_> {
             let trigger = trigger_of(stepper, &incoming.name);
             stepper.instance.admission(stepper.graph, trigger)
         });
+        // A caller is told of a guard that fails.
+        if admission == Admission::Now {
+            return true;
+        }
         self.is_taken(admission, |stepper| {
             let event = stepper.host.names.event(&incoming.name);
             stepper.fire_event(event, Payload { incoming: incoming.clone(), is_letter: false });
@@ -84,9 +88,9 @@ impl Runner<'_> {
         })
     }
 
-    /// Where it takes an interrupt, the guards are read on a copy, to see which rows they choose.
+    /// While a lane is busy, the guards are read on a copy first: they may choose no interrupt, or fail.
     pub(super) fn is_taken(&mut self, admission: Admission, fire: impl FnOnce(&mut Stepper)) -> bool {
-        if admission != Admission::ByInterrupting {
+        if admission == Admission::Later || (admission == Admission::Now && !self.draft.body.has_next()) {
             return admission == Admission::Now;
         }
         let mut copy = self.draft.clone();

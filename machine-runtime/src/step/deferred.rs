@@ -103,8 +103,11 @@ impl Runner<'_> {
         let free = draft.body.deferred_queues.iter().filter(|queue| !draft.holds_back(self.plan, &queue.event));
         let mut free: Vec<_> = free.map(|queue| (queue.first.clone(), queue.event.clone())).collect();
         free.sort_by_key(|(letter, _)| letter.since);
-        // Two letters whose guards choose no interrupt would otherwise bring each other back for ever.
-        let deferring = self.draft.changes.defer.clone();
+        // Two letters whose guards fail, or choose no interrupt, would otherwise bring each other back for ever.
+        let deferring = draft.changes.defer.clone();
+        let again = deferring.as_ref().and_then(|key| draft.queue_led_by(key));
+        let again = again.map(|queue| draft.body.deferred_queues[queue].first.since);
+        free.retain(|(letter, _)| again.is_none_or(|since| since == draft.stamp.revision || since < letter.since));
         let first = free.into_iter().find(|(letter, event)| match self.admission_of_mail(event, letter.since) {
             Admission::Now => deferring.as_ref() != Some(&letter.key),
             Admission::ByInterrupting => deferring.is_none(),

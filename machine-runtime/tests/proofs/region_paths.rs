@@ -35,12 +35,32 @@ fn plan(graph: &Graph) -> String {
 
 #[test]
 fn a_plan_has_a_step_for_each_region_and_says_when_to_interrupt() {
-    assert_eq!(plan(Deal::GRAPH), "");
+    assert_eq!(
+        plan(Deal::GRAPH),
+        "Open to Closed
+  1. Unpaid + Agree => Charging
+  2. by itself: Shelved + Agree => Packed
+  3. by itself: Charging => Paid: runs charge
+  4. by itself: Packed => Shipped, if `in(Paid)`
+  5. by itself: Open + done => Closed
+Open to Dropped
+  1. Unpaid + Agree => Charging
+  2. by itself: Shelved + Agree => Packed
+  3. while it is busy: Charging + Drop => Dropped"
+    );
 }
 
 #[test]
 fn a_step_into_a_history_names_the_state_that_is_entered() {
-    assert_eq!(plan(Radio::GRAPH), "");
+    assert_eq!(
+        plan(Radio::GRAPH),
+        "Off to Off
+  1. Off + Power => Near
+  2. Near + Power => Off
+  3. Off + Power => Near
+  4. Near + Tune => Far
+  5. Far + Power => Off"
+    );
 }
 
 struct Bank;

@@ -1,12 +1,13 @@
 //! Notices and joins that are cut, that wait beside busy regions, or whose guards fail.
 
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use machine_runtime::testing::TestKit;
-use machine_runtime::{ActionResult, Engine, Status, Step, state_machine};
+use machine_runtime::{ActionResult, Engine, EntryKind, Status, Step, state_machine};
 
 use super::{Desk, Mood};
+use crate::support::DAY;
 
 state_machine! {
     durable machine Parcel { initial: Packed, terminal: [Gone] }
@@ -87,10 +88,10 @@ async fn a_join_that_is_cut_waits_for_the_children_that_the_interrupt_spawns() {
     assert_eq!(orders.get("o").await.unwrap().state, OrderState::Closed);
 }
 
-static GUARDS_PANIC: AtomicBool = AtomicBool::new(false);
+thread_local!(static GUARDS_PANIC: Cell<bool> = const { Cell::new(false) });
 
 fn holds() -> bool {
-    assert!(!GUARDS_PANIC.load(Ordering::Relaxed), "a guard's bug");
+    assert!(!GUARDS_PANIC.get(), "a guard's bug");
     true
 }
 
@@ -105,12 +106,13 @@ state_machine! {
             }
         }
     }
-    actions { split { spawns: Parcel }, charge { retries: 5, backoff: fixed(2d) } }
+    actions { split { spawns: Parcel }, charge { retries: 1, backoff: fixed(2d) } }
     transitions {
         New => Open { action: split }
-        Out + parked(Parcel, _parcel) => _,
+        Out + Hurry | after(1h) => _ { guard: holds() }
+        Out + Nudge => _ { guard: holds() }
         Out + all_ended(Parcel) => Arrived,
-        Due + Pay => Paid { action: charge }
+        Due + Pay => Paid { action: charge, error_state: Due }
         Open + Cancel => Void { guard: holds() }
         Open + done => Closed,
     }
@@ -145,12 +147,33 @@ async fn a_join_does_not_wait_for_another_regions_backoff() {
 #[tokio::test]
 async fn a_letter_whose_guard_panics_in_a_fork_is_kept_for_a_retry() {
     let (kit, sales) = sale().await;
-    GUARDS_PANIC.store(true, Ordering::Relaxed);
+    GUARDS_PANIC.set(true);
     sales.send("s", SaleEvent::Cancel).await.unwrap();
     kit.run_until_idle().await;
     assert_eq!(sales.get("s").await.unwrap().status, Status::Failed);
-    GUARDS_PANIC.store(false, Ordering::Relaxed);
+    GUARDS_PANIC.set(false);
     sales.retry("s").await.unwrap();
     kit.run_until_idle().await;
     assert_eq!(sales.get("s").await.unwrap().state, SaleState::Void);
+}
+
+#[tokio::test]
+async fn letters_and_timers_whose_guards_panic_wait_until_no_region_is_busy() {
+    let (kit, sales) = sale().await;
+    sales.fire("s", SaleEvent::Pay).await.unwrap();
+    GUARDS_PANIC.set(true);
+    for event in [SaleEvent::Hurry, SaleEvent::Nudge] {
+        sales.send("s", event).await.unwrap();
+    }
+    kit.advance(DAY).await;
+    let waiting = sales.get("s").await.unwrap();
+    assert!(waiting.status == Status::Running && waiting.step < 12, "{waiting:?}");
+    kit.advance(DAY).await;
+    assert_eq!(sales.get("s").await.unwrap().status, Status::Failed);
+    GUARDS_PANIC.set(false);
+    sales.retry("s").await.unwrap();
+    kit.run_until_idle().await;
+    let history = sales.history("s").await.unwrap();
+    let completed = history.iter().filter(|entry| entry.kind == EntryKind::Completed && entry.source == "Out");
+    assert_eq!(completed.count(), 3, "{history:#?}");
 }

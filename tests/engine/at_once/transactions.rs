@@ -141,7 +141,7 @@ impl DiaryActions for Clerk {
 }
 
 /// Has another engine write so many times before `post` asks for its transaction.
-async fn post_beside(writes: usize) -> (Result<DiaryState, Error>, String, Vec<i64>) {
+async fn post_beside(writes: usize) -> (Result<DiaryState, Error<DiaryState>>, String, Vec<i64>) {
     let (books, desk) = (Books::default(), Desk::with(&[("post", Mood::Hangs)]));
     let start = || {
         let clerk = Clerk { books: books.clone(), desk: desk.clone() };

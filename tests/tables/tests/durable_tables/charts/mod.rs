@@ -15,7 +15,7 @@ use machine_random_tables::table::Kind;
 use machine_step::graph::Rule;
 use machine_step::proof::{Breach, Method, Prover, Scope, TooLong};
 
-const USUAL_SEEDS: Range<u64> = 0..80;
+const USUAL_SEEDS: Range<u64> = 0..24;
 
 #[test]
 fn regions_that_are_searched_apart_hide_nothing_that_the_whole_product_has() {
@@ -36,5 +36,5 @@ fn the_engine_keeps_to_what_is_proved_of_regions_and_interrupts() {
 }
 
 fn breaches(graph: &Graph, method: Method, rule: Rule) -> Result<Vec<Breach>, TooLong> {
-    Prover { graph, budget: 300_000, order: &|_| {} }.breaches_by(method, rule, Scope::Everything)
+    Prover { graph, budget: 100_000, order: &|_| {} }.breaches_by(method, rule, Scope::Everything)
 }

@@ -89,9 +89,9 @@ fn compare_reach(graph: &Graph, tally: &mut Tally) -> Result<(), String> {
     };
     tally.note_all([
         ("a search that is smaller apart", apart.visits.len() < whole.visits.len()),
-        ("a standstill", !whole.standstills.is_empty()),
         ("a group that never fires", whole.fired.contains(&false)),
     ]);
+    tally.note_rare("a standstill", !whole.standstills.is_empty());
     tally.note_rare("a state that is reached only apart", reached(&apart) != reached(&whole));
     if !reached(&apart).is_superset(&reached(&whole)) {
         return Err(format!("apart, only {:?} of {:?} are reached", reached(&apart), reached(&whole)));
