@@ -148,7 +148,7 @@ impl Services {
         for _ in 0..world.pick(&[10, 20, 30]) {
             tokio::spawn(self.clone().make(engines[world.pick(&[0, 1])].clone(), self.next_ticket()));
             sleep(world.up_to(world.pick(&[5, 100, 400]))).await;
-            if world.happens(|weather| weather.crash) {
+            if (0..3).any(|_| world.happens(|weather| weather.crash)) {
                 let engine = &mut engines[world.pick(&[0, 1])];
                 engine.crash();
                 *engine = self.start().await;
@@ -219,7 +219,7 @@ impl Services {
                 self.story().was_cancelled = true;
                 Err(ActionError::permanent("it was cancelled"))
             }
-            worked = self.world.work() => worked,
+            worked = self.work_slowly() => worked,
         };
         let is_lost_answer = worked.as_ref().is_err_and(|error| error.to_string() == "it is down");
         if worked.is_ok() || (is_lost_answer && self.world.pick(&[true, false])) {
@@ -230,6 +230,12 @@ impl Services {
             }
         }
         worked
+    }
+
+    /// Often long enough for another region's action, an interrupt or a crash to meet it.
+    async fn work_slowly(&self) -> ActionResult {
+        sleep(self.world.up_to(self.world.pick(&[0, 600]))).await;
+        self.world.work().await
     }
 
     async fn book(&self, step: &mut Step<Deal>, action: &'static str) -> ActionResult {
@@ -268,6 +274,6 @@ impl DealActions for Services {
 
     async fn note(&self, step: &mut Step<Deal>, ticket: Ticket) -> ActionResult {
         step.ctx.notes.push(ticket);
-        self.world.work().await
+        self.work_slowly().await
     }
 }
