@@ -7,6 +7,7 @@
 
 mod audit;
 mod bank;
+mod crew;
 #[path = "../databases/mod.rs"]
 mod databases;
 #[cfg(feature = "servers")]
@@ -35,11 +36,14 @@ on_servers!([postgres, pgbouncer, mysql, mongodb] [
 ]);
 
 mod sqlite {
-    use super::{Database, worker, workers_fail};
+    use super::{Database, crew, worker, workers_fail};
 
     /// Every worker is this test, run again.
     #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
     async fn killed_workers_lose_and_double_nothing() {
+        if let Some(orders) = crew::Orders::of_this_process() {
+            return orders.follow().await;
+        }
         match worker::Brief::of_this_process() {
             Some(brief) => worker::run(brief).await,
             None => workers_fail::killed_workers_lose_and_double_nothing(Database::sqlite()).await,

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use serde::Serialize;
 use tokio::process::{Child, Command};
 use tokio::time::sleep;
 
@@ -18,9 +19,14 @@ pub struct Worker {
 impl Worker {
     /// `program` is this test program, or the first release's.
     pub fn start(program: &Path, brief: &Brief) -> Self {
+        Self::with_variable(program, BRIEF, brief)
+    }
+
+    /// The test that it runs becomes a worker when it finds the variable.
+    pub fn with_variable(program: &Path, name: &str, value: &impl Serialize) -> Self {
         let mut command = Command::new(program);
         command.args(["--exact", "sqlite::killed_workers_lose_and_double_nothing", "--nocapture"]);
-        command.env(BRIEF, serde_json::to_string(brief).unwrap());
+        command.env(name, serde_json::to_string(value).unwrap());
         let child = command.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
         Self { id: child.id().unwrap(), child }
     }

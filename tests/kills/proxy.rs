@@ -3,6 +3,8 @@
 use std::future::pending;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, sink};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
@@ -35,6 +37,7 @@ struct Network {
     server: watch::Sender<String>,
     is_partitioned: watch::Sender<bool>,
     cuts: broadcast::Sender<Cut>,
+    commits_to_spoil: AtomicUsize,
 }
 
 impl Proxy {
@@ -44,6 +47,7 @@ impl Proxy {
             server: watch::Sender::new(address(url).to_owned()),
             is_partitioned: watch::Sender::new(false),
             cuts: broadcast::Sender::new(16),
+            commits_to_spoil: AtomicUsize::new(0),
         });
         let url = url.replace(address(url), &listener.local_addr().unwrap().to_string());
         // MongoDB's driver would ask the replica set for its own address, and go round the proxy.
@@ -69,6 +73,15 @@ impl Proxy {
         self.network.is_partitioned.send_replace(false);
     }
 
+    /// Cuts the client off from its next commits. The server gets each at once, or late, or never.
+    pub fn spoil_commits(&self, count: usize) {
+        self.network.commits_to_spoil.store(count, SeqCst);
+    }
+
+    pub fn is_spoiling(&self) -> bool {
+        self.network.commits_to_spoil.load(SeqCst) > 0
+    }
+
     /// Sends new connections to another server.
     pub fn redirect(&self, url: &str) {
         self.network.server.send_replace(address(url).to_owned());
@@ -90,6 +103,21 @@ async fn accept(listener: TcpListener, network: Arc<Network>) {
     }
 }
 
+/// A statement of PostgreSQL or MySQL has five bytes before its text.
+fn is_commit(request: &[u8]) -> bool {
+    request.get(5..).is_some_and(|text| text.starts_with(b"COMMIT"))
+        || request.get(26..).is_some_and(|field| field.starts_with(b"commitTransaction"))
+}
+
+async fn deliver_unanswered(commit: Option<Vec<u8>>, mut server: TcpStream) -> io::Result<()> {
+    let Some(commit) = commit.filter(|_| fastrand::u8(..3) > 0) else { return Ok(()) };
+    if fastrand::bool() {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    server.write_all(&commit).await?;
+    server.read_u8().await.map(drop)
+}
+
 impl Network {
     async fn relay(self: Arc<Self>, mut client: TcpStream) -> io::Result<()> {
         let mut cuts = self.cuts.subscribe();
@@ -101,8 +129,11 @@ impl Network {
         let (mut from_client, mut to_client) = client.split();
         let (mut from_server, mut to_server) = server.split();
         let cut = tokio::select! {
-            ended = self.pass(&mut from_client, &mut to_server) => return ended,
-            ended = self.pass(&mut from_server, &mut to_client) => return ended,
+            ended = self.pass(&mut from_client, &mut to_server) => {
+                drop(client);
+                return deliver_unanswered(ended?, server).await;
+            }
+            ended = self.pass(&mut from_server, &mut to_client) => return ended.map(drop),
             cut = cuts.recv() => cut.unwrap(),
         };
         drop(cuts);
@@ -122,7 +153,7 @@ impl Network {
                     pending().await
                 };
                 tokio::select! {
-                    ended = self.pass(&mut from_client, &mut to_server) => ended?,
+                    ended = self.pass(&mut from_client, &mut to_server) => drop(ended?),
                     () = lose_answers => {}
                 }
             }
@@ -130,16 +161,24 @@ impl Network {
         Ok(())
     }
 
-    async fn pass(&self, from: &mut ReadHalf<'_>, to: &mut WriteHalf<'_>) -> io::Result<()> {
+    /// Ends when the sender does, or with a commit that it has held back.
+    async fn pass(&self, from: &mut ReadHalf<'_>, to: &mut WriteHalf<'_>) -> io::Result<Option<Vec<u8>>> {
         let mut bytes = vec![0; 1 << 16];
         loop {
             let length = from.read(&mut bytes).await;
             self.healed().await;
             match length? {
-                0 => return Ok(()),
+                0 => return Ok(None),
+                length if is_commit(&bytes[..length]) && self.spoils_one() => {
+                    return Ok(Some(bytes[..length].to_vec()));
+                }
                 length => to.write_all(&bytes[..length]).await?,
             }
         }
+    }
+
+    fn spoils_one(&self) -> bool {
+        self.commits_to_spoil.try_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok()
     }
 
     async fn healed(&self) {

@@ -122,7 +122,7 @@ async fn take_orders(brief: Brief, transfers: Engine<Transfer>) {
     }
 }
 
-fn die(reason: &str) -> ! {
+pub fn die(reason: &str) -> ! {
     eprintln!("a worker failed: {reason}");
     std::process::exit(1)
 }

@@ -4,6 +4,7 @@ use super::probe::{BATCH, LARGEST, StoreProbe, next};
 use crate::store::{Count, Filter, Listed, Listing, Status, Store, StoredDefinition, Traffic, VersionStatus, Write};
 
 checks!(dyn Store:
+    instances_under_a_lease_are_listed_and_counted,
     list_gives_the_listing_columns,
     list_is_paged_by_id,
     each_field_of_a_filter_narrows_the_list,
@@ -145,4 +146,20 @@ async fn populate(p: &StoreProbe<'_>) -> [Write; 5] {
     });
     p.apply_all(&writes).await;
     writes
+}
+
+async fn instances_under_a_lease_are_listed_and_counted(p: StoreProbe<'_>) {
+    for (id, lease) in [("a", Some(1)), ("b", None), ("c", Some(1)), ("d", Some(1))] {
+        let mut write = Write { lease, ..p.first(id) };
+        write.listing.state = if id == "d" { "Shut" } else { "Open" }.into();
+        p.apply(&write).await;
+    }
+    assert_eq!(p.ids(&Filter::default().state("Open"), None, 9).await, ["a", "b", "c"]);
+    assert_eq!(p.ids(&Filter::default().status(Status::Running), Some("a"), 2).await, ["b", "c"]);
+    assert_eq!(p.ids(&Filter::default().state("Shut").version(1), None, 9).await, ["d"]);
+    assert!(p.ids(&Filter::default().version(2), None, 9).await.is_empty());
+    assert_eq!(
+        p.counts().await,
+        [Count::new(1, "Open", Status::Running, 3), Count::new(1, "Shut", Status::Running, 1)]
+    );
 }

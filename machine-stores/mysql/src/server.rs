@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use machine_runtime::store::{
-    Enqueued, InstanceKey, Letter, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
+    Enqueued, InstanceKey, Letter, NOTICE_PREFIX, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write,
 };
 use machine_sql::records::{JOIN_MAIL, NUMBER, load_columns};
 use machine_sql::server::{Fate, Host, Renewal, Server};
@@ -105,11 +105,20 @@ impl Dialect for Mysql {
 
     const ADD_TAKEN: &str = "ON DUPLICATE KEY UPDATE taken = taken + VALUES(taken)";
 
-    const GROUPS: &str = "SELECT state, status, version FROM @instances FORCE INDEX (#instances_group)
-        WHERE machine = $1 GROUP BY machine, state, status, version";
+    fn groups(only: &str) -> String {
+        format!(
+            "SELECT state, status, version FROM @instances FORCE INDEX (#instances_group)
+             WHERE machine = $1 {only} GROUP BY machine, state, status, version"
+        )
+    }
 
     fn now(_: &mut Statement) -> String {
         Self::NOW.to_owned()
+    }
+
+    /// A statement whose text has a character of four bytes makes every query of the list of processes fail.
+    fn notice_prefix() -> String {
+        list([NOTICE_PREFIX.into()])
     }
 
     fn upsert(_: &str, columns: &[&str]) -> String {
@@ -151,7 +160,8 @@ impl Server for Mysql {
     const LOCKS_GAPS: bool = true;
     const PAST_SNAPSHOT: &str = "LOCK IN SHARE MODE";
     const IS_STILL_OPEN: Option<&str> = Some("RELEASE SAVEPOINT machine_action");
-    const AFTER_ACTION: Option<&str> = Some("SET wait_timeout = @machine_wait_timeout");
+    const AFTER_ACTION: Option<&str> =
+        Some("SET wait_timeout = @machine_wait_timeout, autocommit = @machine_autocommit");
     const BEFORE_STEP: &str = "SET lock_wait_timeout = 1;";
 
     fn schema(tables: &Tables) -> String {
@@ -186,10 +196,12 @@ impl Server for Mysql {
         format!("SET TRANSACTION ISOLATION LEVEL {level}; START TRANSACTION")
     }
 
+    /// With `autocommit`, each statement after a deadlock that the action has overlooked would commit by itself.
     fn begin_action(time_limit: i64) -> String {
         let seconds = time_limit.unsigned_abs().div_ceil(1000);
         format!(
-            "SET @machine_wait_timeout = @@wait_timeout; SET wait_timeout = {seconds};
+            "SET @machine_wait_timeout = @@wait_timeout, @machine_autocommit = @@autocommit;
+             SET wait_timeout = {seconds}, autocommit = 0;
              SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION; SAVEPOINT machine_action"
         )
     }
@@ -221,8 +233,11 @@ impl Server for Mysql {
 
     async fn load(&self, connection: &mut MySqlConnection, _: Host, reads: &[Read]) -> Result<Vec<Row>, Failure> {
         let instances = lookup(reads.iter().map(|read| (&read.instance, read.key.as_deref().into())));
-        let sql =
-            format!("SELECT q.n, {}, i.number, {} FROM {instances} {JOIN_MAIL}", Self::NOW, load_columns("q.extra"));
+        let sql = format!(
+            "SELECT q.n, {}, i.number, {} FROM {instances} {JOIN_MAIL}",
+            Self::NOW,
+            load_columns::<Self>("q.extra")
+        );
         Ok(self.send(connection, &sql).await?.rows)
     }
 

@@ -1,6 +1,6 @@
 //! The operations whose SQL is PostgreSQL's own.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Read, StoreError, Timestamp, Verdict, Write};
@@ -11,6 +11,7 @@ use machine_sql::{Access, Answer, Dialect, Failure, Row, Statement, Tables, Valu
 use sqlx::error::DatabaseError;
 use sqlx::{AssertSqlSafe, PgConnection};
 
+use crate::bell::Bell;
 use crate::commit::Commits;
 use crate::wire::{Parameters, Session, fetch};
 use crate::{commit, enqueue, error, sequences, setup, upgrade};
@@ -47,6 +48,7 @@ pub(crate) const KEYS: &str = "generate_series(0, cardinality($1) - 1) n, unnest
 pub(crate) struct Postgres {
     pub tables: Tables,
     is_direct: bool,
+    pub bell: OnceLock<Bell>,
     commits: Commits,
     load: Arc<str>,
 }
@@ -87,7 +89,8 @@ fn each(statement: &mut Statement, columns: &str, lookup: Lookup, tail: &str, ke
 }
 
 impl Dialect for Postgres {
-    const UPGRADE: &[Step] = &[upgrade::OVERVIEW, upgrade::EXTRAS, upgrade::SHELF];
+    const UPGRADE: &[Step] = &[upgrade::OVERVIEW, upgrade::EXTRAS, upgrade::LISTING, upgrade::SHELF];
+    const LISTING: Option<Step> = Some(upgrade::LISTING);
     const EXTRAS: Step = upgrade::EXTRAS;
     const SHELF: Step = upgrade::SHELF;
 
@@ -98,14 +101,18 @@ impl Dialect for Postgres {
 
     const GROUP_COLLATION: &str = r#"COLLATE "POSIX""#;
 
-    const GROUPS: &str = r#"WITH RECURSIVE firsts AS (
-            (SELECT state, status, version FROM @instances WHERE machine COLLATE "POSIX" = $1 ORDER BY 1, 2, 3 LIMIT 1)
-            UNION ALL
-            SELECT next.* FROM firsts f, LATERAL (
-                SELECT state, status, version FROM @instances
-                WHERE machine COLLATE "POSIX" = $1 AND (state, status, version) > (f.state, f.status, f.version)
-                ORDER BY 1, 2, 3 LIMIT 1) next)
-        SELECT * FROM firsts"#;
+    fn groups(only: &str) -> String {
+        let indexed =
+            format!(r#"SELECT state, status, version FROM @instances WHERE machine COLLATE "POSIX" = $1 {only}"#);
+        format!(
+            "WITH RECURSIVE firsts AS (
+                ({indexed} ORDER BY 1, 2, 3 LIMIT 1)
+                UNION ALL
+                SELECT next.* FROM firsts f, LATERAL (
+                    {indexed} AND (state, status, version) > (f.state, f.status, f.version) ORDER BY 1, 2, 3 LIMIT 1) next)
+             SELECT * FROM firsts"
+        )
+    }
 
     fn now(_: &mut Statement) -> String {
         Self::NOW.to_owned()
@@ -162,6 +169,19 @@ impl Server for Postgres {
         sequences::is_collision(&self.tables, error).then(|| sequences::catch_up(&self.tables))
     }
 
+    fn announce(&self, machine: &Arc<str>) {
+        if let Some(bell) = self.bell.get() {
+            bell.ring(machine);
+        }
+    }
+
+    fn on_mail(&self, machine: &str, wake: Weak<dyn Fn() + Send + Sync>) {
+        // Behind a pooler, a session does not last.
+        if let Some(bell) = self.bell.get().filter(|_| self.is_direct) {
+            bell.listen(machine, wake);
+        }
+    }
+
     fn schema(tables: &Tables) -> String {
         setup::schema(tables)
     }
@@ -169,7 +189,7 @@ impl Server for Postgres {
     async fn set_up(connection: &mut PgConnection, tables: Tables) -> Result<Self, Failure> {
         let is_direct = setup::is_direct(connection).await?;
         setup::create_tables(connection, &tables).await?;
-        let (now, columns) = (Self::NOW, records::load_columns("q.key"));
+        let (now, columns) = (Self::NOW, records::load_columns::<Self>("q.key"));
         let load = tables.expand(&format!(
             "SELECT q.n, {now}, i.number, {columns}
              FROM (SELECT {KEYS}, unnest($3) AS key) q
@@ -177,7 +197,7 @@ impl Server for Postgres {
              LEFT JOIN LATERAL (SELECT * FROM @inbox WHERE instance = i.number AND deferred = 0 ORDER BY place LIMIT 1) m
                 ON true"
         ));
-        Ok(Self { tables, is_direct, commits: Commits::default(), load: load.into() })
+        Ok(Self { tables, is_direct, bell: OnceLock::new(), commits: Commits::default(), load: load.into() })
     }
 
     fn fate(error: &dyn DatabaseError) -> Fate {

@@ -15,6 +15,13 @@ pub(crate) const EXTRAS: Step = Step {
     script: include_str!("upgrade/extras.sql"),
 };
 
+/// An instance under a lease is about to be committed again, so the wide index of groups leaves it out.
+pub(crate) const LISTING: Step = Step {
+    name: "listing",
+    check: "SELECT 1 WHERE to_regclass('@instances_group') IS NULL AND to_regclass('@instances_busy') IS NOT NULL",
+    script: include_str!("upgrade/listing.sql"),
+};
+
 /// A view that was upgraded before its server was still lacks `security_invoker`.
 pub(crate) const OVERVIEW: Step = Step {
     name: "overview",

@@ -1,5 +1,7 @@
 //! Questions about many instances, and the tables of definitions and traffic.
 
+use std::collections::BTreeMap;
+
 use machine_runtime::store::{Count, Filter, Listed, Status, StoreError, StoredDefinition, Tag, Traffic};
 
 use crate::extras::tags;
@@ -12,6 +14,19 @@ const PARTS_PER_STATEMENT: usize = 100;
 
 /// The state, status and version that some instances share.
 type Group = (String, Status, u32);
+
+/// Goes on with a condition, for the two parts of an index of groups that is split.
+const RESTING: &str = "AND lease IS NULL";
+const BUSY: &str = "AND lease IS NOT NULL";
+
+/// The conditions that have a query use the index of groups, and the one for busy instances if there is one. An upgrade
+/// that comes after this look costs one query its speed, and no query its result.
+async fn indexes<D: Driver>(driver: &D) -> Result<(&'static str, Option<&'static str>), StoreError> {
+    match D::Dialect::LISTING {
+        Some(step) if step.is_done(driver).await? => Ok((RESTING, Some(BUSY))),
+        _ => Ok(("", None)),
+    }
+}
 
 /// As `Store::list`.
 ///
@@ -32,6 +47,7 @@ pub async fn list<D: Driver>(
         driver.query(page("").of_all()).await?
     } else {
         let (filter, page) = (filter.clone(), page(D::Dialect::GROUP_COLLATION));
+        let (only, busy) = indexes(driver).await?;
         let merge = move |rows: Vec<Row>| {
             let groups = rows.into_iter().map(|mut row| Ok((row.take()?, row.take()?, row.take()?)));
             let mut groups = groups.collect::<Result<Vec<Group>, StoreError>>()?;
@@ -40,9 +56,11 @@ pub async fn list<D: Driver>(
                     && filter.status.is_none_or(|wanted| wanted == *status)
                     && filter.version.is_none_or(|wanted| wanted == *version)
             });
-            Ok(groups.chunks(PARTS_PER_STATEMENT).map(|groups| page.of_groups::<D::Dialect>(groups)).collect())
+            let pages = groups.chunks(PARTS_PER_STATEMENT).map(|groups| page.of_groups::<D::Dialect>(groups, only));
+            Ok(pages.chain(busy.map(|busy| page.of_few(&filter, busy))).collect())
         };
-        driver.transaction(Access::Snapshot, Statement::new(D::Dialect::GROUPS).bind(machine), Box::new(merge)).await?
+        let groups = Statement::new(D::Dialect::groups(only)).bind(machine);
+        driver.transaction(Access::Snapshot, groups, Box::new(merge)).await?
     };
     if let Some(state) = filter.state.as_ref().filter(|_| filter.tags.is_empty())
         && D::Dialect::EXTRAS.is_done(driver).await?
@@ -84,14 +102,30 @@ impl PageQuery {
         Statement { sql, ..self.0 }
     }
 
-    fn of_groups<D: Dialect>(&self, groups: &[Group]) -> Statement {
+    /// For instances that are few enough to be sorted.
+    fn of_few(&self, filter: &Filter, only: &str) -> Statement {
+        let mut conditions = self.0.clone();
+        conditions.and_each([
+            ("state =", filter.state.as_deref().map(Value::from)),
+            ("status =", filter.status.map(|status| status.as_str().into())),
+            ("version =", filter.version.map(Into::into)),
+        ]);
+        // The inner query keeps the planner from reading every instance in the order of the key.
+        let sql = format!(
+            "SELECT i.id, {SUMMARY} FROM (SELECT * FROM @instances WHERE {} {only} OFFSET 0) i ORDER BY id LIMIT $2",
+            conditions.sql
+        );
+        Statement { sql, ..conditions }
+    }
+
+    fn of_groups<D: Dialect>(&self, groups: &[Group], only: &str) -> Statement {
         let mut statement = self.0.clone();
         let (index, collation, conditions) = (D::using_index("#instances_group"), D::GROUP_COLLATION, &self.0.sql);
         let pages = groups.iter().map(|(state, status, version)| {
             let state = statement.parameter(&**state);
             format!(
                 "SELECT * FROM (SELECT i.id, {SUMMARY} FROM @instances i {index}
-                 WHERE {conditions} AND state = {state} AND status = '{status}' AND version = {version}
+                 WHERE {conditions} {only} AND state = {state} AND status = '{status}' AND version = {version}
                  ORDER BY id {collation} LIMIT $2) page"
             )
         });
@@ -103,12 +137,19 @@ impl PageQuery {
 /// As `Store::counts`.
 pub async fn counts<D: Driver>(driver: &D, machine: &str) -> Result<Vec<Count>, StoreError> {
     let (index, collation) = (D::Dialect::using_index("#instances_group"), D::Dialect::GROUP_COLLATION);
-    let sql = format!(
-        "SELECT version, state, status, count(*) FROM @instances {index} WHERE machine {collation} = $1
-         GROUP BY state, status, version"
-    );
-    let rows = driver.query(Statement::new(sql).bind(machine)).await?;
-    rows.decode(|row| Ok(Count::new(row.take()?, row.take::<String>()?, row.take()?, row.take()?)))
+    let (only, busy) = indexes(driver).await?;
+    let count = |only| {
+        format!(
+            "SELECT version, state, status, count(*) FROM @instances {index} WHERE machine {collation} = $1 {only}
+             GROUP BY state, status, version"
+        )
+    };
+    let parts: Vec<_> = [only].into_iter().chain(busy).map(count).collect();
+    let mut counts = BTreeMap::<(u32, String, Status), u64>::new();
+    for mut row in driver.query(Statement::new(parts.join(" UNION ALL ")).bind(machine)).await?.rows {
+        *counts.entry((row.take()?, row.take()?, row.take()?)).or_default() += row.take::<u64>()?;
+    }
+    Ok(counts.into_iter().map(|((version, state, status), count)| Count::new(version, state, status, count)).collect())
 }
 
 /// As `Store::add_traffic`.

@@ -1,8 +1,11 @@
 //! What each database supplies.
 
+use std::sync::Weak;
 use std::time::Duration;
 
-use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, Timestamp, Verdict, Write};
+use machine_runtime::store::{
+    Enqueued, InstanceKey, Letter, Loaded, NOTICE_PREFIX, Read, StoreError, Timestamp, Verdict, Write,
+};
 
 use crate::extras::{Cells, Done, Job, Lookup};
 use crate::upgrade::Step;
@@ -58,6 +61,9 @@ pub trait Dialect: 'static {
     /// The one that adds the tables for tags, feeds and cells.
     const EXTRAS: Step;
 
+    /// The one, if any, that moves instances under a lease from the index of groups to a narrow one.
+    const LISTING: Option<Step> = None;
+
     /// How many rows or keys one statement on those tables takes.
     const ROWS_AT_ONCE: usize;
 
@@ -83,14 +89,20 @@ pub trait Dialect: 'static {
     const ADD_TAKEN: &str =
         "ON CONFLICT (machine, version, edge) DO UPDATE SET taken = #traffic.taken + excluded.taken";
 
-    /// Selects each distinct state, status and version of machine `$1`, without reading every instance.
-    const GROUPS: &str;
-
     /// Follows `machine` and `id` in a query that must use the index of groups, where the planner takes no hints.
     const GROUP_COLLATION: &str = "";
 
+    /// Selects each distinct state, status and version of machine `$1`, without reading every instance. `only` goes on
+    /// with the condition, as the index of groups does.
+    fn groups(only: &str) -> String;
+
     /// The database's time in milliseconds, for use in this statement.
     fn now(statement: &mut Statement) -> String;
+
+    /// [`NOTICE_PREFIX`] as a literal.
+    fn notice_prefix() -> String {
+        format!("'{NOTICE_PREFIX}'")
+    }
 
     /// The rows of an insert.
     fn values(insert: &mut Statement, rows: &[Cells]) -> String {
@@ -172,6 +184,9 @@ pub trait Driver: Sync {
 
     /// Applies in one transaction the writes that are not stale, with their extras.
     fn apply(&self, writes: &[Write]) -> impl Future<Output = Result<Vec<Verdict>, Failure>> + Send;
+
+    /// As `Store::on_mail`.
+    fn on_mail(&self, _machine: &str, _wake: Weak<dyn Fn() + Send + Sync>) {}
 
     /// As `Store::load`.
     fn load(&self, reads: &[Read]) -> impl Future<Output = Result<Vec<Loaded>, StoreError>> + Send;

@@ -10,7 +10,7 @@ use crate::{Answer, Dialect, Driver, Row, Statement};
 
 /// The columns that [`Admission::admit`] reads, given instance `i` and the letter's `key`.
 pub fn addressee_columns<D: Dialect>(key: &str) -> String {
-    let (counts, state) = (inbox_counts(), D::ADDRESSEES_STATE);
+    let (counts, state) = (inbox_counts::<D>(), D::ADDRESSEES_STATE);
     format!(
         "i.number AS number,
          (SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key = {key}) AS receipt,

@@ -1,6 +1,6 @@
 //! Reading records: to load them, and to find those that are due.
 
-use machine_runtime::store::{Due, Listing, Loaded, Mail, NOTICE_PREFIX, Record, Stamp, StoreError, Timestamp};
+use machine_runtime::store::{Due, Listing, Loaded, Mail, Record, Stamp, StoreError, Timestamp};
 
 use crate::statement::build;
 use crate::{ABILITIES, Dialect, Driver, Row, Statement, shelf};
@@ -14,8 +14,8 @@ pub const NUMBER: &str = "SELECT number FROM @instances WHERE machine = $1 AND i
 
 /// Counts the letters of instance `i` but for notices, and then those of them that are deferred. A condition on
 /// `deferred` might draw the planner to the wrong index.
-pub(crate) fn inbox_counts() -> String {
-    let letters = format!("FROM @inbox n WHERE n.instance = i.number AND n.idempotency_key < '{NOTICE_PREFIX}'");
+pub(crate) fn inbox_counts<D: Dialect>() -> String {
+    let letters = format!("FROM @inbox n WHERE n.instance = i.number AND n.idempotency_key < {}", D::notice_prefix());
     format!("(SELECT count(*) {letters}) AS waiting, (SELECT count(nullif(n.deferred, 0)) {letters}) AS deferred")
 }
 
@@ -30,8 +30,8 @@ pub fn fails_checks(new_key: &str, no_mail: &str, now: &str) -> String {
 
 /// The columns that [`loaded`] reads, given instance `i`, its oldest letter `m` that is not deferred, and the read's
 /// `key`.
-pub fn load_columns(key: &str) -> String {
-    let counts = inbox_counts();
+pub fn load_columns<D: Dialect>(key: &str) -> String {
+    let counts = inbox_counts::<D>();
     let receipt = "SELECT r.body FROM @receipts r WHERE r.instance = i.number AND r.idempotency_key =";
     format!(
         "{SUMMARY}, i.context, i.body, i.lease, i.wake_at, ({receipt} {key}),

@@ -55,6 +55,10 @@ macro_rules! impl_store {
                 $crate::ABILITIES
             }
 
+            fn on_mail(&self, machine: &str, wake: ::std::sync::Weak<dyn Fn() + Send + Sync>) {
+                Driver::on_mail(&*self.driver, machine, wake);
+            }
+
             async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
                 $crate::enqueue::all(&*self.driver, letters).await
             }

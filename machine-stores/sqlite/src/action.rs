@@ -75,11 +75,18 @@ impl Open {
             connection.busy_timeout(std::time::Duration::ZERO).map_err(store_error)?;
             *self.slot = Some(connection);
         }
+        self.refuse_commits(true)?;
         when_free(|| self.connection().execute_batch("BEGIN IMMEDIATE"), is_awaited).map_err(store_error)?;
         let Some(instance) = instance else { return Ok((self, None)) };
         let select = Statement::new("SELECT incarnation, revision FROM @instances WHERE machine = $1 AND id = $2");
         let found = self.session().run(&select.bind_instance(instance))?.decode(stamp)?.pop();
         Ok((self, found))
+    }
+
+    /// After an error that has ended the transaction, each later statement of the action would commit by itself.
+    fn refuse_commits(&mut self, refuses: bool) -> Result<(), StoreError> {
+        let hook = refuses.then_some(|| true);
+        self.slot.as_mut().map_or(Ok(()), |connection| connection.commit_hook(hook)).map_err(store_error)
     }
 
     fn connection(&self) -> &Connection {
@@ -90,7 +97,8 @@ impl Open {
         Session { connection: self.connection(), tables: &self.readers.tables }
     }
 
-    fn finish(self, write: Option<&Write>) -> Result<Verdict, StoreError> {
+    fn finish(mut self, write: Option<&Write>) -> Result<Verdict, StoreError> {
+        self.refuse_commits(false)?;
         // Some errors end a transaction, and the action may have overlooked one.
         let written = match write {
             _ if self.connection().is_autocommit() => Err(ended_early("it is no longer open")),

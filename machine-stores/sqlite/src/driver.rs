@@ -50,7 +50,7 @@ impl Sqlite {
         let connection = setup::open(&path, &tables)?;
         let file = OpenFile::at(path);
         let writer = Writer::start(connection, file.clone(), tables.clone())?;
-        let columns = load_columns("$3");
+        let columns = load_columns::<Self>("$3");
         let load = format!("SELECT {columns} FROM @instances i {JOIN_MAIL} WHERE i.machine = $1 AND i.id = $2");
         Ok(Self { readers: Readers::new(file, tables), writer, for_actions: Arc::default(), load: load.into() })
     }
@@ -90,18 +90,22 @@ impl Dialect for Sqlite {
     const SKIP_LOCKED: &str = "";
 
     // Comparing the three columns as a row would walk the whole of one group to find the next.
-    const GROUPS: &str = "WITH RECURSIVE
-        sorted AS NOT MATERIALIZED (
-            SELECT number, state, status, version FROM @instances INDEXED BY #instances_group WHERE machine = $1),
-        firsts AS (
-            SELECT * FROM (SELECT state, status, version FROM sorted ORDER BY 1, 2, 3 LIMIT 1)
-            UNION ALL
-            SELECT i.state, i.status, i.version FROM firsts f JOIN @instances i ON i.number = coalesce(
-                (SELECT number FROM sorted WHERE state = f.state AND status = f.status AND version > f.version
-                 ORDER BY version),
-                (SELECT number FROM sorted WHERE state = f.state AND status > f.status ORDER BY status, version),
-                (SELECT number FROM sorted WHERE state > f.state ORDER BY state, status, version)))
-        SELECT * FROM firsts";
+    fn groups(only: &str) -> String {
+        format!(
+            "WITH RECURSIVE
+             sorted AS NOT MATERIALIZED (
+                 SELECT number, state, status, version FROM @instances INDEXED BY #instances_group WHERE machine = $1 {only}),
+             firsts AS (
+                 SELECT * FROM (SELECT state, status, version FROM sorted ORDER BY 1, 2, 3 LIMIT 1)
+                 UNION ALL
+                 SELECT i.state, i.status, i.version FROM firsts f JOIN @instances i ON i.number = coalesce(
+                     (SELECT number FROM sorted WHERE state = f.state AND status = f.status AND version > f.version
+                      ORDER BY version),
+                     (SELECT number FROM sorted WHERE state = f.state AND status > f.status ORDER BY status, version),
+                     (SELECT number FROM sorted WHERE state > f.state ORDER BY state, status, version)))
+             SELECT * FROM firsts"
+        )
+    }
 
     fn now(statement: &mut Statement) -> String {
         statement.parameter(now())

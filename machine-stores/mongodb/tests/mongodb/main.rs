@@ -5,4 +5,5 @@ mod faults;
 mod process;
 mod setup;
 mod support;
+mod transactions;
 mod work;

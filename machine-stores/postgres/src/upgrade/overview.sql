@@ -1,5 +1,6 @@
 -- The second relation makes the view read-only. The list of machines lets a query by state use the index of groups,
--- whose first column has another collation than the view's.
+-- whose first column has another collation than the view's. The condition on the lease does the same once the step
+-- "listing" has split that index in two.
 CREATE OR REPLACE VIEW @overview AS
 SELECT machine, id, state, entering, status, version,
     to_timestamp(created_at / 1000.0) AS created_at,
@@ -13,6 +14,7 @@ WHERE machine COLLATE "POSIX" = ANY (ARRAY(
             SELECT (SELECT machine FROM @instances WHERE machine > name ORDER BY 1 LIMIT 1)
             FROM machines WHERE name IS NOT NULL)
         SELECT name FROM machines))
+    AND (lease IS NULL OR lease IS NOT NULL)
     -- Before PostgreSQL 15 a view cannot apply its reader's policies, so it shows such a reader nothing.
     AND (SELECT current_setting('server_version_num')::int >= 150000 OR NOT row_security_active('@instances'::regclass));
 DO $$
@@ -25,7 +27,7 @@ BEGIN
             SELECT CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
             FROM pg_class, aclexplode(relacl) WHERE oid = '@overview'::regclass AND privilege_type = 'SELECT'
         LOOP
-            EXECUTE 'GRANT SELECT (machine, id, state, entering, status, version, created_at, updated_at, context)
+            EXECUTE 'GRANT SELECT (machine, id, state, entering, status, version, created_at, updated_at, context, lease)
                 ON @instances TO ' || reader;
         END LOOP;
     END IF;

@@ -116,7 +116,11 @@ impl<S: Server> OpenTransaction for Open<S> {
     async fn commit(mut self: Box<Self>, write: Option<&Write>) -> Result<Verdict, StoreError> {
         let written = within(ANSWER_TIMEOUT, self.write(write)).await;
         let ended = self.finish(matches!(written, Ok(Verdict::Applied(_)))).await;
-        commit::conclude(written, ended)
+        let verdict = commit::conclude(written, ended)?;
+        if let (Verdict::Applied(_), Some(write)) = (&verdict, write) {
+            self.remote.announce(write);
+        }
+        Ok(verdict)
     }
 
     async fn rollback(mut self: Box<Self>) {

@@ -11,6 +11,7 @@ mod store;
 mod watch;
 
 use std::io::ErrorKind;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Verdict, Write};
@@ -101,6 +102,12 @@ pub trait Server: Dialect + Sized + Send + Sync + 'static {
     fn remedy(&self, _error: &StoreError) -> Option<String> {
         None
     }
+
+    /// Tells other processes, if it can, that the machine has new mail or a new instance.
+    fn announce(&self, _machine: &Arc<str>) {}
+
+    /// As `Store::on_mail`.
+    fn on_mail(&self, _machine: &str, _wake: Weak<dyn Fn() + Send + Sync>) {}
 
     /// The SQL that creates the tables.
     fn schema(tables: &Tables) -> String;

@@ -1,11 +1,13 @@
 //! A [`Driver`] for any [`Server`].
 
+use std::sync::Weak;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use machine_runtime::store::{
     Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Timestamp, Verdict, Write, extras,
 };
+use sqlx::Pool;
 
 use super::joined::Joined;
 use super::lanes::{Lanes, Purpose};
@@ -38,6 +40,19 @@ impl<S: Server> Remote<S> {
 
     pub(super) fn new(server: S, lanes: Lanes<S>) -> Self {
         Self { server, lanes }
+    }
+
+    /// The pool that the store runs on.
+    pub fn pool(&self) -> &Pool<S::Database> {
+        &self.lanes.pool
+    }
+
+    /// Announces the work that an applied write has left for other engines.
+    pub(super) fn announce(&self, write: &Write) {
+        let letters = write.letters.iter().chain(write.broadcasts.iter().map(|broadcast| &broadcast.letter));
+        for instance in letters.map(|letter| &letter.instance).chain(write.spawns.iter().map(|spawn| &spawn.instance)) {
+            self.server.announce(&instance.machine);
+        }
     }
 
     /// Runs `work` once, in a transaction if `access` asks for one.
@@ -152,7 +167,15 @@ impl<S: Server> Driver for Remote<S> {
     async fn perform(&self, job: Job) -> Result<Done, StoreError> {
         let work: Work<S, Job, Done> =
             |server, connection, job| Box::pin(job.run(Joined { server, connection, host: Host::Store }));
-        self.persist(Some(Access::Write), &job, work).await
+        let done = self.persist(Some(Access::Write), &job, work).await?;
+        if let Job::EnqueueBy { letter, .. } = &job {
+            self.server.announce(&letter.instance.machine);
+        }
+        Ok(done)
+    }
+
+    fn on_mail(&self, machine: &str, wake: Weak<dyn Fn() + Send + Sync>) {
+        self.server.on_mail(machine, wake);
     }
 
     async fn apply(&self, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
@@ -173,6 +196,9 @@ impl<S: Server> Driver for Remote<S> {
             result = self.attempt(access, writes, work).await;
         }
         let verdicts = result?;
+        for (write, _) in writes.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::Applied(_))) {
+            self.announce(write);
+        }
         if !verdicts.iter().any(|verdict| matches!(verdict, Verdict::Applied(_))) {
             self.await_durable().await?;
         }
@@ -226,6 +252,9 @@ impl<S: Server> Driver for Remote<S> {
             })
         };
         let answers = self.attempt(Self::WRITE, letters, work).await?;
+        for ((letter, _), _) in letters.iter().zip(&answers).filter(|(_, answer)| **answer == Enqueued::Added) {
+            self.server.announce(&letter.instance.machine);
+        }
         if !answers.contains(&Enqueued::Added) && answers.iter().any(|answer| matches!(answer, Enqueued::Duplicate(_)))
         {
             self.await_durable().await?;

@@ -25,6 +25,7 @@ macro_rules! on {
     };
 }
 
+mod actions;
 mod child;
 mod connecting;
 mod data;
@@ -38,6 +39,8 @@ mod postgres_server;
 mod sessions;
 mod setup;
 mod shelf;
+#[macro_use]
 mod transactions;
 mod upgrades;
+mod user_events;
 mod writes;

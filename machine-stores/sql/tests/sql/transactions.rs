@@ -22,7 +22,7 @@ servers:
     a_deadlocks_victim_rolls_back_and_runs_again,
 );
 
-/// Runs a block in which `begin!()`, `create!(..)`, `send!(..)`, `sql!(..)` and `end!(..)` suit the database.
+/// Runs a block in which `begin!()`, `create!(..)`, `fire!(..)`, `send!(..)`, `sql!(..)` and `end!(..)` suit the database.
 macro_rules! with_transactions {
     ($database:ident, |$store:ident| $body:block) => {
         if $database.kind == Kind::Sqlite {
@@ -42,7 +42,10 @@ macro_rules! with_transactions {
     (@verbs $store:ident, $begin:expr, $execute:ident, [$($by:tt)*], [$($wait:tt)*]) => {
         macro_rules! begin { () => { $begin.unwrap() } }
         macro_rules! create { ($open:ident, $call:expr) => { $store.create_in($($by)* $open, $call)$($wait)* } }
+        #[allow(unused_macros)]
+        macro_rules! fire { ($open:ident, $call:expr) => { $store.fire_in($($by)* $open, $call)$($wait)* } }
         macro_rules! send { ($open:ident, $call:expr) => { $store.send_in($($by)* $open, $call)$($wait)* } }
+        #[allow(unused_macros)]
         macro_rules! sql { ($open:ident, $sql:expr) => { $open.$execute($sql)$($wait)*.unwrap() } }
         macro_rules! end { ($open:ident, $how:ident) => { $open.$how()$($wait)* } }
     };

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use machine_runtime::store::Verdict;
+use machine_runtime::store::{Abilities, Filter, Verdict};
 use sqlx::{Connection, Executor, PgConnection};
 
 use crate::child;
@@ -23,7 +23,7 @@ const NO_STEPS: [&str; 0] = [];
 
 fn steps(database: &Database) -> &'static [&'static str] {
     if matches!(database.kind, Kind::Postgres | Kind::Pgbouncer) {
-        &["overview", "extras", "shelf"]
+        &["overview", "extras", "listing", "shelf"]
     } else {
         &["extras", "shelf"]
     }
@@ -91,14 +91,15 @@ async fn a_store_that_cannot_get_its_tables_opens_without_the_step(database: Dat
         user.execute("BEGIN; DELETE FROM machine_instances WHERE 1 = 0").await.unwrap();
         let verdicts = database.store().await.commit(&[write("a", 1)]).await.unwrap();
         assert!(matches!(verdicts[..], [Verdict::Applied(_)]), "{verdicts:?}");
-        assert_eq!(pending(&database.url).await, ["shelf"]);
+        let held_up = if database.kind == Kind::Mysql { &["shelf"][..] } else { &["listing", "shelf"] };
+        assert_eq!(pending(&database.url).await, held_up);
         user.execute("ROLLBACK").await.unwrap();
     });
     database.store().await;
     assert_eq!(pending(&database.url).await, NO_STEPS);
 }
 
-/// An open transaction that may write to the instances stops the victim at the step that adds a trigger.
+/// An open transaction that may write to the instances stops the victim at the steps that lock that table.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL: use scripts/with-servers"]
 async fn a_process_is_killed_between_two_steps() {
@@ -107,7 +108,7 @@ async fn a_process_is_killed_between_two_steps() {
     let mut obstacle = PgConnection::connect(&database.url).await.unwrap();
     obstacle.execute("BEGIN; LOCK machine_instances IN ROW EXCLUSIVE MODE").await.unwrap();
     let mut victim = child::spawn(&[], "setup::a_process_starts_an_engine", &database.url, "victim");
-    until(async || pending(&database.url).await == ["shelf"]).await;
+    until(async || pending(&database.url).await == ["listing", "shelf"]).await;
     victim.kill().unwrap();
     victim.wait().unwrap();
     obstacle.execute("ROLLBACK").await.unwrap();
@@ -126,6 +127,10 @@ async fn a_user_without_ddl_runs_on_format_1_until_a_dba_upgrades(database: Data
     orders.shutdown().await;
     assert_eq!(pending(&url).await, steps(&database));
 
+    let lacking = store.prepare(Abilities::TAGS).await.unwrap_err();
+    assert!(lacking.to_string().contains("`upgrade_sql`"), "{lacking}");
+    assert_eq!(store.list(MACHINE, &Filter::default().state("Paid"), None, 9).await.unwrap().len(), 1);
+
     apply(&store, write("parked", 1)).await;
     send_many(&store, "parked", "k", 100).await;
     store.due(MACHINE, &[1], 10).await.unwrap();
@@ -133,6 +138,8 @@ async fn a_user_without_ddl_runs_on_format_1_until_a_dba_upgrades(database: Data
     database.execute(&database.upgrade_sql()).await;
     store.due(MACHINE, &[1], 10).await.unwrap();
     assert_eq!((crate::shelf::in_the_scan(&database).await, pending(&url).await), (0, vec![]));
+    store.prepare(Abilities::TAGS).await.unwrap();
+    assert!(store.swap_cell(MACHINE, "limit", 0, b"").await.unwrap(), "the new tables came without the rights");
 }
 
 mod without_ddl {
