@@ -4,6 +4,7 @@ use std::path::Path;
 use std::slice;
 use std::time::Duration;
 
+use machine_runtime::{Filter, Status};
 use tokio::time::{sleep, timeout};
 
 use crate::audit::audit;
@@ -20,6 +21,7 @@ const KILLS: usize = 5;
 on_servers!([postgres, mysql, mongodb] [
     first_release::this_release_joins_its_store_and_takes_over,
     first_release::it_joins_a_store_of_this_release_and_takes_over,
+    first_release::it_leaves_records_of_a_later_format_alone,
 ]);
 
 mod sqlite {
@@ -36,6 +38,12 @@ mod sqlite {
     async fn it_joins_a_store_of_this_release_and_takes_over() {
         super::it_joins_a_store_of_this_release_and_takes_over(Database::sqlite()).await;
     }
+
+    #[tokio::test(flavor = "multi_thread")]
+    #[ignore = "needs the first release: scripts/first-release"]
+    async fn it_leaves_records_of_a_later_format_alone() {
+        super::it_leaves_records_of_a_later_format_alone(Database::sqlite()).await;
+    }
 }
 
 /// An upgrade. The worker that made the store is at work when this release first opens it, and goes on.
@@ -43,8 +51,13 @@ pub async fn this_release_joins_its_store_and_takes_over(database: Database) {
     let bank = Bank::open(database.folder.path());
     // The site has yet to create the branches that a confirmed transfer reports to.
     bank.books().holds_confirmations = true;
-    let brief =
-        Brief { store: database.url.clone(), redis: None, bank: bank.socket.clone(), lease: SHORTEST_LEASE * 3 };
+    let brief = Brief {
+        store: database.url.clone(),
+        redis: None,
+        bank: bank.socket.clone(),
+        lease: SHORTEST_LEASE * 3,
+        has_feed: false,
+    };
     let founder = hire_old(&brief);
     let begins_work = async {
         while bank.books().acknowledged < 10 {
@@ -70,6 +83,29 @@ pub async fn it_joins_a_store_of_this_release_and_takes_over(database: Database)
     founder.kill().await;
     kill_both_releases(&site).await;
     finish(&site, hire_old(&site.brief)).await;
+}
+
+/// It works on for longer than a lease, beside transfers with a feed whose workers have died and which are all due.
+pub async fn it_leaves_records_of_a_later_format_alone(database: Database) {
+    let mut site = Site::open(database).await;
+    site.brief.has_feed = true;
+    kill_in_turn(&site, KILLS, || site.hire()).await;
+    // Its caller would take the refusal of such a transfer for a fault, so those orders wait.
+    let orders = std::mem::take(&mut site.bank.books().unacknowledged);
+    sleep(site.brief.lease).await;
+    let before = site.transfers.list(&Filter::default(), None, 10_000).await.unwrap();
+    assert!(before.iter().any(|transfer| transfer.status == Status::Running), "no transfer was cut short");
+
+    let old = hire_old(&site.brief);
+    for _ in 0..2 {
+        site.let_work(slice::from_ref(&old), 30).await;
+        sleep(site.brief.lease / 2).await;
+    }
+    old.kill().await;
+    let after = site.transfers.list(&Filter::default(), None, 10_000).await.unwrap();
+    assert_eq!(before.iter().find(|transfer| !after.contains(transfer)), None, "it changed a transfer");
+    site.bank.books().unacknowledged.extend(orders);
+    finish(&site, site.hire()).await;
 }
 
 fn hire_old(brief: &Brief) -> Worker {

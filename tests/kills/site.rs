@@ -42,7 +42,8 @@ impl Site {
         }
         let lease = (began.elapsed() / BRANCHES as u32 * CALLS_A_LEASE).clamp(SHORTEST_LEASE, LONGEST_LEASE);
         engine.shutdown().await;
-        let brief = Brief { store: database.url.clone(), redis: None, bank: bank.socket.clone(), lease };
+        let brief =
+            Brief { store: database.url.clone(), redis: None, bank: bank.socket.clone(), lease, has_feed: false };
         let (transfers, branches) = (Admin::new(store.clone(), "Transfer"), Admin::new(store, "Branch"));
         Self { bank, database, brief, transfers, branches }
     }

@@ -24,6 +24,8 @@ pub struct Brief {
     pub redis: Option<String>,
     pub bank: PathBuf,
     pub lease: Duration,
+    /// Whether it marks each transfer with a feed, which raises the format of its record.
+    pub has_feed: bool,
 }
 
 impl Brief {
@@ -91,7 +93,8 @@ pub async fn run(brief: Brief) {
         }
     };
     let branches = brief.start(Branch::engine(store.clone(), ())).await;
-    let transfers = brief.start(Transfer::engine(store, brief.clone())).await;
+    let transfers = Transfer::engine(store, brief.clone());
+    let transfers = brief.start(if brief.has_feed { transfers.feed_elsewhere("audit") } else { transfers }).await;
     let callers: JoinSet<_> = (0..CALLERS).map(|_| take_orders(brief.clone(), transfers.clone())).collect();
     callers.join_all().await;
     transfers.shutdown().await;

@@ -50,6 +50,19 @@ impl Database {
         Ok(Self { url, kind, name, _folder: folder })
     }
 
+    /// Makes a table of the application's, or on MongoDB a collection of that `name`.
+    pub async fn create_table(&self, name: &str, sql: &'static str) -> Result<()> {
+        match self.kind {
+            Kind::Sqlite => machine_sqlite::rusqlite::Connection::open(&self.url)?.execute_batch(sql)?,
+            Kind::Postgres => _ = PgConnection::connect(&self.url).await?.execute(sql).await?,
+            Kind::Mysql => _ = MySqlConnection::connect(&self.url).await?.execute(sql).await?,
+            Kind::Mongodb => {
+                mongodb::Client::with_uri_str(&self.url).await?.database(&self.name).create_collection(name).await?
+            }
+        }
+        Ok(())
+    }
+
     /// Writes out what loading it left in memory, so that the server's chores disturb no measurement.
     pub async fn settle(&self) -> Result<()> {
         if let Kind::Postgres = self.kind {

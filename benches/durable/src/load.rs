@@ -83,8 +83,8 @@ where
 }
 
 /// The contenders take turns, so that a slow spell of the disk falls on all of them. Each gets its median rate.
-pub async fn race<const N: usize>(contenders: &[Contender; N]) -> Result<[Sample; N]> {
-    let mut turns = [const { Vec::new() }; N];
+pub async fn race(contenders: &[Contender]) -> Result<Vec<Sample>> {
+    let mut turns: Vec<_> = contenders.iter().map(|_| Vec::new()).collect();
     for contender in contenders {
         contender.run(WARM_UP).await?;
     }
@@ -93,10 +93,11 @@ pub async fn race<const N: usize>(contenders: &[Contender; N]) -> Result<[Sample
             turns.push(contender.run(TURN).await?);
         }
     }
-    Ok(turns.map(|mut turns| {
+    let median = |mut turns: Vec<Sample>| {
         turns.sort_by(|left, right| left.rate.total_cmp(&right.rate));
         Sample { rate: turns[turns.len() / 2].rate, ..Sample::sum(turns) }
-    }))
+    };
+    Ok(turns.into_iter().map(median).collect())
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,13 +1,18 @@
 //! Measures the engine on each store, beside hand-written code and DBOS. `scripts/bench` runs it.
 
+mod children;
 mod crowds;
 mod database;
+mod events;
 mod load;
+mod lookups;
 mod order;
 mod peers;
+mod proxy;
 mod report;
 mod scale;
 mod throughput;
+mod waking;
 mod watched;
 mod worker;
 
@@ -33,10 +38,13 @@ async fn main() -> Result<()> {
 
 async fn run(part: &str) -> Result<()> {
     let (work, kinds) = match part.split_once(':') {
+        None if part == "distance" => (part, &[Kind::Postgres][..]),
         None => (part, &[Kind::Sqlite, Kind::Postgres][..]),
         Some((work, "sqlite")) => (work, &[Kind::Sqlite][..]),
         Some((work, "postgres")) => (work, &[Kind::Postgres][..]),
-        Some((_, store)) => bail!("{store:?} is not sqlite or postgres"),
+        Some((work, "mysql")) => (work, &[Kind::Mysql][..]),
+        Some((work, "mongodb")) => (work, &[Kind::Mongodb][..]),
+        Some((_, store)) => bail!("{store:?} is not sqlite, postgres, mysql or mongodb"),
     };
     match work {
         "memory" => return throughput::memory().await,
@@ -54,6 +62,15 @@ async fn run(part: &str) -> Result<()> {
             "workers" => crowds::workers(kind).await?,
             "million" => scale::million(kind).await?,
             "age" => scale::age(kind).await?,
+            "events" => events::compare(kind, None).await?,
+            "distance" => {
+                events::round_trips(kind).await?;
+                events::compare(kind, Some(1)).await?;
+                events::compare(kind, Some(5)).await?;
+            }
+            "waking" => waking::waking(kind).await?,
+            "lookups" => lookups::lookups(kind).await?,
+            "children" => children::children(kind).await?,
             _ => bail!("there is no part {work:?}: see scripts/bench --help"),
         }
     }

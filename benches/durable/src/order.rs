@@ -19,7 +19,7 @@ pub const STEPS: [(&str, &str); 5] =
 pub struct Basket {
     customer: String,
     quantity: u32,
-    total: u64,
+    pub total: u64,
 }
 
 impl Basket {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use machine_runtime::MemoryStore;
 
 use crate::database::{Database, Kind};
-use crate::load::{Contender, Sample, race};
+use crate::load::{Contender, race};
 use crate::order::Shop;
 use crate::peers::python::Script;
 use crate::{peers, report};
@@ -16,12 +16,12 @@ const CROWD: usize = 32;
 /// Races the shop against its peers, and gives its rate as a multiple of each one's.
 async fn compare<const N: usize>(title: &str, shop: Shop, contenders: [Contender; N]) -> Result<[f64; N]> {
     report::heading(title);
-    let samples: [Sample; N] = race(&contenders).await?;
+    let samples = race(&contenders).await?;
     contenders.iter().zip(&samples).for_each(|(contender, sample)| report::sample(contender.name, sample));
     let costs = shop.close().await;
     report::figure("commits a batch", costs.commits_a_batch);
     report::at_most("commits an order", costs.commits_an_order, 6.0);
-    Ok(samples.each_ref().map(|sample| samples[0].rate / sample.rate))
+    Ok(std::array::from_fn(|index| samples[0].rate / samples[index].rate))
 }
 
 pub async fn memory() -> Result<()> {
@@ -61,7 +61,7 @@ pub async fn postgres() -> Result<()> {
     let shop = Shop::connect(url).await?;
     let contenders = [shop.contender(1), peers::postgres::by_hand(url, 1).await?, dbos.contender(1)];
     let [_, of_plain, of_dbos] = compare("PostgreSQL, 1 in flight", shop, contenders).await?;
-    report::at_least("times hand-written SQL", of_plain, 0.75);
+    report::at_least("times hand-written SQL", of_plain, 0.8);
     report::figure("times DBOS", of_dbos);
 
     let shop = Shop::connect(url).await?;
@@ -69,7 +69,7 @@ pub async fn postgres() -> Result<()> {
     let contenders = [shop.contender(CROWD), plain, dbos.contender(CROWD), batched];
     let [_, of_plain, of_dbos, of_limit] = compare("PostgreSQL, 32 in flight", shop, contenders).await?;
     report::at_least("times hand-written SQL", of_plain, 2.0);
-    report::at_least("times DBOS", of_dbos, 6.0);
+    report::at_least("times DBOS", of_dbos, 7.0);
     report::figure("times the limit", of_limit);
     dbos.shutdown().await;
     database.remove().await

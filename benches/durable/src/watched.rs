@@ -1,14 +1,11 @@
 //! A store that counts what the engine asks of it.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use machine_runtime::store::{
-    Count, Due, Enqueued, Filter, InstanceKey, Letter, Listed, Loaded, Mail, Order, Page, Read, Stamp, Store,
-    StoreError, StoredDefinition, Traffic, Verdict, Write, async_trait,
-};
+use machine_runtime::store::*;
 
 pub struct Watched {
     store: Arc<dyn Store>,
@@ -39,7 +36,20 @@ impl Watched {
 macro_rules! watch {
     ($($method:ident($($name:ident: $type:ty),*) -> $output:ty;)*) => {
         #[async_trait]
+        #[deny(clippy::missing_trait_methods)]
         impl Store for Watched {
+            fn abilities(&self) -> Abilities {
+                self.store.abilities()
+            }
+
+            fn on_mail(&self, machine: &str, wake: Weak<dyn Fn() + Send + Sync>) {
+                self.store.on_mail(machine, wake);
+            }
+
+            async fn enqueue_all(&self, letters: &[(Letter, u32)]) -> Vec<Result<Enqueued, StoreError>> {
+                self.store.enqueue_all(letters).await
+            }
+
             async fn commit(&self, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
                 self.batches.fetch_add(1, Relaxed);
                 self.commits.fetch_add(writes.len() as u64, Relaxed);
@@ -70,5 +80,19 @@ watch! {
     definitions(machine: Option<&str>) -> Vec<StoredDefinition>;
     define(definition: &StoredDefinition) -> bool;
     trim(instance: &InstanceKey, first: Stamp, body: &[u8]) -> bool;
+    spent_receipts(instance: &InstanceKey, after: &str, before: &str, limit: usize) -> Vec<Receipt>;
+    forget_receipts(instance: &InstanceKey, incarnation: u64, keys: &[String]) -> ();
     purge(instance: &InstanceKey, expected: Stamp) -> bool;
+    prepare(needed: Abilities) -> ();
+    early_mail(machine: &str, limit: usize) -> Vec<(Tag, Mail)>;
+    purge_with(purge: &Purge) -> bool;
+    tag_counts(machine: &str, name: &str, value: Option<&str>) -> Vec<(String, Count)>;
+    enqueue_by(tag: &Tag, letter: &Letter, capacity: u32, lifetime: Duration) -> Routed;
+    expire_mail(machine: &str, limit: usize) -> Expired;
+    sweep(machine: &str, after: Option<&Cursor>, limit: usize) -> Swept;
+    take_changes(machine: &str, feed: &str, token: u64, lease: Duration, instances: usize, each: usize) -> Vec<Outbox>;
+    settle_changes(machine: &str, feed: &str, token: u64, settled: &[Settle]) -> Vec<bool>;
+    feed_lag(machine: &str, feed: &str) -> Lag;
+    cell(machine: &str, name: &str) -> Cell;
+    swap_cell(machine: &str, name: &str, revision: u64, body: &[u8]) -> bool;
 }

@@ -16,8 +16,8 @@ const PARTS_PER_STATEMENT: usize = 100;
 type Group = (String, Status, u32);
 
 /// Goes on with a condition, for the two parts of an index of groups that is split.
-const RESTING: &str = "AND lease IS NULL";
-const BUSY: &str = "AND lease IS NOT NULL";
+const RESTING: &str = "AND coalesce(lease, -1) < 0";
+const BUSY: &str = "AND coalesce(lease, -1) >= 0";
 
 /// The conditions that have a query use the index of groups, and the one for busy instances if there is one. An upgrade
 /// that comes after this look costs one query its speed, and no query its result.
@@ -147,7 +147,8 @@ pub async fn counts<D: Driver>(driver: &D, machine: &str) -> Result<Vec<Count>, 
     let parts: Vec<_> = [only].into_iter().chain(busy).map(count).collect();
     let mut counts = BTreeMap::<(u32, String, Status), u64>::new();
     for mut row in driver.query(Statement::new(parts.join(" UNION ALL ")).bind(machine)).await?.rows {
-        *counts.entry((row.take()?, row.take()?, row.take()?)).or_default() += row.take::<u64>()?;
+        let group = (row.take()?, row.take()?, row.take()?);
+        *counts.entry(group).or_default() += row.take::<u64>()?;
     }
     Ok(counts.into_iter().map(|((version, state, status), count)| Count::new(version, state, status, count)).collect())
 }

@@ -9,6 +9,7 @@ use crate::order::{Basket, STEPS};
 pub struct Dbos {
     instance: DBOS,
     order: WorkflowRef<Basket, (), dbos::EngineOnly>,
+    event: WorkflowRef<Basket, (), dbos::EngineOnly>,
 }
 
 async fn order(_: Basket) -> dbos::Result<()> {
@@ -16,6 +17,10 @@ async fn order(_: Basket) -> dbos::Result<()> {
         dbos::step(event, || async { dbos::Result::Ok(()) }).await?;
     }
     Ok(())
+}
+
+async fn event(_: Basket) -> dbos::Result<()> {
+    dbos::step("add", || async { dbos::Result::Ok(()) }).await
 }
 
 impl Dbos {
@@ -27,8 +32,9 @@ impl Dbos {
         config.use_listen_notify = false;
         let instance = DBOS::new(config);
         let order = instance.register_workflow("order", order).map_err(failure)?;
+        let event = instance.register_workflow("event", event).map_err(failure)?;
         instance.launch().await.map_err(failure)?;
-        Ok(Self { instance, order })
+        Ok(Self { instance, order, event })
     }
 
     pub fn contender(&self, callers: usize) -> Contender {
@@ -38,6 +44,22 @@ impl Dbos {
             async move {
                 let options = RunOptions { workflow_id: Some(&id), ..RunOptions::default() };
                 order.run_with(Basket::new(), options).await.map_err(failure)
+            }
+        })
+    }
+
+    /// Each event is a workflow of one step, whose id is its key. Nothing keeps the order's state, and nothing creates it.
+    pub fn a_workflow_an_event(&self, callers: usize) -> Contender {
+        let event = self.event.clone();
+        Contender::new("DBOS for Rust 0.5, a workflow an event", callers, move |_| {
+            let (event, order) = (event.clone(), new_id());
+            async move {
+                for (key, _) in STEPS {
+                    let id = format!("{order}-{key}");
+                    let options = RunOptions { workflow_id: Some(&id), ..RunOptions::default() };
+                    event.run_with(Basket::new(), options).await.map_err(failure)?;
+                }
+                Ok(())
             }
         })
     }

@@ -43,7 +43,7 @@ BEGIN
         token bigint,
         PRIMARY KEY (machine, feed, id)
     );
-    CREATE INDEX #feed_outboxes_due ON @feed_outboxes (machine COLLATE "POSIX", feed, due_at);
+    CREATE INDEX #feed_outboxes_due ON @feed_outboxes (machine COLLATE "POSIX", feed COLLATE "POSIX", due_at);
     CREATE TABLE @feed_changes (
         machine text COLLATE "C" NOT NULL,
         feed text COLLATE "C" NOT NULL,

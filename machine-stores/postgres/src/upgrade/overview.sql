@@ -14,7 +14,7 @@ WHERE machine COLLATE "POSIX" = ANY (ARRAY(
             SELECT (SELECT machine FROM @instances WHERE machine > name ORDER BY 1 LIMIT 1)
             FROM machines WHERE name IS NOT NULL)
         SELECT name FROM machines))
-    AND (lease IS NULL OR lease IS NOT NULL)
+    AND (coalesce(lease, -1) < 0 OR coalesce(lease, -1) >= 0)
     -- Before PostgreSQL 15 a view cannot apply its reader's policies, so it shows such a reader nothing.
     AND (SELECT current_setting('server_version_num')::int >= 150000 OR NOT row_security_active('@instances'::regclass));
 DO $$

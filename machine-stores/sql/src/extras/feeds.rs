@@ -79,8 +79,8 @@ impl Consumer {
         let mut due = Statement::default().bind(&*self.machine).bind(&*self.feed).bind(instances);
         let (index, collation) = (E::Dialect::using_index("#feed_outboxes_due"), E::Dialect::GROUP_COLLATION);
         due.sql = format!(
-            "SELECT id FROM @feed_outboxes {index} WHERE machine {collation} = $1 AND feed = $2 AND due_at <= {}
-             ORDER BY due_at LIMIT $3 {}",
+            "SELECT id FROM @feed_outboxes {index} WHERE machine {collation} = $1 AND feed {collation} = $2
+             AND due_at <= {} ORDER BY due_at LIMIT $3 {}",
             E::Dialect::now(&mut due),
             E::Dialect::SKIP_LOCKED
         );
