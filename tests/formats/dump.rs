@@ -7,19 +7,19 @@ use machine_sqlite::rusqlite::Connection;
 use crate::databases::Database;
 use crate::fixture;
 
-pub fn path(database: &Database) -> PathBuf {
-    fixture(database.kind).with_extension(match database.kind {
+pub fn path(database: &Database, format: u32) -> PathBuf {
+    fixture(format, database.kind).with_extension(match database.kind {
         "sqlite" => "db",
         "mongodb" => "jsonl",
         _ => "sql",
     })
 }
 
-pub async fn restore_fixture(database: &Database) {
+pub async fn restore(database: &Database, format: u32) {
     if database.kind == "sqlite" {
-        std::fs::write(&database.url, std::fs::read(path(database)).unwrap()).unwrap();
+        std::fs::write(&database.url, std::fs::read(path(database, format)).unwrap()).unwrap();
     } else {
-        run(database, &std::fs::read_to_string(path(database)).unwrap()).await;
+        run(database, &std::fs::read_to_string(path(database, format)).unwrap()).await;
     }
 }
 
@@ -68,7 +68,8 @@ mod servers {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/with-servers");
         let server = output(Command::new(script).args(["--where", "postgres"]));
         let pg_dump = Path::new(server.trim()).canonicalize().unwrap().with_file_name("pg_dump");
-        let dump = output(Command::new(pg_dump).args(["--column-inserts", "--no-owner", &database.url]));
+        let dump =
+            output(Command::new(pg_dump).args(["--column-inserts", "--no-owner", "--no-privileges", &database.url]));
         // Comments, commands for psql, and settings that only some releases of the server have.
         let is_needed = |line: &&str| !["\n", "--", "\\", "SET "].iter().any(|start| line.starts_with(start));
         dump.split_inclusive('\n').filter(is_needed).collect()
@@ -92,9 +93,14 @@ mod servers {
                 format!("SELECT CONCAT('INSERT INTO {table} VALUES (', CONCAT_WS(', ', {literals}), ')') FROM {table}");
             statements.extend(database.sql(&inserts, 0).await);
         }
+        let triggers = "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE()";
+        for trigger in database.sql(triggers, 0).await {
+            let create = database.sql(&format!("SHOW CREATE TRIGGER {trigger}"), 2).await.remove(0);
+            statements.push(create.trim_end_matches(';').to_owned());
+        }
         let view = database.sql("SHOW CREATE VIEW machine_overview", 1).await.remove(0);
-        statements.push(view.replace(" DEFINER=`machine`@`%`", ""));
-        statements.join(";\n") + ";\n"
+        statements.push(view);
+        statements.join(";\n").replace(" DEFINER=`machine`@`%`", "") + ";\n"
     }
 
     async fn open(database: &Database) -> mongodb::Database {

@@ -11,7 +11,7 @@ use crate::flow::{Booking, BookingState, Hotel};
 use crate::writer::{BOOK, WAIT};
 
 pub async fn a_newer_store_is_refused_untouched(database: Database) {
-    dump::restore_fixture(&database).await;
+    dump::restore(&database, 1).await;
     let raise = match database.kind {
         "mongodb" => r#"{"update": "machine_format", "updates": [{"q": {}, "u": {"$set": {"format": 2}}}]}"#,
         _ => "UPDATE machine_format SET format = 2",
@@ -36,7 +36,7 @@ impl Raised {
 
     async fn new(table: &str, id: &'static str) -> Self {
         let database = Database::sqlite();
-        dump::restore_fixture(&database).await;
+        dump::restore(&database, 1).await;
         let column = if table == "instances" { "number" } else { "instance" };
         let instance = format!("(SELECT number FROM machine_instances WHERE id = '{id}')");
         dump::run(&database, &format!("UPDATE machine_{table} SET {} WHERE {column} = {instance}", Self::BODY)).await;
@@ -102,7 +102,7 @@ async fn a_letter_is_not_dropped_or_overtaken() {
 #[tokio::test]
 async fn a_definition_is_not_replaced() {
     let database = Database::sqlite();
-    dump::restore_fixture(&database).await;
+    dump::restore(&database, 1).await;
     dump::run(&database, &format!("UPDATE machine_definitions SET {}", Raised::BODY)).await;
     // Opening the store upgrades its tables, which changes the file.
     drop(database.store().await);

@@ -35,12 +35,12 @@ const ENDS: [(&str, BookingState, u32, &[&str]); 17] = [
 ];
 
 pub async fn the_fixture_is_read_and_finished(database: Database) {
-    dump::restore_fixture(&database).await;
+    dump::restore(&database, 1).await;
     read_and_finish(&database).await;
 }
 
 pub async fn read_and_finish(database: &Database) {
-    let (found, expected) = (contents(database).await, std::fs::read_to_string(fixture("contents.txt")).unwrap());
+    let (found, expected) = (contents(database).await, std::fs::read_to_string(fixture(1, "contents.txt")).unwrap());
     found.lines().zip(expected.lines()).for_each(|(found, expected)| assert_eq!(found, expected));
     assert_eq!(found.lines().count(), expected.lines().count());
 

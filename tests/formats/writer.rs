@@ -9,8 +9,6 @@ use crate::flow::BookingEvent::{Arrive, Ask, Book, Cancel, Hold, Leave, Queue, R
 use crate::flow::{Booking, BookingEvent, BookingState, Hotel, Stay, Trouble, until};
 use crate::{dump, fixture, reader};
 
-/// Set by `scripts/write-fixtures`.
-const KEEP: &str = "MACHINE_WRITE_FIXTURES";
 pub const BOOK: BookingEvent = Book { nights: 3 };
 pub const WAIT: Duration = Duration::from_secs(180);
 
@@ -24,12 +22,17 @@ const TROUBLES: &[(&str, &str, Trouble)] = &[
     ("mid-undo", "release", Trouble::Hangs),
 ];
 
+/// Whether `scripts/write-fixtures` has asked for those of this format.
+pub fn keeps_fixtures(format: u32) -> bool {
+    std::env::var("MACHINE_WRITE_FIXTURES").is_ok_and(|wanted| wanted == format.to_string())
+}
+
 pub async fn what_this_release_writes_is_read_and_finished(database: Database) {
     write(&database).await;
-    if std::env::var_os(KEEP).is_some() {
-        std::fs::write(dump::path(&database), dump::take(&database).await).unwrap();
+    if keeps_fixtures(1) {
+        std::fs::write(dump::path(&database, 1), dump::take(&database).await).unwrap();
         if database.kind == "sqlite" {
-            std::fs::write(fixture("contents.txt"), reader::contents(&database).await).unwrap();
+            std::fs::write(fixture(1, "contents.txt"), reader::contents(&database).await).unwrap();
         }
     }
     reader::read_and_finish(&database).await;

@@ -75,7 +75,7 @@ async fn an_outbox_has_one_consumer_at_a_time(p: StoreProbe<'_>) {
     let (b, a) = (p.take(1, DAY, 1, 9).await.remove(0), p.take(2, Duration::ZERO, 9, 9).await.remove(0));
     assert_eq!((&*b.id, &*a.id), ("b", "a"));
     p.step(&mut writes[0], |write| write.changes = changes(&["2"])).await;
-    assert_eq!(p.take(3, DAY, 9, 9).await, [a.clone()], "one lease has run out, and one has not");
+    assert_eq!(p.take(3, DAY, 9, 9).await, std::slice::from_ref(&a), "one lease has run out, and one has not");
     assert_eq!(p.settle(2, &[handled(&a)]).await, [false]);
     let paused = Settle { pause: DAY, ..handled(&b) };
     assert_eq!(p.settle(1, &[paused, Settle::new("absent", None, DAY), handled(&a)]).await, [true, false, false]);

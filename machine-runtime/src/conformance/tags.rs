@@ -1,5 +1,6 @@
 //! Tags, unique values, and the mail that waits for one.
 
+use std::slice::from_ref;
 use std::time::Duration;
 
 use futures_util::future::{join, join_all};
@@ -63,7 +64,7 @@ async fn instances_are_listed_by_their_tags(p: StoreProbe<'_>) {
     let mut a = p.create_with("a", &[red.clone(), big.clone()]).await;
     let mut c = p.create_with("c", &[red.clone(), blue.clone()]).await;
     p.apply_all(&[Write { tag: vec![red.clone()], ..p.first("b") }, p.first("plain")]).await;
-    p.sibling("x").create_with("other", &[red.clone()]).await;
+    p.sibling("x").create_with("other", from_ref(&red)).await;
     p.step(&mut c, |write| (write.listing.state, write.listing.status) = ("Shut".into(), Status::Finished)).await;
     let reds = Filter::default().index("colour", "red");
     assert_eq!(p.ids(&reds, None, 10).await, ["a", "b", "c"]);
@@ -116,13 +117,13 @@ async fn a_state_matches_its_leaves(p: StoreProbe<'_>) {
 
 async fn a_unique_value_has_one_owner(p: StoreProbe<'_>) {
     let (value, free) = (Tag::unique("intent", "1"), Tag::unique("intent", "2"));
-    let mut a = p.create_with("a", &[value.clone()]).await;
-    p.sibling("x").create_with("other", &[value.clone()]).await;
+    let mut a = p.create_with("a", from_ref(&value)).await;
+    p.sibling("x").create_with("other", from_ref(&value)).await;
     let wants_both =
         Write { tag: vec![free.clone(), value.clone()], letters: vec![p.letter("a", "k")], ..p.first("b") };
     assert_eq!(p.obstacle(&wants_both).await, "a");
     assert_eq!((p.load("b", None).await.record, p.inbox("a").await), (None, vec![]));
-    let mut b = p.create_with("b", &[free.clone()]).await;
+    let mut b = p.create_with("b", from_ref(&free)).await;
     assert_eq!(p.attempt(&wants_both).await, None, "a stale write is stale, whatever it wants");
 
     let verdicts = p.subject.commit(&[Write { tag: vec![value.clone()], ..next(&b) }, p.first("c")]).await;
@@ -231,12 +232,12 @@ async fn early_mail_waits_for_the_value(p: StoreProbe<'_>) {
 async fn a_value_keeps_its_keys(p: StoreProbe<'_>) {
     let value = Tag::unique("intent", "1");
     p.send_by(&value, "early", 9, DAY).await;
-    let mut a = p.create_with("a", &[value.clone()]).await;
+    let mut a = p.create_with("a", from_ref(&value)).await;
     p.send_by(&value, "late", 9, DAY).await;
     p.send("a", "direct").await;
     assert_eq!(p.send_by(&value, "direct", 9, DAY).await.1, Enqueued::Duplicate(b"sent direct".into()));
     p.step(&mut a, |write| write.untag = vec![value.clone()]).await;
-    p.create_with("b", &[value.clone()]).await;
+    p.create_with("b", from_ref(&value)).await;
     for key in ["early", "late"] {
         assert_eq!(p.send_by(&value, key, 9, DAY).await.1, Enqueued::Duplicate(format!("sent {key}").into()));
     }
@@ -245,7 +246,7 @@ async fn a_value_keeps_its_keys(p: StoreProbe<'_>) {
 
 async fn early_mail_expires(p: StoreProbe<'_>) {
     let (value, owned) = (Tag::unique("intent", "1"), Tag::unique("intent", "2"));
-    p.create_with("owner", &[owned.clone()]).await;
+    p.create_with("owner", from_ref(&owned)).await;
     for (tag, key) in [(&value, "first"), (&owned, "delivered"), (&value, "second")] {
         p.send_by(tag, key, 9, Duration::ZERO).await;
         p.tick().await;

@@ -156,7 +156,7 @@ impl<'a> Session<'a> {
             return Ok(Vec::new());
         }
         let mut cursor = collection.find(query.filter).with_options(query.options).session(&mut *self.driver).await?;
-        Ok(cursor.stream(&mut *self.driver).map_ok(Fields).try_collect().await?)
+        Ok(cursor.stream(&mut self.driver).map_ok(Fields).try_collect().await?)
     }
 
     /// Reads records and receipts in one round trip, each record before its receipts, without the fields `omit`.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::{join, join_all};
 use machine_runtime::store::{StoreError, StoreErrorKind};
 use mongodb::bson::{DateTime, Document, doc};
 use mongodb::error::ErrorKind;
@@ -107,8 +108,8 @@ pub(crate) async fn prepare(database: &Database, prefix: &str, missing: Missing)
         return Err(misconfigured(&message).into());
     }
     let collections = [&server.instances, &server.definitions, &server.traffic, &server.format];
+    refuse_unfit(&server, &collections).await?;
     for collection in collections {
-        refuse_unfit(&server, collection.name()).await?;
         // Another process may have finished the set-up and begun to write since the format was looked for.
         if collection.find_one(doc! {}).await?.is_some() && !has_format(&server).await? {
             let name = collection.name();
@@ -123,9 +124,12 @@ pub(crate) async fn prepare(database: &Database, prefix: &str, missing: Missing)
     Ok(server)
 }
 
+/// All at once, since each waits for a majority's journal.
 async fn create(server: &Server, collections: &[&Collection<Document>]) -> Result<(), Failure> {
-    for collection in collections {
-        match server.database.create_collection(collection.name()).await {
+    let creations =
+        collections.iter().map(|collection| server.database.create_collection(collection.name()).into_future());
+    for created in join_all(Vec::from_iter(creations)).await {
+        match created {
             Err(cause) if matches!(&*cause.kind, ErrorKind::Command(error) if error.code == NAMESPACE_EXISTS) => {}
             created => created?,
         }
@@ -145,17 +149,17 @@ pub(crate) async fn add_extras(server: &Server, missing: Missing) -> Result<(), 
         return Err(misconfigured(message).into());
     }
     let extras = &server.extras;
-    for collection in extras.all() {
-        refuse_unfit(server, collection.name()).await?;
-    }
+    refuse_unfit(server, &extras.all()).await?;
     create(server, &extras.all()).await?;
     let waiting = doc! { "_id.machine": 1, "_id.name": 1, "_id.value": 1, "place": 1 };
     let early_mail = [
         index(EXPIRY, doc! { "_id.machine": 1, "expires_at": 1 }, None),
         index(WAITING, waiting, Some(doc! { "place": { "$gte": 0 } })),
     ];
-    extras.early_mail.create_indexes(early_mail).await?;
-    extras.outboxes.create_index(index(DUE_AT, doc! { "_id.machine": 1, "_id.feed": 1, DUE_AT: 1 }, None)).await?;
+    let due = index(DUE_AT, doc! { "_id.machine": 1, "_id.feed": 1, DUE_AT: 1 }, None);
+    let (early_mail, due) = (extras.early_mail.create_indexes(early_mail), extras.outboxes.create_index(due));
+    let (early_mail, due) = join(early_mail.into_future(), due.into_future()).await;
+    early_mail.and(due)?;
     server.format.update_one(mark, doc! { "$setOnInsert": { "format": 1 } }).upsert(true).await?;
     Ok(())
 }
@@ -180,10 +184,11 @@ fn with_advice(cause: StoreError) -> StoreError {
 }
 
 /// A collation would make one id of "a" and "A", and a capped collection or a view would lose or refuse writes.
-async fn refuse_unfit(server: &Server, name: &str) -> Result<(), Failure> {
+async fn refuse_unfit(server: &Server, collections: &[&Collection<Document>]) -> Result<(), Failure> {
+    let names: Vec<_> = collections.iter().map(|collection| collection.name()).collect();
     for option in ["collation", "capped", "timeseries", "viewOn"] {
-        let filter = doc! { "name": name, format!("options.{option}"): { "$exists": true } };
-        if !server.database.list_collection_names().filter(filter).await?.is_empty() {
+        let filter = doc! { "name": { "$in": &names }, format!("options.{option}"): { "$exists": true } };
+        if let Some(name) = server.database.list_collection_names().filter(filter).await?.pop() {
             let message = format!("{name} was created with the option `{option}`: drop it, or choose another prefix");
             return Err(error(StoreErrorKind::Incompatible, message).into());
         }

@@ -85,7 +85,7 @@ impl<S: Lender> SaleActions for Clerk<S> {
             match (&**line, line.strip_prefix("try ")) {
                 ("fail once", _) if step.attempt() == 1 => return Err("it fails after its insert".into()),
                 ("first attempt", _) if step.attempt() > 1 => return Err(ActionError::permanent("a retry was spent")),
-                ("meet", _) if is_early => drop(self.meeting.wait().await),
+                ("meet", _) if is_early => _ = self.meeting.wait().await,
                 ("fail once" | "first attempt" | "meet", _) => {}
                 ("pause", _) => tokio::time::sleep(Duration::from_millis(20)).await,
                 ("take 7", _) => step.ctx = Some(7),
