@@ -485,6 +485,7 @@ pub enum Source {
 
 /// What fires a row.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly every row has the large one")]
 pub enum Trigger {
     /// `+ Event`, `+ Event(x, _)` or `+ Event { x, .. }`
     Event {
