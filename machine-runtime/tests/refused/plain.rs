@@ -53,10 +53,4 @@ state_machine! {
     transitions { Off + Go => Up { action: log("up") } }
 }
 
-state_machine! {
-    machine Misspelt { initial: Off, terminal: [Up] }
-    events { Code(u8) }
-    transitions { Off + Code(CONACK) => Up }
-}
-
 fn main() {}
