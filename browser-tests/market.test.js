@@ -50,6 +50,14 @@ for (const store of ["sqlite", "postgres", "mysql", "mongodb"]) {
       assert.deepEqual(await texts(part(page, "With that payment in Sale").locator(".id")), ["sent"]);
     });
 
+    await onPage("a move says which regions start again, and an impossible id is not found", { id: "second" }, async (page) => {
+      await page.getByRole("button", { name: "Move" }).click();
+      await page.locator("dialog select").selectOption("Cleared");
+      await page.getByText("The region Money starts from its first state").waitFor();
+      await page.goto(`${server.url}#machine=Sale&id=${"x".repeat(300)}`);
+      await page.getByRole("heading", { name: "Not found" }).waitFor();
+    });
+
     await onPage("each region's state is ringed, and each has its own transitions", { id: "first" }, async (page) => {
       await inState(page, "Checking: Charged and InReview");
       assert.deepEqual((await page.locator(".state.current > title").allTextContents()).sort(), ["Charged", "InReview"]);

@@ -45,14 +45,16 @@ impl Updates {
         let order = orders.get(&id).await?;
         let now = Update { id, step: order.step, state: order.state, status: order.status };
         let later = stream::unfold((changes, now.clone()), async |(mut changes, last)| {
-            while last.status != Status::Finished {
+            if last.status == Status::Finished {
+                return None;
+            }
+            loop {
                 let next = changes.recv().await.ok()?;
                 // A feed may repeat a change.
                 if next.id == last.id && next.step > last.step {
                     return Some((next.clone(), (changes, next)));
                 }
             }
-            None
         });
         let events = stream::iter([now]).chain(later).map(|Update { step, state, status, .. }| {
             let data = json!({ "state": state, "status": status });

@@ -3,56 +3,65 @@
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
-use machine_runtime::definition::Definition;
+use machine_runtime::definition::{Definition, State};
 use machine_runtime::{Entry, EntryKind};
 
-/// Each state's parent.
-pub(super) struct Nesting(HashMap<String, String>);
+/// The states, by name.
+pub(super) struct Nesting<'a>(HashMap<&'a str, &'a State>);
 
-impl Nesting {
+impl<'a> Nesting<'a> {
     /// Where versions differ, the last of `definitions` counts.
-    pub fn of<'a>(definitions: impl IntoIterator<Item = &'a Definition>) -> Self {
-        let mut parents = HashMap::new();
-        for state in definitions.into_iter().flat_map(|definition| &definition.states) {
-            match &state.parent {
-                Some(parent) => parents.insert(state.name.clone(), parent.clone()),
-                None => parents.remove(&state.name),
-            };
-        }
-        Self(parents)
+    pub fn of(definitions: impl IntoIterator<Item = &'a Definition>) -> Self {
+        let states = definitions.into_iter().flat_map(|definition| &definition.states);
+        Self(states.map(|state| (state.name.as_str(), state)).collect())
     }
 
     /// A state and its parents, innermost first. A damaged definition may make a ring of them.
-    fn lineage<'a>(&'a self, state: &'a str) -> Vec<&'a str> {
-        let parent = |state: &&str| self.0.get(*state).map(String::as_str);
+    fn lineage(&self, state: &'a str) -> Vec<&'a str> {
+        let parent = |state: &&str| self.0.get(*state)?.parent.as_deref();
         std::iter::successors(Some(state), parent).take(self.0.len() + 1).collect()
     }
 
     /// The stays that have ended, parents' too. A row from a state to itself ends none.
-    pub fn stays<'a>(&'a self, journal: &'a [Entry]) -> Vec<(&'a str, Duration)> {
+    pub fn stays(&self, journal: &'a [Entry]) -> Vec<(&'a str, Duration)> {
         let (mut active, mut stays) = (HashMap::<&str, SystemTime>::new(), Vec::new());
         for entry in journal {
             let Some(target) = entry.entered() else { continue };
             let (from, to) = (self.lineage(&entry.source), self.lineage(target));
             let is_start = matches!(entry.kind, EntryKind::Created | EntryKind::Adopted);
-
-            let left: Vec<_> = from.iter().copied().filter(|state| !to.contains(state)).collect();
-            // No entry names the first states of regions. They began with the state that has the regions.
-            for (depth, state) in left.iter().enumerate() {
-                if let Some(&began) = from[depth..].iter().find_map(|state| active.get(state)) {
-                    active.insert(state, began);
-                }
-            }
-            let is_left = |state: &str| self.lineage(state).iter().any(|state| left.contains(state));
+            let is_move = entry.kind == EntryKind::Moved;
+            let is_left = |state: &'a str| {
+                let lineage = self.lineage(state);
+                let is_inside = |outer: &&str| lineage.contains(outer);
+                !to.contains(&state)
+                    && (is_move || is_inside(&target) || from.iter().filter(|it| !to.contains(it)).any(is_inside))
+            };
             for (state, began) in active.extract_if(|state, _| is_left(state)) {
                 stays.push((state, entry.at.duration_since(began).unwrap_or_default()));
             }
             // In a trimmed journal, nobody knows since when the instance is in the parents that it does not leave.
-            for state in to.iter().filter(|state| is_start || !from.contains(state)) {
-                active.insert(state, entry.at);
+            for &state in &to {
+                let is_new = is_start || !from.contains(&state);
+                if is_new {
+                    active.entry(state).or_insert(entry.at);
+                }
+                if is_new || is_move || state == target {
+                    active.extend(self.first_states(state, &to).into_iter().map(|state| (state, entry.at)));
+                }
             }
         }
         stays
+    }
+
+    /// The regions of `state` but for those among `named`, and the states that they start in, which no entry names.
+    fn first_states(&self, state: &str, named: &[&str]) -> Vec<&'a str> {
+        let regions = |state: &str| self.0.get(state).into_iter().flat_map(|state| &state.regions).map(String::as_str);
+        let mut found: Vec<_> = regions(state).filter(|region| !named.contains(region)).collect();
+        for index in 0..self.0.len() {
+            let Some(&state) = found.get(index) else { break };
+            found.extend(regions(state).chain(self.0.get(state).and_then(|state| state.initial.as_deref())));
+        }
+        found
     }
 }
 
@@ -92,12 +101,35 @@ mod tests {
             kit.advance(hours * HOUR).await;
             claims.fire("c", event).await.unwrap();
         }
-        let (nesting, journal) = (Nesting::of([&Definition::of(Claim::GRAPH)]), claims.history("c").steps(from_step..));
-        let journal = journal.await.unwrap();
-        let mut stays: Vec<_> =
-            nesting.stays(&journal).into_iter().map(|(state, stay)| (state.into(), stay.as_secs() / 3600)).collect();
+        hours(&Definition::of(Claim::GRAPH), &claims.history("c").steps(from_step..).await.unwrap())
+    }
+
+    fn hours(definition: &Definition, journal: &[Entry]) -> Vec<(String, u64)> {
+        let stays = Nesting::of([definition]).stays(journal).into_iter();
+        let mut stays: Vec<_> = stays.map(|(state, stay)| (state.into(), stay.as_secs() / 3600)).collect();
         stays.sort();
         stays
+    }
+
+    state_machine! {
+        durable machine Hire { initial: Checks, terminal: [Off] }
+        states { Checks { regions { Left { initial: A, states { A, B } } Right { initial: C, states { C } } } } }
+        transitions { A + Sign => B, Checks + Restart => Checks, Checks + Drop => Off }
+    }
+
+    #[tokio::test]
+    async fn the_states_of_regions_end_when_the_regions_are_left_or_start_again() {
+        let kit = TestKit::new();
+        let hires = kit.start(|store| Hire::engine(store, ())).await.unwrap();
+        hires.create("h", ()).await.unwrap();
+        for (hours, event) in [(1, HireEvent::Sign), (2, HireEvent::Restart), (4, HireEvent::Drop)] {
+            kit.advance(hours * HOUR).await;
+            hires.fire("h", event).await.unwrap();
+        }
+        let mut stays = hours(&Definition::of(Hire::GRAPH), &hires.history("h").await.unwrap());
+        stays.retain(|(state, _)| !["Left", "Right"].contains(&state.as_str()));
+        let expected = [("A", 1), ("A", 4), ("B", 2), ("C", 3), ("C", 4), ("Checks", 7)];
+        assert_eq!(stays, expected.map(|(state, hours)| (state.into(), hours)));
     }
 
     #[tokio::test]

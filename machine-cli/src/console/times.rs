@@ -20,13 +20,15 @@ use super::stays::{Nesting, percentile};
 /// Of more instances than this, evenly spaced ones are read.
 const MOST_JOURNALS: u64 = 20_000;
 const MOST_STEPS: usize = 1000;
-const MOST_IDLE: usize = 3;
+const MOST_IDLE: usize = 8;
 const PAGE: usize = 1000;
 const READS_AT_ONCE: usize = 32;
 
 /// The latest measurement of each machine and version, whole or under way.
 #[derive(Default)]
-pub(super) struct Measurements(Mutex<HashMap<(String, Option<u32>), Arc<Mutex<Measurement>>>>);
+pub(super) struct Measurements(Mutex<HashMap<MachineAndVersion, Arc<Mutex<Measurement>>>>);
+
+type MachineAndVersion = (String, Option<u32>);
 
 #[derive(Default)]
 struct Measurement {

@@ -78,6 +78,10 @@ impl List {
             let owner = owner(&machines, id).await?.clone();
             let (store, family) = (self.scope.database.open().await?, owner.admin.family(id).await?);
             machines = family.children.into_iter().map(|children| Machine::new(&store, children.machine)).collect();
+            if machines.is_empty() {
+                terminal::remark(&format!("{} has no children", owner.title(id)));
+                return Ok(ExitCode::SUCCESS);
+            }
             parent = Some((owner, id.as_str()));
         }
         for (index, _) in &self.index {

@@ -186,13 +186,16 @@ fn places(definition: &Definition) -> impl Iterator<Item = &str> {
     places.map(|state| state.name.as_str())
 }
 
+/// A state and those around it, innermost first. A damaged definition may make a ring of them.
+fn lineage<'a>(definition: &'a Definition, name: &str) -> impl Iterator<Item = &'a State> + use<'a> {
+    let find = |name: &str| definition.states.iter().find(|state| state.name == name);
+    std::iter::successors(find(name), move |state| find(state.parent.as_ref()?)).take(definition.states.len())
+}
+
 /// The instance's leaves, each with all the states around it.
 fn active_states<'a>(
     definition: &'a Definition,
     instance: &'a Instance<String, Json>,
 ) -> impl Iterator<Item = &'a State> {
-    let find = |name: &str| definition.states.iter().find(|state| state.name == name);
-    instance.active.iter().flat_map(move |leaf| {
-        std::iter::successors(find(leaf), move |state| find(state.parent.as_ref()?)).take(definition.states.len())
-    })
+    instance.active.iter().flat_map(|leaf| lineage(definition, leaf))
 }

@@ -8,7 +8,7 @@ use machine_runtime::Status;
 
 use super::operator::{Actor, Consent};
 use super::show::headline;
-use super::{Found, Scope, places};
+use super::{Found, Scope, lineage, places};
 use crate::terminal::choices;
 
 #[derive(Args)]
@@ -66,6 +66,13 @@ impl Move {
         ensure!(known.contains(&&**state), "{} cannot be in `{state}`; {}", found.title(), choices(state, &known));
 
         let mut effects = vec![format!("It will be put in {state}, with no exit, entry or undo run.")];
+        let around: Vec<_> = lineage(&definition, state).collect();
+        let regions = around.iter().flat_map(|state| &state.regions);
+        for region in regions.filter(|&region| around.iter().all(|state| state.name != *region)) {
+            effects.push(format!(
+                "The region {region} starts from its first state, even if it has run its actions before."
+            ));
+        }
         if !instance.effects.is_empty() {
             effects.push(format!("These stay in effect: {}.", instance.effects.join(", ")));
         }

@@ -24,6 +24,33 @@ pub struct Branches {
     pub of_node: Vec<Option<usize>>,
 }
 
+impl Branches {
+    /// The branches that a node is in, innermost first.
+    pub fn around(&self, node: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.of_node[node], |&branch| self.of_node[self.all[branch].split])
+    }
+
+    /// Says what an edge does to the branches beside its own, where that is more than the flow shows.
+    pub fn note_crossings(&self, flow: &Flow, notes: &mut Vec<String>) {
+        for edge in &flow.edges {
+            let title = |branch: usize| &flow.nodes[self.all[branch].split].title;
+            let is_own = |branch: usize, other_end: usize| {
+                let Branch { split, join, nodes, .. } = &self.all[branch];
+                nodes[other_end] || other_end == if other_end == edge.to { *join } else { *split }
+            };
+            if let Some(branch) = self.around(edge.from).filter(|&branch| !is_own(branch, edge.to)).last() {
+                notes.push(format!("{} leaves {}, and so stops its other branches", edge.title, title(branch)));
+            }
+            if let Some(branch) = self.around(edge.to).filter(|&branch| !is_own(branch, edge.from)).last() {
+                notes.push(format!("{} enters {}, and so starts its other branches too", edge.title, title(branch)));
+            }
+            if edge.id.is_some() && matches!(flow.nodes[edge.from].kind, Kind::Split) {
+                notes.push(format!("{} is no row, so its id is left out", edge.title));
+            }
+        }
+    }
+}
+
 pub fn find(flow: &Flow) -> Result<Branches> {
     let (mut forwards, mut backwards) = (vec![Vec::new(); flow.nodes.len()], vec![Vec::new(); flow.nodes.len()]);
     for edge in &flow.edges {
@@ -50,7 +77,10 @@ pub fn find(flow: &Flow) -> Result<Branches> {
             let mut nodes = reached(&forwards, &[first], [split, join]);
             for (node, is_inside) in nodes.iter_mut().enumerate() {
                 *is_inside &= leads_to_join[node];
-                ensure!(!(*is_inside && is_taken[node]), "{} is in two branches of {title}", flow.nodes[node].title);
+                if *is_inside && is_taken[node] {
+                    let (node, join) = (&flow.nodes[node].title, &flow.nodes[join].title);
+                    bail!("two branches of {title} meet at {node}; they may meet only at its nearest join, {join}");
+                }
                 is_taken[node] |= *is_inside;
             }
             all.push(Branch { split, join, first, nodes });
@@ -62,7 +92,8 @@ pub fn find(flow: &Flow) -> Result<Branches> {
     let of_node: Vec<_> = (0..flow.nodes.len()).map(innermost).collect();
     for (index, branch) in all.iter().enumerate() {
         let (split, join) = (&flow.nodes[branch.split].title, &flow.nodes[branch.join].title);
-        let is_nested = of_node[branch.split].is_none_or(|outer| sizes[outer] > sizes[index]);
+        let is_nested = of_node[branch.split].is_none_or(|outer| sizes[outer] > sizes[index])
+            && (branch.first == branch.join || of_node[branch.first] == Some(index));
         ensure!(is_nested && of_node[branch.split] == of_node[branch.join], "{split} and {join} overlap another split");
     }
     Ok(Branches { all, of_node })
@@ -84,7 +115,7 @@ fn join_of(flow: &Flow, forwards: &[Vec<usize>], split: usize) -> Result<usize> 
         };
         left.extend(forwards[node].iter().map(|&next| (next, depth)));
     }
-    bail!("{title} is a split with no join; lead its branches to a node of the type \"join\"")
+    bail!("{title} is a split with no join of its own; lead its branches to a node of the type \"join\"")
 }
 
 /// Whether each node can be reached from one of `starts` without touching either of `walls`.

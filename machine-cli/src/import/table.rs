@@ -32,6 +32,7 @@ const IN_SCOPE: &[&str] = &[
 pub fn write(flow: &Flow, branches: &Branches, notes: &mut Vec<String>) -> String {
     let exits: Vec<_> = (0..flow.nodes.len()).map(|node| routes::exits(flow, node, notes)).collect();
     let roots = routes::roots(flow, &exits, notes);
+    branches.note_crossings(flow, notes);
     let mut context = Context::new();
     let mut guards: Vec<_> = flow.edges.iter().map(|_| None).collect();
     exits.iter().flat_map(Exits::edges).for_each(|edge| guards[edge] = context.guard(&flow.edges[edge], notes));
@@ -141,16 +142,16 @@ impl Table<'_> {
 
     fn region(&self, branch: usize) -> String {
         let Region { name, end } = &self.regions[branch];
-        let initial = self.target(Some(branch), self.branches.all[branch].first);
+        let initial = self.target([branch].into_iter(), self.branches.all[branch].first);
         let mut states = self.declarations(Some(branch));
         states.push(format!("{end},"));
         let options = [format!("initial: {initial},"), format!("terminal: [{end}],"), "writes: [],".into()];
         block(name, &[&options[..], &[block("states", &states)]].concat())
     }
 
-    /// The state that stands for `node`, as seen from inside `branch`.
-    fn target(&self, branch: Option<usize>, node: usize) -> &str {
-        match branch.filter(|&branch| self.branches.all[branch].join == node) {
+    /// The state that stands for `node`, as seen from inside these branches.
+    fn target(&self, mut branches: impl Iterator<Item = usize>, node: usize) -> &str {
+        match branches.find(|&branch| self.branches.all[branch].join == node) {
             Some(branch) => &self.regions[branch].end,
             None => &self.names[node],
         }
@@ -224,7 +225,7 @@ impl Table<'_> {
                 edge.id.as_ref().map(|id| format!("id: {}", literal(id))),
             ];
             let options: Vec<_> = options.into_iter().flatten().collect();
-            let target = self.target(self.branches.of_node[edge.from], edge.to);
+            let target = self.target(self.branches.around(edge.from), edge.to);
             self.sections.transitions.push(item(&format!("{head} => {target}"), &options));
         }
     }

@@ -1,5 +1,6 @@
 //! The path on which the proofs find a rule broken, as the answers that lead a simulation along it.
 
+use machine_graph::graph::RowId;
 use machine_graph::rules::{BUDGET, counterexample};
 use machine_graph::table::RuleKind;
 use machine_graph::{Graph, Table};
@@ -56,15 +57,18 @@ fn follow(mut simulation: Simulation, path: &[Transition]) -> (Vec<usize>, bool)
     let (graph, mut answers) = (simulation.graph, Vec::new());
     let mut moves = path.iter().flat_map(|transition| moves(graph, transition)).peekable();
     // The search and the simulation are asked about the same guards, in the same order.
-    let guard_count = |transition: &Transition| {
-        transition.happenings.iter().filter(|happening| matches!(happening, Happening::Guard { .. })).count()
-    };
-    let of_guard: Vec<_> = path.iter().flat_map(|transition| vec![transition; guard_count(transition)]).collect();
+    let guards = path.iter().flat_map(|transition| {
+        transition.happenings.iter().filter_map(move |happening| match *happening {
+            Happening::Guard { row, .. } => Some((transition, row)),
+            _ => None,
+        })
+    });
+    let guards: Vec<_> = guards.collect();
     while let Some(prompt) = &simulation.prompt {
         let wanted = match prompt.options.first().map(|option| option.answer) {
             Some(Answer::Condition(text, _)) => {
-                let transition = of_guard.get(simulation.guards);
-                transition.map(|transition| Answer::Condition(text, must_hold(graph, transition, text)))
+                let guard = guards.get(simulation.guards);
+                guard.map(|&(transition, row)| Answer::Condition(text, must_hold(graph, transition, row, text)))
             }
             _ => {
                 moves.next_if_eq(&Some(Answer::Turn(simulation.instance.state)));
@@ -107,10 +111,12 @@ fn moves<'a>(graph: &Graph, transition: &Transition) -> Vec<Option<Answer<'a>>> 
     moves
 }
 
-/// Whether the row that the transition takes has this condition.
-fn must_hold(graph: &Graph, transition: &Transition, condition: &str) -> bool {
+/// Whether the row that the transition takes in the group of the `asked` one has this condition.
+fn must_hold(graph: &Graph, transition: &Transition, asked: RowId, condition: &str) -> bool {
     transition.happenings.iter().any(|happening| match *happening {
-        Happening::Takes(row) => graph.rows[row].written.rust_conditions().iter().any(|each| each.text == condition),
+        Happening::Takes(row) if graph.group_of(asked).rows.contains(&row) => {
+            graph.rows[row].written.rust_conditions().iter().any(|each| each.text == condition)
+        }
         _ => false,
     })
 }

@@ -108,10 +108,7 @@ impl<'a> Simulation<'a> {
     fn advance(&mut self) -> Option<Prompt<'a>> {
         loop {
             let question = self.stepper().advance();
-            let instance = &self.instance;
-            let is_busy = |region| instance.lanes().any(|lane| lane.region == region && lane.is_busy());
-            self.narrator.under_way.retain(|&region| instance.offer.is_some() || is_busy(region));
-            self.narrator.lane = instance.region;
+            self.narrator.end_idle(&self.instance);
             let prompt = match question {
                 Question::Guard(row) => self.try_guard(row),
                 Question::Action(action) => self.try_action(action),

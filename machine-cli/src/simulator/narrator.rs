@@ -76,7 +76,7 @@ pub struct Narrator<'a> {
     /// Each lane's latest chapter.
     latest: HashMap<Option<StateId>, usize>,
     /// The lanes whose latest chapter has yet to end.
-    pub under_way: Vec<Option<StateId>>,
+    under_way: Vec<Option<StateId>>,
     answers: usize,
     table: &'a Table,
 }
@@ -160,14 +160,38 @@ impl<'a> Narrator<'a> {
         }
     }
 
-    fn refused(&mut self, state: StateId, cause: &Cause) {
-        if !self.under_way.contains(&self.lane) {
-            self.open("Refused", state, Tone::Bad);
+    /// Ends the chapters of the lanes that have read their guards, and have taken no row.
+    pub fn end_idle(&mut self, instance: &Configuration<Words>) {
+        for lane in instance.lanes().filter(|lane| instance.offer.is_none() && !lane.is_busy()) {
+            self.lane = lane.region;
+            if self.under_way.contains(&lane.region) {
+                self.conclude(lane.state, None, Tone::Bad);
+            }
+        }
+        let is_busy = |region| instance.lanes().any(|lane| lane.region == region && lane.is_busy());
+        self.under_way.retain(|&region| instance.offer.is_some() || is_busy(region));
+        self.lane = instance.region;
+    }
+
+    /// The person has not been asked about an `in(..)`, so only the cause tells of that.
+    fn reject(&mut self, state: StateId, cause: &Cause) {
+        self.conclude(state, None, Tone::Bad);
+        if self.chapter().is_some_and(|chapter| chapter.notes.is_empty()) {
             self.note(cause.text.clone(), Tone::Bad);
         }
     }
 
+    fn refused(&mut self, state: StateId, cause: &Cause) {
+        if !self.under_way.contains(&self.lane) {
+            self.open("Refused", state, Tone::Bad);
+        }
+        self.reject(state, cause);
+    }
+
     fn stop(&mut self, state: StateId, cause: &Cause) {
+        if self.under_way.contains(&self.lane) {
+            self.conclude(state, None, Tone::Bad);
+        }
         self.open(if self.graph.kind == Kind::Durable { "Parked" } else { "Stopped" }, state, Tone::Bad);
         self.note(cause.text.clone(), Tone::Bad);
     }
@@ -247,7 +271,8 @@ impl Host<Written, Words> for Narrator<'_> {
                 self.note(format!("`{}` has nothing to undo", self.call(undo, "")), Tone::Undo)
             }
             News::Settled(_) => self.note("`settle` leaves nothing in effect".into(), Tone::Good),
-            News::Rejected(..) | News::Abandoned(_) => self.conclude(now.state, None, Tone::Bad),
+            News::Rejected(_, cause) => self.reject(now.state, cause),
+            News::Abandoned(_) => self.conclude(now.state, None, Tone::Bad),
             News::Arrived(work) => self.arrived(work, now.state),
             News::Entered => self.visited.extend(Vec::from_iter(now.lanes().map(|lane| self.state(lane.state)))),
             News::Parked(cause) | News::CutShort(cause) => self.stop(now.state, cause),

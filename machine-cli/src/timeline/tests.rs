@@ -216,7 +216,7 @@ async fn the_rows_of_regions_are_told_apart_and_a_cut_one_says_so() {
         chapters(&entries).iter().map(tell).collect::<Vec<_>>(),
         [
             "in Both: ",
-            "A → B, not reached: `first` completed; `second` failed, and will be tried again; The step was cut short by another row; `second` may have taken effect, and has no undo",
+            "A → B, not reached: `first` completed; `second` failed, and will be tried again; `second` was cut short by another row; `second` may have taken effect, and has no undo",
             "C → D: `third` completed; `fourth` completed",
             "Both → Over: ",
         ]

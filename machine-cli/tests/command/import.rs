@@ -172,6 +172,15 @@ async fn a_join_waits_for_every_branch_of_its_split_unless_one_leaves() {
 }
 
 #[test]
+fn an_edge_from_an_inner_branch_to_the_outer_join_ends_only_the_outer_branch() {
+    let shortcut = r#"{ "from": "passport", "to": "checked", "condition": "known" }, { "from": "checked""#;
+    let output = Shell::with(&[("flow.json", &ONBOARDING.replace(r#"{ "from": "checked""#, shortcut))])
+        .output("import flow.json");
+    assert!(output.stdout.contains("Passport + Passport => PapersEnded { guard: ctx.known }"), "{output:#?}");
+    assert!(output.status == 0 && output.stderr.contains(r#"leaves node "papers", and so stops"#), "{output:#?}");
+}
+
+#[test]
 fn a_flow_gives_the_same_table_however_it_was_saved() {
     let (shell, flow) = (Shell::new(), serde_json::from_str::<Value>(RISK).unwrap());
     for text in [

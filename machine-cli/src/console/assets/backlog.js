@@ -11,18 +11,14 @@ const value = el("input", { type: "search", ariaLabel: "Value", placeholder: "Va
 /** @type {string | undefined} */
 let chosen;
 
-/**
- * @param {string} machine
- * @param {Backlog} backlog
- */
-export function backlogSections(machine, { indexes, feeds, early_mail }) {
+/** @param {Backlog} backlog */
+export function backlogSections({ feeds, early_mail }) {
   const fact = (/** @type {import("./dom.js").Child[]} */ ...parts) => el("li", "fact", parts);
   const feed = (/** @type {Backlog["feeds"][number]} */ { name, changes, behind }) =>
     fact(el("code", "", name), el("span", "small", changes ? `${number(changes)} waiting · ${duration(behind)} behind` : "up to date"));
   const letter = (/** @type {Backlog["early_mail"][number]} */ { index, value, event, at }) =>
     fact(el("code", "", event), el("span", "small", `for ${index} `, el("bdi", "", value), " · sent ", moment(at)));
   return [
-    indexes.length > 0 && section("Find by an index", finder(machine, indexes)),
     feeds.length > 0 && section("Feeds", el("ul", "card", feeds.map(feed))),
     early_mail.length > 0 &&
       section(
@@ -37,12 +33,12 @@ export function backlogSections(machine, { indexes, feeds, early_mail }) {
  * @param {string} machine
  * @param {Backlog["indexes"]} indexes
  */
-function finder(machine, indexes) {
+export function indexFinder(machine, indexes) {
   const index = select("Index", indexes.map(({ name, incomplete }) => [name, incomplete ? `${name} (being filled in)` : name]), chosen);
   index.onchange = () => (chosen = index.value);
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
     go({ machine, index: index.value, value: value.value });
   };
-  return el("form", { className: "finder", onsubmit }, index, value, el("button", "button", "Find"));
+  return indexes.length > 0 && section("Find by an index", el("form", { className: "finder", onsubmit }, index, value, el("button", "button", "Find")));
 }

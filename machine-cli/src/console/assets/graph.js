@@ -165,6 +165,7 @@ export class GraphView {
       mark(node, long ? `95%: ${long}` : "");
     }
     for (const { group } of this.edges) group.querySelector(".count")?.replaceChildren();
+    this.minimap.recolour();
   }
 
   /**
@@ -206,8 +207,8 @@ function mark(node, text) {
   if (!text || !box) return;
   const width = 14 + 5.8 * text.length;
   const { x: left, y: top, width: across, height } = box.getBBox();
-  // A low box has its text where the mark would lie.
-  const [x, y] = [left + across + 16 - width, top - (height < 30 ? 13 : 9)];
+  // Arrows end in the middle, and a low box has its text where the mark would lie.
+  const [x, y] = [Math.max(left + across + 16 - width, left + across / 2 + 8), top - (height < 30 ? 13 : 9)];
   const pill = svg("rect", { x, y, width, height: 17, rx: 8.5 });
   node.append(svg("g", { class: "mark" }, pill, svg("text", { x: x + width / 2, y: y + 12 }, text)));
 }

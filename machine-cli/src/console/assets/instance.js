@@ -4,7 +4,7 @@ import { Refusal, get } from "./api.js";
 import { button, el, fill, painter, part, section } from "./dom.js";
 import { isParked, jsonBlock, moment, number, prose, statusPill, whereabouts } from "./format.js";
 import { showGraph } from "./graph.js";
-import { missingPage } from "./missing.js";
+import { couldBeId, missingPage } from "./missing.js";
 import { operatorButtons } from "./operator.js";
 import { followUp } from "./outcome.js";
 import { link } from "./place.js";
@@ -67,6 +67,7 @@ export function instancePage(visit) {
 
   const showMissing = missingPage(visit);
   return async () => {
+    if (!couldBeId(query.id)) return showMissing(false);
     /** @type {Instance | undefined} */
     const instance = await get("instance", query, signal).catch((error) => {
       if (!(error instanceof Refusal) || error.status !== 404) throw error;

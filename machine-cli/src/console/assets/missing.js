@@ -24,19 +24,24 @@ export function missingPage({ about, machine, place, signal }) {
     const similar = await Promise.all(about.machines.map(async ({ name }) => ({ name, found: await alike(name, id, signal) })));
     const indexed = (await Promise.all(about.machines.map(({ name }) => inIndexes(name, id, signal)))).flat();
     const [owner, ...others] = similar.filter(({ found }) => found.some((instance) => instance.id === id));
-    if (isSearch && owner && others.length === 0) return location.replace(`#${encode({ machine: owner.name, id })}`);
+    if (isSearch && owner && others.length === 0 && indexed.length === 0) return location.replace(`#${encode({ machine: owner.name, id })}`);
 
     const view = await showGraph(machine, usualVersion(machine), "path", signal);
     view.showPath({ states: [], edges: [], active: [], parked: false });
     fill(
       page,
-      el("header", "", link({ machine: machine.name }, "back", `← ${machine.name}`), el("h1", "", indexed.length > 0 ? "Found by an index" : "Not found")),
+      el("header", "", link({ machine: machine.name }, "back", `← ${machine.name}`), el("h1", "", indexed.some((part) => part.localName === "section") ? "Found by an index" : "Not found")),
       el("p", "empty", `${machine.name} has no instance “`, el("bdi", "", id), "”."),
       indexed,
       similar.map(({ name, found }) => found.length > 0 && section(`Similar ids in ${name}`, instanceList({ machine: name }, found))),
     );
     fill(part("panel"), page);
   };
+}
+
+/** @param {string} text */
+export function couldBeId(text) {
+  return text !== "" && new TextEncoder().encode(text).length <= LONGEST_ID && !text.includes("\0");
 }
 
 /**
@@ -46,10 +51,11 @@ export function missingPage({ about, machine, place, signal }) {
  * @param {AbortSignal} signal
  */
 async function inIndexes(machine, value, signal) {
-  if (!value || new TextEncoder().encode(value).length > LONGEST_ID || value.includes("\0")) return [];
+  if (!couldBeId(value)) return [];
   /** @type {Backlog} */
   const { indexes } = await get("backlog", { machine }, signal);
-  const sections = indexes.filter(({ incomplete }) => !incomplete).map(async ({ name: index }) => {
+  const sections = indexes.map(async ({ name: index, incomplete }) => {
+    if (incomplete) return [el("p", "banner warn", `The index ${index} of ${machine} was not searched, since it is being filled in.`)];
     /** @type {Listing} */
     const { instances, more } = await get("instances", { machine, index, value, limit: MOST_SHOWN }, signal);
     const rest = more && link({ machine, index, value }, "more", "All of them →");
@@ -94,7 +100,7 @@ async function alike(machine, typed, signal) {
     const spellings = new Set(cases.flatMap((each) => [each.normalize("NFC"), each.normalize("NFD")]));
     return (await Promise.all([...spellings].map((spelling) => search(start + spelling, rest)))).flat();
   };
-  if (!wanted) return [];
+  if (!wanted || !couldBeId(typed)) return [];
   const found = [...(await exactly(typed)), ...(await search("", wanted.match(/\P{M}\p{M}*/gu) ?? []))];
   const unique = new Map(found.filter(({ id }) => folded(id).startsWith(wanted)).map((instance) => [instance.id, instance]));
   return [...unique.values()].slice(0, MOST_SHOWN);

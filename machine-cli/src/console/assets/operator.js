@@ -54,8 +54,12 @@ function move(subject) {
   choice.required = true;
   const warning = el("p", { className: "banner warn", hidden: true });
   choice.onchange = () => {
-    warning.hidden = !states.find(({ name }) => name === choice.value)?.terminal;
-    fill(warning, `${choice.value} is terminal, so the instance can never be moved again.`);
+    const around = lineage(definition, choice.value);
+    const restarted = around.flatMap(({ regions = [] }) => regions).filter((region) => !around.some(({ name }) => name === region));
+    const lines = restarted.map((region) => `The region ${region} starts from its first state, even if it has run its actions before.`);
+    if (around[0]?.terminal) lines.push(`${choice.value} is terminal, so the instance can never be moved again.`);
+    warning.hidden = lines.length === 0;
+    fill(warning, lines.join(" "));
   };
   const isMidway = isParked(instance.status) || instance.activities.length > 0;
   const abandons = el("p", { className: "banner warn", hidden: !isMidway }, "This abandons the step that has not ended. To finish it, retry or skip.");

@@ -1,8 +1,8 @@
 // Where a machine's instances are: counts on the graph, and beside it the totals or a list.
 
 import { get } from "./api.js";
-import { backlogSections } from "./backlog.js";
-import { el, painter, part, section } from "./dom.js";
+import { backlogSections, indexFinder } from "./backlog.js";
+import { el, fill, painter, part, section } from "./dom.js";
 import { STATUSES, isParked, moment, number, prose, statusPill } from "./format.js";
 import { showGraph, usualVersion } from "./graph.js";
 import { go, link } from "./place.js";
@@ -24,9 +24,13 @@ export function overviewPage({ machine, place, signal }) {
   };
 
   const isList = place.state !== undefined || place.status !== undefined;
-  const paint = painter(part("panel"), (/** @type {[Census["counts"], Listing, Overdue[], Backlog | undefined]} */ [counts, listing, overdue, backlog]) =>
-    backlog ? [...totals(home, counts, listing, overdue), ...backlogSections(machine.name, backlog)] : list(home, place, counts, listing),
+  const [counted, finder, waiting] = [el("div", "parts"), el("div", "parts"), el("div", "parts")];
+  const paint = painter(counted, (/** @type {[Census["counts"], Listing, Overdue[]]} */ [counts, listing, overdue]) =>
+    isList ? list(home, place, counts, listing) : totals(home, counts, listing, overdue),
   );
+  // Each is drawn apart, so that a lag that grows does not close a list of choices.
+  const paintFinder = painter(finder, (/** @type {Backlog["indexes"]} */ indexes) => [indexFinder(machine.name, indexes)]);
+  const paintWaiting = painter(waiting, backlogSections);
   return async () => {
     // Counting is the slow part, so it does not wait for the drawing.
     /** @type {[GraphView, Census, Overdue[], Backlog | undefined]} */
@@ -41,7 +45,12 @@ export function overviewPage({ machine, place, signal }) {
     const filter = isList ? { state: place.state, status: place.status, after: place.after } : { status: "parked", limit: MOST_PARKED_SHOWN };
     // To learn from a list that nothing matches, a store may have to read every instance.
     const isEmpty = total(shown, filter) === 0;
-    paint([shown, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal), overdue, backlog]);
+    paint([shown, isEmpty ? { instances: [], more: false } : await get("instances", { ...home, ...filter }, signal), overdue]);
+    if (backlog) {
+      paintFinder(backlog.indexes);
+      paintWaiting(backlog);
+    }
+    if (!counted.isConnected && !signal.aborted) fill(part("panel"), counted, finder, waiting);
   };
 }
 

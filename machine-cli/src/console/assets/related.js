@@ -17,7 +17,7 @@ export function relatedPage({ machine, place, signal }) {
   const filter = { machine: machine.name, index, value, parent, parent_machine, status, state };
   const home = { machine: machine.name };
   const back = parent === undefined ? link(home, "back", `← ${machine.name}`) : link({ machine: parent_machine, id: parent }, "back", "← ", el("bdi", "", parent));
-  const title = parent === undefined ? [`${index}: `, el("bdi", "", value)] : [[machine.name, "children", state && `in ${state}`].filter(Boolean).join(" ")];
+  const title = parent === undefined ? [`${index}: `, el("bdi", "", value)] : [[machine.name, "children", status === "parked" && "parked", state && `in ${state}`].filter(Boolean).join(" ")];
   const paint = painter(part("panel"), (/** @type {Listing | string} */ listing) => {
     const header = el("header", "", back, el("h1", "", title));
     if (typeof listing === "string") return [header, el("p", "banner warn", prose(`${listing}.`))];
@@ -71,7 +71,9 @@ function tree(machine, id, family) {
     const place = { machine: brood.machine, parent: id, parent_machine: machine };
     const total = brood.counts.reduce((sum, { instances }) => sum + instances, 0);
     const count = (/** @type {(typeof brood.counts)[number]} */ { state, status, instances }) =>
-      link({ ...place, state }, `pill ${isParked(status) ? "parked" : status}`, `${number(instances)} ${state}`);
+      isParked(status)
+        ? link({ ...place, state, status: "parked" }, "pill parked", `${number(instances)} parked in ${state}`)
+        : link({ ...place, state, status }, `pill ${status}`, `${number(instances)} ${state}`);
     const [key, list] = [JSON.stringify(place), el("div", "")];
     const ontoggle = () => {
       opened[branch.open ? "add" : "delete"](key);

@@ -31,7 +31,7 @@ export function timesPage({ machine, place, signal, reload }) {
       states.length > 0 && section("Stays that have ended", table(states)),
       times.is_whole && states.length === 0 && el("p", "empty", "No instance has left a state yet."),
       idle.length > 0 && section("Longest without a change", el("ul", "card", idle.slice(0, MOST_IDLE).map(idleLine))),
-      times.is_whole && el("fieldset", "", button("Measure again", again)),
+      el("fieldset", "", button("Measure again", again)),
     ];
   });
   return async () => {
@@ -42,7 +42,10 @@ export function timesPage({ machine, place, signal, reload }) {
     ]);
     view.onState((state) => go({ ...home, state }));
     view.showTimes(times.states);
-    paint([times, view.graph.definition.states.map(({ name }) => name)]);
+    const { states } = view.graph.definition;
+    // A region lasts just as long as the state that has it.
+    const regions = states.flatMap(({ regions = [] }) => regions);
+    paint([times, states.map(({ name }) => name).filter((name) => !regions.includes(name))]);
   };
 }
 

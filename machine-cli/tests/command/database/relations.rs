@@ -53,16 +53,21 @@ pub async fn indexes_regions_children_and_feeds_are_found(mut shop: Shop) {
     assert_eq!(shop.ids("--state Unbooked"), ["spring", "summer"]);
     assert_eq!(shop.ids("--parent winter"), ["winter/a", "winter/b"]);
     assert_eq!(shop.ids("--parent winter --status running"), ["winter/a"]);
-    assert_eq!(shop.ids("--parent spring"), [""; 0]);
+    assert_eq!(shop.ids("--parent spring --state Waiting"), [""; 0]);
     assert_eq!(shop.shell.json("show winter/a")[0]["family"]["parent"]["id"], "winter");
     assert!(shop.shell.stdout("show winter").contains("Stage: 1 in Over, 1 in Waiting"));
     assert!(shop.shell.json("feeds")[0]["changes"].as_u64() >= Some(4));
     for line in ["indexes", "indexes --mail", "list --count --state Funded", "show --index code spring=1"] {
         shop.shell.run(line, 0);
     }
-    for line in
-        ["list --index bnad=7", "list --index band", "show --index band 7", "show --index code x", "send spring Fund"]
-    {
+    for line in [
+        "list --index bnad=7",
+        "list --index band",
+        "show --index band 7",
+        "show --index code x",
+        "send spring Fund",
+        "move spring Booked",
+    ] {
         shop.shell.run(line, 2);
     }
     shop.shell.run("indexes --refill", 0);

@@ -1,4 +1,5 @@
 // To review:
+// - edge 3 leaves node "checks", and so stops its other branches
 // - node "checks": name the fields that a branch's actions change in its `writes`
 // - node "papers": name the fields that a branch's actions change in its `writes`
 
