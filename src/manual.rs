@@ -23,6 +23,7 @@ pages! {
     mongodb: "../docs/mongodb.md",
     operating: "../docs/operating.md",
     paths: "../docs/paths.md",
+    recipes: "../docs/recipes.md",
     #[cfg(feature = "servers")]
     redis: "../docs/redis.md",
     stores: "../docs/stores.md",

@@ -210,8 +210,8 @@ impl Trace {
         // The longest fault, then the store's timeout, then the lease that was lost by it.
         const AFTERMATH: Duration = Duration::from_secs(8);
         let from = self.facts.partition_point(|fact| fact.elapsed + AFTERMATH < since);
-        let is_harmless =
-            |fault| matches!(fault, Fault::ListenerPanic | Fault::LockFailure | Fault::OwnInstanceCall | Fault::Flood);
+        // A lock's failure is not among these: one that could not be released is held until it lapses.
+        let is_harmless = |fault| matches!(fault, Fault::ListenerPanic | Fault::OwnInstanceCall | Fault::Flood);
         self.injected(from..place, |fault| !is_harmless(fault))
     }
 
