@@ -18,9 +18,11 @@ pub const RARE_PATHS: [&str; 8] = [
     "a parked region",
 ];
 
+type Checker = fn(&Story) -> Verdict;
+
 /// What each checker that objects has to say, and the rare paths that the seed has reached.
 pub fn judge(story: &Story) -> (Vec<String>, BTreeSet<&'static str>) {
-    let checkers: [(_, fn(&Story) -> Verdict); 5] =
+    let checkers: [(_, Checker); 5] =
         [("effects", effects), ("ledger", ledger), ("contexts", contexts), ("answers", answers), ("cuts", cuts)];
     let objection = |(name, check): (&str, fn(_) -> Verdict)| Some(format!("{name}: {}", check(story).err()?));
     (checkers.into_iter().filter_map(|(name, check)| objection((name, check))).collect(), rare_paths(story))

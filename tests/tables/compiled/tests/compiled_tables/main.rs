@@ -1,5 +1,6 @@
 //! Random tables, compiled as plain and async machines. See `docs/simulation.md`.
 
+mod charts;
 mod machines;
 mod pair;
 mod script;

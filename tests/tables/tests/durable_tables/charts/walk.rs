@@ -158,8 +158,7 @@ async fn come_to_rest(engine: &Engine<Random>) -> Instance<State, ()> {
 fn check_position(instance: &Instance<State, ()>, known: &Known) -> Result<(), String> {
     let leaves: Vec<_> = instance.active.iter().map(ToString::to_string).collect();
     // Until its entries have run, a new instance is in none of its regions.
-    let is_arriving =
-        leaves == ["Fork"] && instance.entering.is_some() || leaves == ["Fork"] && instance.status.is_parked();
+    let is_arriving = leaves == ["Fork"] && (instance.entering.is_some() || instance.status.is_parked());
     if is_arriving || known.as_ref().is_none_or(|known| known.contains(&leaves)) {
         return Ok(());
     }
