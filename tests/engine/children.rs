@@ -126,7 +126,6 @@ async fn none_exists_unless_its_action_completes() {
     let error = orders.fire("o", OrderEvent::Split(vec![1, 2])).await.unwrap_err();
     assert!(error.to_string().contains(r#"there is already a Parcel with the id "p2""#), "{error}");
     assert!(orders.fire("o", OrderEvent::Split(vec![3, 3])).await.is_err());
-    assert_eq!(count(&orders, "o", EntryKind::InDoubt).await, 0);
     let error = orders.fire("o", OrderEvent::Sneak).await.unwrap_err();
     assert!(error.to_string().contains("unless it is declared with `spawns: Parcel`"), "{error}");
     kit.fail("split", Fault::LostAnswer);
@@ -137,6 +136,52 @@ async fn none_exists_unless_its_action_completes() {
     let surveys = kit.start(|store| Survey::engine(store, ())).await.unwrap();
     kit.run_until_idle().await;
     assert_eq!(state(&surveys, "s").await, SurveyState::Answered);
+}
+
+state_machine! {
+    durable machine Van { initial: Idle, terminal: [Back, Gone], versions: 1..=3 }
+    children { Parcel }
+    actions { load { spawns: Parcel, undo: unload, retries: 3 } }
+    transitions {
+        Idle + Load => Out { action: load, versions: ..=1 }
+        Idle + Load => Out { versions: 2..=2 }
+        Idle + Load => Out { action: load, versions: 3.. }
+        Idle + Scrap => Gone,
+        Out + all_ended(Parcel) => Back { versions: ..=1 }
+        Out + Close => Back { versions: 2..=2 }
+        Out + all_ended(Parcel) => Back { versions: 3.. }
+    }
+}
+
+impl VanActions for () {
+    async fn load(&self, step: &mut Step<Van>) -> ActionResult {
+        step.spawn::<Parcel>("p", 0)
+    }
+
+    async fn unload(&self, _: &mut Step<Van>) -> ActionResult {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn an_action_whose_childs_id_is_taken_is_undone_and_not_repeated() {
+    let kit = TestKit::new();
+    let vans = kit.start(|store| Van::engine(store, ())).await.unwrap();
+    kit.start(|store| Parcel::engine(store, ())).await.unwrap().create("p", 0).await.unwrap();
+    vans.create("v", ()).await.unwrap();
+    vans.fire("v", VanEvent::Load).await.unwrap_err();
+    assert_eq!(kit.take_attempts(), ["load", "unload"]);
+}
+
+#[tokio::test]
+async fn a_migration_that_could_orphan_a_child_is_refused() {
+    let kit = TestKit::new();
+    let vans = kit.start(|store| Van::engine(store, ())).await.unwrap();
+    let _depot = kit.start(|store| Parcel::engine(store, ())).await.unwrap();
+    vans.create("v", ()).version(1).fire(VanEvent::Load).await.unwrap();
+    let error = vans.migrate("v", 2).await.unwrap_err();
+    assert!(error.to_string().contains("could finish on version 2 while a `Parcel` is live"), "{error}");
+    vans.migrate("v", 3).await.unwrap();
 }
 
 #[tokio::test]

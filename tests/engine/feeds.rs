@@ -169,3 +169,18 @@ async fn an_instance_is_marked_by_its_next_commit_and_a_dropped_feed_leaves_noth
     let error = search.engine(store).feed_elsewhere("search").start().await.unwrap_err();
     assert_eq!(error.to_string(), "the feed \"search\" is named twice");
 }
+
+#[tokio::test]
+async fn an_operators_change_through_an_engine_marks_the_instance_too() {
+    let (store, search, kit) = (MemoryStore::new(), Search::default(), TestKit::new());
+    let before = kit.start(|_| Page::engine(store.clone(), ())).await.unwrap();
+    before.create("a", 0).await.unwrap();
+    before.create("b", 0).await.unwrap();
+    let pages = kit.start(|_| search.engine(store)).await.unwrap();
+    pages.move_to("a", PageState::Gone).await.unwrap();
+    pages.purge("b").await.unwrap();
+    kit.run_until_idle().await;
+    let mut heard = search.take();
+    heard.sort();
+    assert_eq!(heard, ["a Gone 0 [Moved]", "b Draft 0 [] purged"]);
+}

@@ -144,6 +144,15 @@ async fn the_kit_waits_for_turns_by_its_own_clock() {
     assert!((10..=14).contains(&early) && early + kit.take_attempts().len() == 30, "{early}");
 }
 
+#[tokio::test]
+async fn a_crash_that_spends_a_start_does_not_fail_the_call() {
+    TestKit::crash_at_each_commit(async |kit| {
+        let jobs = kit.start(|store| Job::engine(store, Service::default())).await.unwrap();
+        assert_eq!(jobs.create("j", 0).fire(JobEvent::Call).await.unwrap().state, JobState::Done);
+    })
+    .await;
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_client_runs_its_own_calls_and_leaves_mail_and_timers_to_others() {
     let (store, service) = (MemoryStore::new(), Service::default());

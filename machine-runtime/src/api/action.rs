@@ -307,7 +307,7 @@ impl<M: Machine> Step<M> {
     /// Creates an instance of `C` as a child of this one, if and only if the action completes. An engine of `C`, in any
     /// process, then runs it.
     ///
-    /// The action fails permanently if there is such an instance already.
+    /// If there is such an instance already, the action fails with no retry. It has run by then, so its undo runs.
     ///
     /// # Errors
     /// If the action does not have `C` in its `spawns`, the id is not a valid one, or the context cannot be stored.

@@ -21,6 +21,8 @@ use crate::sync::{RandomSource, locked};
 
 /// How often an attempt reserves again at once, before it goes back to waiting.
 const MAX_MISSES: u32 = 4;
+const ROUND_TRIPS_TO_TAKE_UP: u32 = 8;
+const MAX_LEAD_STRETCH: u32 = 32;
 const SHORTEST_POLL: Duration = Duration::from_millis(20);
 const LONGEST_POLL: Duration = Duration::from_secs(10);
 
@@ -114,7 +116,7 @@ impl Limits {
         mut reserved: Option<Timestamp>,
         slot: &mut Option<Slot>,
     ) -> Result<Option<Admission>, StoreError> {
-        let (lead, mut ahead) = (self.time.lead(), Duration::ZERO);
+        let mut ahead = Duration::ZERO;
         for _ in 0..MAX_MISSES {
             let mut turn = None;
             if let Some(rate) = action.rate {
@@ -126,7 +128,7 @@ impl Limits {
                     reserved = Some(start);
                     continue;
                 }
-                let left = self.now(reading).until(start);
+                let (left, lead) = (self.now(reading).until(start), self.lead());
                 if left > lead {
                     return Ok(Some(Admission::Later { pause: left - lead, start: Some(start) }));
                 }
@@ -147,9 +149,15 @@ impl Limits {
                 return Ok(Some(Admission::Now(None)));
             }
             // If reserving takes longer than the margin, only a start that lies ahead can be kept.
-            ahead = (ahead.max(reading.now.until(self.now(reading))) * 2).min(lead);
+            ahead = (ahead.max(reading.now.until(self.now(reading))) * 2).min(self.lead());
         }
         Ok(None)
+    }
+
+    /// How long before its start an attempt is taken up. On a slow store, that takes longer.
+    fn lead(&self) -> Duration {
+        let (least, round_trip) = (self.time.lead(), locked(&self.round_trip).unwrap_or_default());
+        (round_trip * ROUND_TRIPS_TO_TAKE_UP).clamp(least, least * MAX_LEAD_STRETCH)
     }
 
     /// Whether a reading of the clock is about as exact as the way to the store allows.

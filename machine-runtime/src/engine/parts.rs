@@ -77,6 +77,7 @@ impl Parts {
             random: random.clone(),
             max_bytes: settings.max_bytes,
             inbox_capacity: settings.inbox_capacity,
+            settings: Some(settings.clone()),
             ..Admin::through(gateway.clone(), graph.name)
         };
         let versions = Arc::new(Versions::publish(graph, admin.clone(), &settings).await?);

@@ -1,7 +1,7 @@
 //! Whether another version can take an instance on, with its effects and its proofs intact.
 
-use machine_step::graph::{self as flat, ActionId, Callee, Rule, StateId, TimerId};
-use machine_step::proof::{Counterparts, Uncovered, covers};
+use machine_step::graph::{self as flat, ActionId, Callee, Child, Rule, StateId, TimerId};
+use machine_step::proof::{Counterparts, Uncovered, covers, may_orphan};
 
 use super::names::Names;
 use super::{Draft, Plan, Plans, translate};
@@ -24,7 +24,8 @@ impl Draft {
         self.check_doubts(plans[to]).map_err(refusal)?;
         self.check_regions(plans[to]).map_err(|problem| format!("{problem}; name a state for it"))?;
         let foreign: Vec<_> = self.body.effects.iter().filter(|effect| !declares(plans[to], effect)).collect();
-        if foreign.is_empty() && plans[to].flat.rules.is_empty() {
+        let has_children = self.broods().iter().any(|brood| brood.live > 0);
+        if foreign.is_empty() && plans[to].flat.rules.is_empty() && !has_children {
             return Ok(());
         }
         let unknown = || format!("runs on version {}, which this program needs to check it", self.listing.version);
@@ -38,6 +39,7 @@ impl Draft {
         body.lanes.clone_from(&self.body.lanes);
         body.children.clone_from(&self.body.children);
         let (mut instance, _) = translate::read(&mut body, &self.listing.state, &mut Names::new(Some(plans[to])));
+        instance.live.retain(|&(child, _)| child < plans[to].flat.children.len());
         let mut extended = None;
         for (effect, stored) in instance.effects.iter_mut().zip(&self.body.effects) {
             if !declares(plans[to], stored) {
@@ -47,6 +49,16 @@ impl Draft {
         }
         let mut graphs: Vec<_> = plans.iter().map(|plan| &plan.flat).collect();
         graphs[to] = extended.as_ref().unwrap_or(graphs[to]);
+        for brood in self.broods().iter().filter(|brood| brood.live > 0) {
+            let is_joined = |plan: &Plan, child: usize| plan.flat.children[child] == Child::Joined;
+            let is_orphaned = match plans[to].child(&brood.name) {
+                Some(child) => is_joined(plans[to], child) && may_orphan(graphs[to], &instance, child),
+                None => plans[from].child(&brood.name).is_some_and(|child| is_joined(plans[from], child)),
+            };
+            if is_orphaned {
+                return Err(refusal(format!("could finish on version {version} while a `{}` is live", brood.name)));
+            }
+        }
         covers(&graphs, &ByName { plans: &plans, graphs: &graphs }, (from, to), &instance).map_err(|uncovered| {
             refusal(match uncovered {
                 Uncovered::Breaks(rule) => {

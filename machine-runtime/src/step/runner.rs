@@ -56,11 +56,13 @@ pub(crate) struct Failure {
     pub cause: Cause,
     pub mishap: Mishap,
     pub typed: Option<TypedError>,
+    /// Whether a retry would be of no use, though the attempt may have taken effect.
+    pub is_final: bool,
 }
 
 impl Failure {
     pub fn in_doubt(action: &str, message: impl Into<String>) -> Self {
-        Self { cause: Cause::action_failed(action, message), mishap: Mishap::InDoubt, typed: None }
+        Self { cause: Cause::action_failed(action, message), mishap: Mishap::InDoubt, typed: None, is_final: false }
     }
 }
 
@@ -122,9 +124,13 @@ impl Runner<'_> {
     }
 
     /// The attempt failed. `jitter` is a random number from 0 to 1.
-    pub fn fail(&mut self, Failure { cause, mishap, typed }: Failure, jitter: f64) {
+    pub fn fail(&mut self, Failure { cause, mishap, typed, is_final }: Failure, jitter: f64) {
         let is_first = self.draft.chain().first_failure.is_none();
         self.draft.changes.pause = self.step(|stepper| {
+            if is_final {
+                stepper.fail_action(cause, mishap);
+                return None;
+            }
             let tries_again = stepper.fail_attempt(cause, mishap);
             let attempt = stepper.instance.attempt().filter(|_| tries_again)?;
             let declared = stepper.graph.actions.get(attempt.action);

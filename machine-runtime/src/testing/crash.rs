@@ -17,7 +17,7 @@ use crate::format::receipt::Claim;
 use crate::store::transaction::OpenTransaction;
 use crate::store::*;
 use crate::sync::{RandomSource, locked};
-use crate::{EntryKind, Error, format};
+use crate::{EntryKind, Error, MemoryStore, format};
 
 /// Counts the points at which an engine could crash. Each commit has one before it and one after.
 pub(super) struct CrashPoints {
@@ -195,15 +195,40 @@ crashing_store! {
     swap_cell(machine: &str, name: &str, revision: u64, body: &[u8]) -> bool;
 }
 
+/// A client that repeats a call waits this long for its chain, and is then told that it is backing off.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 /// Does as a client should whose server has died: repeats the call with the same key.
 pub(super) struct RepeatingClient {
     server: Arc<dyn Server>,
+    store: MemoryStore,
     random: RandomSource,
 }
 
 impl RepeatingClient {
-    pub fn new(server: Arc<dyn Server>) -> Self {
-        Self { server, random: RandomSource::new(None) }
+    pub fn new(server: Arc<dyn Server>, store: MemoryStore) -> Self {
+        Self { server, store, random: RandomSource::new(None) }
+    }
+
+    /// The chain may have to wait, if only because the crash has spent its start under a `rate`.
+    async fn repeat(&self, request: Request, wait: Duration) -> Reply {
+        let clock = self.store.clock();
+        let deadline = Timestamp::from(clock.now()).after(PATIENCE);
+        loop {
+            let reply = self.server.clone().call(request.clone(), wait).await;
+            if !matches!(reply, Err(Error::InProgress { .. })) {
+                return reply;
+            }
+            let loaded = self.store.load(&[Read::new(request.instance.clone(), None)]).await?.pop().unwrap_or_default();
+            match loaded.record.filter(|record| record.lease.is_none()).and_then(|record| record.wake_at) {
+                Some(wake) if wake > deadline => {
+                    let resumption = Request { claim: None, creation: None, incoming: None, ..request };
+                    return self.server.clone().call(resumption, wait).await;
+                }
+                Some(wake) if wake > loaded.now => clock.advance(loaded.now.until(wake)),
+                _ => return reply,
+            }
+        }
     }
 }
 
@@ -214,9 +239,7 @@ impl Server for RepeatingClient {
         Box::pin(async move {
             match self.server.clone().call(request.clone(), wait).await {
                 // The crash cut a chain short, or came before a creation.
-                Err(Error::Interrupted { .. } | Error::Conflict { .. }) => {
-                    self.server.clone().call(request, wait).await
-                }
+                Err(Error::Interrupted { .. } | Error::Conflict { .. }) => self.repeat(request, wait).await,
                 reply => reply,
             }
         })

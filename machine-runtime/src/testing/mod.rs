@@ -128,7 +128,7 @@ impl TestKit {
         builder.time = Arc::new(StoppedTime(self.store.clock().clone()));
         let mut parts = builder.assemble().await?;
         if self.crash_points.has_crash() {
-            parts.server = Arc::new(RepeatingClient::new(parts.server.clone()));
+            parts.server = Arc::new(RepeatingClient::new(parts.server.clone(), self.store.clone()));
         }
         // Nothing runs in the background: the kit has these do what is due when the test says so.
         let (scheduler, feeds, indexing) = (parts.scheduler.clone(), parts.feeds.clone(), parts.indexing.clone());

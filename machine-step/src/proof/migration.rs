@@ -5,12 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::search::Search;
+use super::search::{Goal, Search};
 use super::{Scope, TooLong, goals};
 use crate::Data;
 use crate::configuration::Configuration;
 use crate::explore::{Explorer, Position, Precision};
-use crate::graph::{ActionId, Details, Graph, Rule, StateId, TimerId};
+use crate::graph::{ActionId, ChildId, Details, Graph, Rule, StateId, TimerId};
 
 /// About a second of an optimised engine.
 const BUDGET: usize = 10_000_000;
@@ -69,6 +69,15 @@ pub fn covers<D: Details, T: Data>(
         }
     }
     Ok(())
+}
+
+/// Whether an instance, from where it rests, might finish while a child of this machine is live.
+#[must_use]
+pub fn may_orphan<D: Details, T: Data>(graph: &Graph<D>, instance: &Configuration<T>, child: ChildId) -> bool {
+    let (from, mut budget) = (Some(&Position::resting(graph, instance, false)), BUDGET);
+    let (watched, goal) = (None, Goal::Orphan(child));
+    let search = Search { graph, watched, goal, scope: Scope::Everything, order: &|_| {}, from };
+    !matches!(search.run(&mut budget), Ok(None))
 }
 
 struct Migration<'a, D: Details, C> {

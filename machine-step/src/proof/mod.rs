@@ -13,7 +13,7 @@ mod reach;
 mod search;
 mod view;
 
-pub use migration::{Counterparts, Uncovered, covers};
+pub use migration::{Counterparts, Uncovered, covers, may_orphan};
 pub use reach::{Reach, Standstill, Visit};
 
 use self::search::{Goal, Search};

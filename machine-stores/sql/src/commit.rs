@@ -87,10 +87,10 @@ pub fn conclude(written: Result<Verdict, Failure>, ended: Result<(), Failure>) -
     if error.kind() == StoreErrorKind::Rejected { Ok(Verdict::Rejected(error)) } else { Err(error) }
 }
 
-/// The failure of an action's transaction that ended before its write.
+/// The failure of an action's transaction that ended before its write. Its rows may have landed, so it is no conflict.
 pub fn ended_early(cause: impl Display) -> Failure {
     let message = format!("the action's transaction ended early, by an error or by the action's own SQL: {cause}");
-    Failure::Failed(StoreError::new(StoreErrorKind::Unavailable, message))
+    Failure::Failed(StoreError::new(StoreErrorKind::Configuration, message))
 }
 
 /// Runs a transaction again when it loses a race, and when it is blocked for as long as `patience` lasts.

@@ -51,6 +51,10 @@ macro_rules! laggy_store {
     ($($method:ident($($name:ident: $type:ty),*) -> $output:ty;)*) => {
         #[async_trait]
         impl Store for Laggy {
+            fn abilities(&self) -> Abilities {
+                Abilities::CELLS
+            }
+
             $(async fn $method(&self, $($name: $type),*) -> Result<$output, StoreError> {
                 self.lagged(stringify!($method), self.inner.$method($($name),*)).await
             })*
@@ -74,4 +78,7 @@ laggy_store! {
     define(definition: &StoredDefinition) -> bool;
     trim(instance: &InstanceKey, stamp: Stamp, page: &[u8]) -> bool;
     purge(instance: &InstanceKey, stamp: Stamp) -> bool;
+    prepare(needed: Abilities) -> ();
+    cell(machine: &str, name: &str) -> Cell;
+    swap_cell(machine: &str, name: &str, revision: u64, body: &[u8]) -> bool;
 }

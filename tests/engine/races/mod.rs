@@ -167,3 +167,24 @@ async fn the_leases_of_a_slow_batch_are_confirmed_together() {
     }
     assert!((170..200).contains(&store.lags_left("renew")), "{}", store.lags_left("renew"));
 }
+
+state_machine! {
+    durable machine Dial { initial: New, terminal: [Done] }
+    actions { call { rate: 10/1s } }
+    transitions { New => Done { action: call } }
+}
+
+idle_actions!(DialActions for Dial: call);
+
+#[tokio::test(start_paused = true)]
+async fn a_rate_lets_attempts_through_on_a_store_that_is_very_slow() {
+    let store = Laggy::default();
+    for method in ["cell", "swap_cell", "load", "commit"] {
+        store.plan(method, [Lag::Request(Duration::from_millis(300)); 10_000]);
+    }
+    let dials = Dial::engine(store, ()).start().await.unwrap();
+    futures_util::future::try_join_all((0..60).map(|id| dials.create(id.to_string(), ()).into_future())).await.unwrap();
+    for id in 0..60 {
+        dials.wait_for(id.to_string(), DialState::Done, MINUTE).await.unwrap();
+    }
+}

@@ -26,6 +26,7 @@ pub use overdue::Overdue;
 use crate::api::input::{self, DEFAULT_MAX_BYTES};
 use crate::api::view::{Instance, Summary};
 use crate::engine::gateway::{CommitError, DEFAULT_STORE_TIMEOUT, Gateway, Urgency};
+use crate::engine::settings::Settings;
 use crate::step::{Command, Draft, Plans};
 use crate::store::{Abilities, Filter, InstanceKey, Listed, Listing, Loaded, Record, Status, Store, StoreError};
 use crate::sync::RandomSource;
@@ -49,6 +50,8 @@ pub struct Admin {
     pub(crate) actor: Option<String>,
     /// The indexes that have been seen to be filled in.
     pub(crate) filled: Arc<Mutex<BTreeSet<String>>>,
+    /// The settings of the engine that it belongs to, if any.
+    pub(super) settings: Option<Arc<Settings>>,
 }
 
 #[allow(clippy::missing_errors_doc, reason = "`Error` documents each way to fail")]
@@ -68,6 +71,7 @@ impl Admin {
             inbox_capacity: DEFAULT_INBOX_CAPACITY,
             actor: None,
             filled: Arc::default(),
+            settings: None,
         }
     }
 
@@ -134,6 +138,7 @@ impl Admin {
             }
             // What a record that cannot be read leaves behind is swept up later.
             let mut draft = Draft::open(instance.clone(), &record, loaded.now).ok();
+            draft.iter_mut().for_each(|draft| self.mark_feeds(draft));
             if let Some(draft) = &mut draft
                 && !self.part_from_family(draft).await?
             {
@@ -165,6 +170,7 @@ impl Admin {
         self.actor.iter().try_for_each(|actor| input::name("actor", actor))?;
         for _ in 0..MAX_RACES {
             let (mut draft, ..) = self.open(id).await?;
+            self.mark_feeds(&mut draft);
             let version = if let Command::Migrate { version, .. } = command { *version } else { draft.listing.version };
             draft.obey(command, &self.definition(version).await?, plans, self.actor.clone())?;
             let token = self.random.token();
@@ -175,6 +181,10 @@ impl Admin {
             }
         }
         Err(Error::Conflict { id: id.into() })
+    }
+
+    fn mark_feeds(&self, draft: &mut Draft) {
+        self.settings.iter().for_each(|settings| draft.mark_feeds(&settings.feeds, &settings.dropped_feeds));
     }
 
     pub(crate) async fn listed(

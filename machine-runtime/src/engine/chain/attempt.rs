@@ -223,7 +223,7 @@ impl Chain<'_, '_> {
             Mishap::TimedOut => Cause::ActionTimedOut { action: call.action.clone() },
             _ => Cause::action_failed(&call.action, message),
         };
-        Ending::Failed(Failure { cause, mishap, typed })
+        Ending::Failed(Failure { cause, mishap, typed, is_final: false })
     }
 
     /// Puts the ending in the draft. `ctx` is the context of one that completed, if that is at hand.

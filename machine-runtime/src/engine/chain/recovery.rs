@@ -2,29 +2,28 @@
 
 use super::{Chain, Completed, End, TAKEN_OVER, store_failed};
 use crate::engine::gateway::{CommitError, Urgency};
-use crate::format::journal::Cause;
-use crate::step::{Draft, Failure, Invocation, Mishap};
+use crate::step::{Draft, Failure, Invocation};
 use crate::store::{StoreErrorKind, Taken};
 
 /// Why the store will never take a write.
 pub(super) struct Refusal {
     pub reason: String,
-    mishap: Mishap,
+    is_final: bool,
 }
 
 impl Refusal {
     pub fn of(error: &CommitError) -> Option<Self> {
-        let (reason, mishap) = match error {
-            CommitError::Rejected(error) => (error.to_string(), Mishap::InDoubt),
-            CommitError::Taken(taken @ Taken::Id(_)) => (taken.to_string(), Mishap::Permanent),
-            CommitError::Taken(taken) => (taken.to_string(), Mishap::InDoubt),
+        let (reason, is_final) = match error {
+            CommitError::Rejected(error) => (error.to_string(), false),
+            CommitError::Taken(taken) => (taken.to_string(), matches!(taken, Taken::Id(_))),
             _ => return None,
         };
-        Some(Self { reason: format!("the store will not take its result: {reason}"), mishap })
+        Some(Self { reason: format!("the store will not take its result: {reason}"), is_final })
     }
 
+    /// The action has run to its end, so its undo is owed.
     pub fn into_failure(self, call: &Invocation) -> Failure {
-        Failure { cause: Cause::action_failed(&call.action, self.reason), mishap: self.mishap, typed: None }
+        Failure { is_final: self.is_final, ..Failure::in_doubt(&call.action, self.reason) }
     }
 }
 
@@ -67,7 +66,7 @@ impl Chain<'_, '_> {
             (Some(_), _) if ran_inline => self.runner().restore_context(),
             (Some(refusal), _) => self.fail(refusal.into_failure(call)),
             (None, CommitError::Failed(error)) => {
-                let reason = format!("its transaction was rolled back: {error}");
+                let reason = format!("its transaction failed: {error}");
                 match error.kind() {
                     StoreErrorKind::Unavailable => self.repeat_after_conflict(call, reason),
                     _ => self.fail(Failure::in_doubt(&call.action, reason)),

@@ -74,10 +74,11 @@ impl<S: Server> Open<S> {
     async fn write(&mut self, write: Option<&Write>) -> Result<Verdict, Failure> {
         let remote = self.remote.clone();
         if let Some(check) = S::IS_STILL_OPEN {
-            S::script(self.connection_mut(), check.to_owned())
-                .await
-                .map_err(StoreError::from)
-                .map_err(commit::ended_early)?;
+            // Any other error is the connection's, and may pass.
+            let checked = S::script(self.connection_mut(), check.to_owned()).await.map_err(StoreError::from);
+            checked.map_err(|error| {
+                if error.to_string().contains("SAVEPOINT") { commit::ended_early(error) } else { error.into() }
+            })?;
         }
         let Some(write) = write else { return Ok(Verdict::Applied(Timestamp::default())) };
         let mut rows = Bulk(Joined { server: &remote.server, connection: self.connection_mut(), host: Host::Action });

@@ -254,7 +254,7 @@ impl Lanes<'_, '_, '_> {
                 }
                 (CommitError::Stale, _) => again,
                 (CommitError::Failed(error), _) if was_in_transaction => {
-                    let reason = format!("its transaction was rolled back: {error}");
+                    let reason = format!("its transaction failed: {error}");
                     Some(match error.kind() {
                         StoreErrorKind::Unavailable => Ending::Conflicted(reason),
                         _ => Ending::Failed(Failure::in_doubt(&job.call.action, reason)),
