@@ -83,7 +83,11 @@ impl Lanes<'_, '_, '_> {
     }
 
     async fn end_job(&mut self, key: u64) {
-        let Some(slot) = self.jobs.remove(key).and_then(|job| job.slot) else { return };
+        let Some(job) = self.jobs.remove(key) else { return };
+        if matches!(job.ending, Some(Ending::Completed(_))) {
+            self.chain.conflicts = 0;
+        }
+        let Some(slot) = job.slot else { return };
         let limits = self.chain.driver.limits.clone();
         let release = async move { limits.release(Some(slot)).await };
         if self.chain.turn.is_some() && !self.jobs.is_empty() {
