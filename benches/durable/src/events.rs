@@ -7,7 +7,7 @@ use machine_mongodb::MongodbStore;
 use machine_mysql::MysqlStore;
 use machine_postgres::PostgresStore;
 use machine_runtime::store::Store;
-use machine_runtime::{ActionResult, Engine, Step, state_machine};
+use machine_runtime::{ActionResult, Builder, Engine, Machine, Step, state_machine};
 use machine_sqlite::SqliteStore;
 use mongodb::bson::doc;
 
@@ -137,12 +137,15 @@ struct Shop {
 }
 
 impl Shop {
-    async fn connect(kind: Kind, url: &str) -> Result<Self> {
+    async fn connect(kind: Kind, url: &str, polls: bool) -> Result<Self> {
+        async fn start<M: Machine>(builder: Builder<M>, polls: bool) -> Result<Engine<M>> {
+            Ok(if polls { builder } else { builder.client_only() }.start().await?)
+        }
         let typed = Typed::connect(kind, url).await?;
         Ok(Self {
-            inline: Inline::engine(typed.store(), ()).start().await?,
-            posted: Posted::engine(typed.store(), typed.clone()).start().await?,
-            ordinary: Ordinary::engine(typed.store(), typed.clone()).start().await?,
+            inline: start(Inline::engine(typed.store(), ()), polls).await?,
+            posted: start(Posted::engine(typed.store(), typed.clone()), polls).await?,
+            ordinary: start(Ordinary::engine(typed.store(), typed.clone()), polls).await?,
             typed,
         })
     }
@@ -191,7 +194,7 @@ pub async fn compare(kind: Kind, delay: Option<u64>) -> Result<()> {
             }
         };
         let (shop, title) =
-            (Shop::connect(kind, url).await?, delay.map_or(kind.to_string(), |ms| format!("{kind} +{ms} ms")));
+            (Shop::connect(kind, url, true).await?, delay.map_or(kind.to_string(), |ms| format!("{kind} +{ms} ms")));
         let ratio =
             shop.race(&title, callers, by_hand, dbos.as_ref().map(|dbos| dbos.a_workflow_an_event(callers))).await?;
         match (kind, delay) {
@@ -207,13 +210,13 @@ pub async fn compare(kind: Kind, delay: Option<u64>) -> Result<()> {
     Ok(())
 }
 
-/// The median call's round trips, which leaves out the engine's polls.
+/// The median call's round trips, on engines that do not poll.
 pub async fn round_trips(kind: Kind) -> Result<()> {
     println!("\n{kind}, round trips for an event");
     let database = Database::create(kind).await?;
     database.create_table("ledger", LEDGER).await?;
     let proxy = Proxy::to(&database.url, 0)?;
-    let shop = Shop::connect(kind, &proxy.url).await?;
+    let shop = Shop::connect(kind, &proxy.url, false).await?;
     let other = Inline::engine(shop.typed.store(), ()).client_only().start().await?;
     macro_rules! count {
         ($name:literal, $creator:expr, $engine:expr, $event:path) => {

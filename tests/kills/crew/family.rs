@@ -162,4 +162,5 @@ async fn no_effect_is_doubled_and_each_end_is_heard_once(database: Database) {
         reports.len() - keys.len()
     );
     assert!(reports.len() > keys.len() && 0 < complete && complete < ids.len(), "the faults hit nothing");
+    tokio::join!(orders.shutdown(), parcels.shutdown());
 }

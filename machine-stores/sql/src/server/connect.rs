@@ -71,6 +71,10 @@ impl<S: Server> Remote<S> {
         while !step.is_done(self).await? {
             match self.script(tables.expand(&format!("{}{}", S::BEFORE_STEP, step.script))).await {
                 Err(Failure::Blocked(_) | Failure::Raced(_)) if attempts < STEP_ATTEMPTS => attempts += 1,
+                Ok(()) if !step.is_done(self).await? => {
+                    let message = "its SQL has run and left it undone: read the step's comment, and check its tables";
+                    return Err(StoreError::new(StoreErrorKind::Configuration, message));
+                }
                 outcome => return Ok(outcome.map(Some)?),
             }
             tokio::time::sleep(STEP_PAUSE).await;
