@@ -20,7 +20,9 @@ fn with_rustdoc_links(mut text: &str) -> String {
     {
         match (target.split_once(".md"), before.rsplit_once('[')) {
             (_, Some((before, words))) if target.starts_with("../") => page += &format!("{before}{words}"),
-            (Some((name, anchor)), _) => page += &format!("{before}](crate::manual::{}{anchor})", name.replace('-', "_")),
+            (Some((name, anchor)), _) => {
+                page += &format!("{before}](crate::manual::{}{anchor})", name.replace('-', "_"))
+            }
             _ => page += &format!("{before}]({target})"),
         }
         text = rest;
