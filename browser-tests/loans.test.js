@@ -16,7 +16,8 @@ const skip = !process.env.LOANS_LOG && !existsSync(LOG) && "there is no loan log
 
 test("the console shows what the loan log says", { skip }, async (context) => {
   const database = newDatabase();
-  execFileSync(process.env.LOANS_PROGRAM ?? built("debug/examples/loans"), [LOG, database]);
+  const report = execFileSync(process.env.LOANS_PROGRAM ?? built("debug/examples/loans"), [LOG, database], { encoding: "utf8" });
+  assert.match(report, /^funded=2246 declined=7635 cancelled=2807 open=399 refused=0$/m);
   const [browser, server] = await Promise.all([launch(), startConsole("--db", database)]);
   context.after(() => (server.stop(), browser.close()));
 

@@ -80,13 +80,10 @@ async fn the_transactions_of_two_regions_take_turns_and_each_commits_once() {
 async fn a_transaction_that_completes_after_an_interrupt_is_rolled_back() {
     let desk = Desk::with(&[("post", Mood::Hangs)]);
     let (ledgers, books) = open(&desk).await;
-    let calls = [LedgersEvent::Post, LedgersEvent::Abort].map(|event| {
-        let ledgers = ledgers.clone();
-        async move { tokio::spawn(async move { ledgers.fire("l", event).await }) }
-    });
     let mut running = Vec::new();
-    for call in calls {
-        running.push(call.await);
+    for event in [LedgersEvent::Post, LedgersEvent::Abort] {
+        let ledgers = ledgers.clone();
+        running.push(tokio::spawn(async move { ledgers.fire("l", event).await }));
         a_moment().await;
     }
     desk.mend("post");
