@@ -40,7 +40,9 @@ impl Site {
         for branch in 0..BRANCHES {
             engine.create(branch.to_string(), ()).await.unwrap();
         }
-        let lease = (began.elapsed() / BRANCHES as u32 * CALLS_A_LEASE).clamp(SHORTEST_LEASE, LONGEST_LEASE);
+        // On MongoDB, what a killed worker has locked stays so for two seconds, and renewals wait for that too.
+        let shortest = if database.kind == "mongodb" { 5 * SHORTEST_LEASE } else { SHORTEST_LEASE };
+        let lease = (began.elapsed() / BRANCHES as u32 * CALLS_A_LEASE).clamp(shortest, LONGEST_LEASE);
         engine.shutdown().await;
         let brief =
             Brief { store: database.url.clone(), redis: None, bank: bank.socket.clone(), lease, has_feed: false };

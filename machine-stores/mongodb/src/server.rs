@@ -11,6 +11,7 @@ use mongodb::options::{
     Acknowledgment, DatabaseOptions, FindOptions, Hint, ReadConcern, ReadPreference, SelectionCriteria, WriteConcern,
 };
 use mongodb::{ClientSession, ClusterTime, Collection, Database};
+use tokio::sync::Semaphore;
 
 use crate::document::{Fields, key_id, long, record_id};
 use crate::error::Failure;
@@ -18,6 +19,9 @@ use crate::extras::Collections;
 
 /// More documents than a reply usually holds, so that it needs no second round trip.
 const BATCH_SIZE: u32 = 10_000;
+
+/// Transactions that meet abort one another, so beyond a few at once, more of them get less done.
+const TRANSACTIONS_AT_ONCE: usize = 4;
 
 pub(crate) const PRIMARY: SelectionCriteria = SelectionCriteria::ReadPreference(ReadPreference::Primary);
 
@@ -33,6 +37,8 @@ pub(crate) struct Server {
     pub(crate) traffic: Collection<Document>,
     pub(crate) format: Collection<Document>,
     pub(crate) extras: Collections,
+    /// Held for one attempt at a transaction, and not between attempts, so that a locked document holds up no other.
+    pub(crate) turns: Semaphore,
     /// The newest point of the server's history that a call has seen.
     seen: Mutex<Option<(bson::Timestamp, ClusterTime)>>,
 }
@@ -51,7 +57,8 @@ impl Server {
         let [instances, definitions, traffic, format] = ["instances", "definitions", "traffic", "format"]
             .map(|name| database.collection(&format!("{prefix}{name}")));
         let extras = Collections::new(&database, prefix);
-        Self { database, instances, definitions, traffic, format, extras, seen: Mutex::default() }
+        let turns = Semaphore::new(TRANSACTIONS_AT_ONCE);
+        Self { database, instances, definitions, traffic, format, extras, turns, seen: Mutex::default() }
     }
 
     pub(crate) async fn hello(&self) -> Result<Fields, Failure> {

@@ -37,6 +37,9 @@ pub(crate) const DRIVER_NAME: &str = "machine-mongodb";
 pub(crate) trait Change: Sized + Send + Sync + 'static {
     type Answer: Send;
 
+    /// Whether it goes ahead of the transactions that wait for their turn.
+    const IS_URGENT: bool = false;
+
     /// Whether it must not be made before the change that is just ahead of it in its batch.
     fn follows(&self, _earlier: &Self) -> bool {
         false
@@ -95,7 +98,10 @@ fn persist<'a, C: Change>(
     async move {
         let mut retries = Retries { next_eviction: batch.start + ABANDONED_AFTER, ..Retries::new() };
         for attempts in 1.. {
-            let failure = match attempt(server, changes).await {
+            let turn = if C::IS_URGENT { None } else { server.turns.acquire().await.ok() };
+            let attempted = attempt(server, changes).await;
+            drop(turn);
+            let failure = match attempted {
                 Ok(answers) => return answers.into_iter().map(Ok).collect(),
                 Err(failure) => failure,
             };

@@ -24,6 +24,8 @@ pub(crate) struct Renew {
 impl Change for Renew {
     type Answer = bool;
 
+    const IS_URGENT: bool = true;
+
     async fn run(renewals: &[Self], session: &mut Session<'_>) -> Result<Vec<bool>, Failure> {
         let addresses = renewals.iter().map(|renewal| (renewal.instance.clone(), None)).collect();
         let (now, records) = join(session.server.now(), session.fetch(&addresses, BULK)).await;

@@ -32,7 +32,8 @@ impl RequestActions for Orders {
 
     async fn occupy(&self, step: &mut Step<Request>) -> ActionResult {
         self.tell(step.id(), "in");
-        sleep(Duration::from_millis(30)).await;
+        // Long enough for a second worker to get its slot from a slow store.
+        sleep(Duration::from_millis(500)).await;
         self.tell(step.id(), "out");
         Ok(())
     }
