@@ -135,12 +135,17 @@ async fn no_effect_is_doubled_and_each_end_is_heard_once(database: Database) {
     assert!(keys.values().all(|keys| keys.len() == 1), "an effect had two keys: {keys:#?}");
     let key =
         |id: &str, action| keys.iter().find(|(of, _)| **of == (id, action)).and_then(|(_, keys)| keys.first().copied());
-    let mut complete = 0;
+    let (mut complete, mut cut_after_split) = (0, 0);
     for id in &ids {
         let mut order = orders.get(id).await.unwrap();
         let history = orders.history(id).await.unwrap();
         if order.state == OrderState::Cancelled {
             assert!(key(id, "charge").is_none_or(|charge| key(id, "refund") == Some(charge)), "{history:#?}");
+            // A `split` that completes after the interrupt has its children all the same, and the end cancels them.
+            if parcels.get(format!("{id}/0")).await.is_ok() {
+                assert!(key(id, "split").is_some(), "{history:#?}");
+                cut_after_split += 1;
+            }
             continue;
         }
         complete += 1;
@@ -154,7 +159,7 @@ async fn no_effect_is_doubled_and_each_end_is_heard_once(database: Database) {
         );
     }
     let children = parcels.list(&Filter::default().status(Status::Finished), None, 10_000).await.unwrap();
-    assert_eq!(children.len(), complete * PARCELS, "a child has no parent that waited for it");
+    assert_eq!(children.len(), (complete + cut_after_split) * PARCELS, "a child has no parent, or is missing");
     println!(
         "{}: {} orders, {complete} complete; {} actions ran again",
         crew.database.kind,
