@@ -16,13 +16,19 @@ use crate::site::Site;
 const KILLS_ON_SQLITE: usize = 200;
 /// Fewer, because the test runs on four servers, and a worker takes longer to start on one.
 const KILLS_ON_A_SERVER: usize = 60;
+/// Unoptimised, MongoDB's driver is so slow that four workers on two cores spend their time aborting one another.
+const KILLS_ON_MONGODB: usize = 20;
 const FROZEN_WORKERS: usize = 6;
 
 pub async fn killed_workers_lose_and_double_nothing(database: Database) {
-    let kills = if database.kind == "sqlite" { KILLS_ON_SQLITE } else { KILLS_ON_A_SERVER };
+    let (kills, lanes) = match database.kind {
+        "sqlite" => (KILLS_ON_SQLITE, 4),
+        "mongodb" => (KILLS_ON_MONGODB, 2),
+        _ => (KILLS_ON_A_SERVER, 4),
+    };
     let site = Site::open(database).await;
-    let lane = || kill_in_turn(&site, kills / 4, || site.hire());
-    let mid_action: usize = <[_; 4]>::from(tokio::join!(lane(), lane(), lane(), lane())).iter().sum();
+    let lanes = (0..lanes).map(|_| kill_in_turn(&site, kills / lanes, || site.hire()));
+    let mid_action: usize = futures_util::future::join_all(lanes).await.iter().sum();
     let survivor = site.hire();
     site.settle().await;
     site.dismiss([survivor]).await;
