@@ -10,6 +10,8 @@ use crate::flow::BookingEvent::{Arrive, Cancel};
 use crate::flow::{Booking, BookingState, Hotel};
 use crate::writer::{BOOK, WAIT};
 
+pub const RAISED_BODY: &str = r#"body = CAST(replace(CAST(body AS TEXT), '"format":1', '"format":99') AS BLOB)"#;
+
 pub async fn a_newer_store_is_refused_untouched(database: Database) {
     dump::restore(&database, 1).await;
     let raise = match database.kind {
@@ -32,14 +34,12 @@ struct Raised {
 }
 
 impl Raised {
-    const BODY: &str = r#"body = CAST(replace(CAST(body AS TEXT), '"format":1', '"format":99') AS BLOB)"#;
-
     async fn new(table: &str, id: &'static str) -> Self {
         let database = Database::sqlite();
         dump::restore(&database, 1).await;
         let column = if table == "instances" { "number" } else { "instance" };
         let instance = format!("(SELECT number FROM machine_instances WHERE id = '{id}')");
-        dump::run(&database, &format!("UPDATE machine_{table} SET {} WHERE {column} = {instance}", Self::BODY)).await;
+        dump::run(&database, &format!("UPDATE machine_{table} SET {RAISED_BODY} WHERE {column} = {instance}")).await;
         Self { rows: rows_of(&database, id), database, id }
     }
 
@@ -103,7 +103,7 @@ async fn a_letter_is_not_dropped_or_overtaken() {
 async fn a_definition_is_not_replaced() {
     let database = Database::sqlite();
     dump::restore(&database, 1).await;
-    dump::run(&database, &format!("UPDATE machine_definitions SET {}", Raised::BODY)).await;
+    dump::run(&database, &format!("UPDATE machine_definitions SET {RAISED_BODY}")).await;
     // Opening the store upgrades its tables, which changes the file.
     drop(database.store().await);
     let before = dump::take(&database).await;

@@ -42,14 +42,14 @@ impl Indexes {
             found.extend(unless_absent(machine.admin.indexes().await)?.into_iter().map(|index| (&machine.name, index)));
         }
         let mut rows = Vec::new();
-        for (machine, IndexStatus { name, expression, unique, incomplete, .. }) in found {
+        for (machine, IndexStatus { name, text, unique, incomplete, .. }) in found {
             if self.scope.json {
                 terminal::json(&json!({
-                    "machine": machine, "index": name, "expression": expression, "unique": unique, "incomplete": incomplete,
+                    "machine": machine, "index": name, "text": text, "unique": unique, "incomplete": incomplete,
                 }))?;
             } else {
                 let unique = if unique { "yes" } else { "no" };
-                rows.push([machine.clone(), name, expression, unique.into(), incomplete.unwrap_or_default()]);
+                rows.push([machine.clone(), name, text, unique.into(), incomplete.unwrap_or_default()]);
             }
         }
         self.scope.table(["MACHINE", "INDEX", "EXPRESSION", "UNIQUE", "INCOMPLETE"], &rows, "there is no index")

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::{join, join_all};
 
 use super::probe::{DAY, StoreProbe, pause};
-use crate::store::{Change, Outbox, Purge, Settle, Stamp, Store, Write};
+use crate::store::{Outbox, Purge, Settle, Stamp, Store, StoredChange, Write};
 use crate::sync::locked;
 
 checks!(dyn Store:
@@ -18,8 +18,8 @@ checks!(dyn Store:
     racing_consumers_see_each_change_once_and_in_order,
 );
 
-fn changes(bodies: &[&str]) -> Vec<Change> {
-    bodies.iter().map(|body| Change::new("search", body.as_bytes().into())).collect()
+fn changes(bodies: &[&str]) -> Vec<StoredChange> {
+    bodies.iter().map(|body| StoredChange::new("search", body.as_bytes().into())).collect()
 }
 
 fn bodies(outbox: &Outbox) -> Vec<&str> {
@@ -44,7 +44,7 @@ impl StoreProbe<'_> {
 async fn changes_come_in_order_through_a_purge(p: StoreProbe<'_>) {
     let lag = async |feed| p.subject.feed_lag(&p.machine, feed).await.expect("feed_lag failed");
     let mut write = Write { changes: changes(&["z", "y"]), ..p.first("a") };
-    write.changes.push(Change::new("audit", b"other".into()));
+    write.changes.push(StoredChange::new("audit", b"other".into()));
     let first = p.apply(&write).await;
     assert_eq!(p.attempt(&write).await, None);
     p.sibling("x").apply(&Write { changes: changes(&["other"]), ..p.sibling("x").first("a") }).await;

@@ -163,7 +163,8 @@ impl<M: Machine> Builder<M> {
         self.set(|settings| settings.max_bytes = bytes)
     }
 
-    /// The most letters that may wait for one instance; 1,000 by default.
+    /// The most letters that may wait for one instance; 1,000 by default. As many again may be deferred, so that they
+    /// do not keep out the event that would release them.
     pub fn inbox_capacity(self, letters: u32) -> Self {
         self.set(|settings| settings.inbox_capacity = letters)
     }

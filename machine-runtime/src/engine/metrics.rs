@@ -48,7 +48,7 @@ fn describe() {
         ("machine_retries_total", "Failed attempts at an action or undo that another attempt follows."),
         ("machine_takeovers_total", "Actions taken over from an engine whose lease ran out."),
         ("machine_conflicts_total", "Calls turned away because their instance was busy."),
-        ("machine_dropped_mail_total", "Letters that did not fit their instance's state."),
+        ("machine_dropped_mail_total", "Letters that were dropped, for any cause."),
         ("machine_expired_mail_total", "Letters that no instance took the value of within their lifetime."),
         ("machine_feed_failures_total", "Times that a feed's handler failed."),
         ("machine_parked_total", "Times that an instance was parked."),

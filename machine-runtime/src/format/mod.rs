@@ -26,6 +26,8 @@ pub(crate) mod lanes;
 mod marks;
 pub(crate) mod receipt;
 pub(crate) mod record;
+#[cfg(test)]
+mod spellings;
 pub(crate) mod trace;
 
 use serde::de::DeserializeOwned;

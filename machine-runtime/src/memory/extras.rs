@@ -11,8 +11,8 @@ use super::data::{Data, Population};
 use super::instance::Instance;
 use crate::store::extras::{Held, Owner, Rows, UniqueValue};
 use crate::store::{
-    Change, Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, StoreErrorKind, Tag, Timestamp, Verdict,
-    Write,
+    Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, StoreErrorKind, StoredChange, Tag, Timestamp,
+    Verdict, Write,
 };
 
 /// Each tag of a machine's instances, with its incarnation and whether it is unique.
@@ -212,8 +212,8 @@ impl Rows for Locked<'_> {
         Ok(())
     }
 
-    async fn append(&mut self, changes: &[(&InstanceKey, &Change, Timestamp)]) -> Result<(), StoreError> {
-        for (instance, Change { feed, body }, at) in changes {
+    async fn append(&mut self, changes: &[(&InstanceKey, &StoredChange, Timestamp)]) -> Result<(), StoreError> {
+        for (instance, StoredChange { feed, body }, at) in changes {
             let feed = self.data.population(&instance.machine).feeds.entry(feed.clone()).or_default();
             feed.append(&instance.id, body, *at);
         }

@@ -5,7 +5,7 @@ use crate::format::change::ChangeBody;
 use crate::format::journal::{Entry, EntryKind};
 use crate::format::json::Json;
 use crate::format::{self, Format};
-use crate::store::{Change, Purge};
+use crate::store::{Purge, StoredChange};
 
 impl Draft {
     /// From the next commit on, the `feeds` hear of the instance, and the `dropped` ones do not.
@@ -21,7 +21,7 @@ impl Draft {
         }
     }
 
-    pub(super) fn feed_changes(&self) -> Vec<Change> {
+    pub(super) fn feed_changes(&self) -> Vec<StoredChange> {
         if self.body.feeds.is_empty() {
             return Vec::new();
         }
@@ -40,7 +40,7 @@ impl Draft {
         has_more.then(|| Purge { instance: self.instance.clone(), expected: self.stamp, untag, changes })
     }
 
-    fn to_each_feed(&self, entries: Vec<Entry>, purged: bool) -> Vec<Change> {
+    fn to_each_feed(&self, entries: Vec<Entry>, purged: bool) -> Vec<StoredChange> {
         let body = format::encode(&ChangeBody {
             format: Format::FIRST,
             step: self.next_step(),
@@ -51,7 +51,7 @@ impl Draft {
             entries,
             purged,
         });
-        self.body.feeds.iter().map(|feed| Change::new(feed, body.clone())).collect()
+        self.body.feeds.iter().map(|feed| StoredChange::new(feed, body.clone())).collect()
     }
 }
 

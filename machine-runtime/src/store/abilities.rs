@@ -38,7 +38,7 @@ impl Abilities {
     /// and children need this.
     pub const TAGS: Self = Self(1 << 3);
 
-    /// The store keeps [changes](super::Change) in outboxes, and leases those to the consumers of a feed.
+    /// The store keeps [changes](super::StoredChange) in outboxes, and leases those to the consumers of a feed.
     pub const FEEDS: Self = Self(1 << 4);
 
     /// The store keeps [cells](super::Cell), which limits of rate and concurrency need.
@@ -50,6 +50,7 @@ impl Abilities {
     pub const CHILDREN: Self = Self(1 << 6);
 
     /// Those that may need more tables, and so a call to [`prepare`](super::Store::prepare).
+    #[doc(hidden)]
     pub const PREPARED: Self = Self::TAGS.and(Self::FEEDS).and(Self::CELLS).and(Self::CHILDREN);
 
     /// All that this release knows. A later release may add to it, so a store of your own should name each that it has.

@@ -7,14 +7,14 @@ use super::{Page, Timestamp};
 /// What one commit or purge tells one feed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Change {
+pub struct StoredChange {
     /// The feed's name.
     pub feed: String,
     /// The engine's data.
     pub body: Vec<u8>,
 }
 
-impl Change {
+impl StoredChange {
     /// A change for `feed`.
     pub fn new(feed: impl Into<String>, body: Vec<u8>) -> Self {
         Self { feed: feed.into(), body }

@@ -35,7 +35,7 @@ pub use abilities::Abilities;
 pub use catalog::{Count, Due, Filter, Listed, Order, StoredDefinition, Traffic, VersionStatus};
 pub use cell::Cell;
 pub use error::{StoreError, StoreErrorKind};
-pub use feeds::{Change, Lag, Outbox, Settle};
+pub use feeds::{Lag, Outbox, Settle, StoredChange};
 pub use mail::{Broadcast, Enqueued, Letter, Mail, NOTICE_PREFIX};
 pub use record::{InstanceKey, Listing, Loaded, Page, Read, Record, Stamp, Status};
 pub use tags::{Cursor, Expired, Routed, Swept, Tag};
@@ -180,7 +180,7 @@ pub trait Store: Send + Sync + 'static {
         let _ = (machine, wake);
     }
 
-    /// Makes sure that the tables for these abilities exist. It is called before any of [`Abilities::PREPARED`] is used.
+    /// Makes sure that the tables for these abilities exist. It is called before tags, feeds, cells or children are used.
     async fn prepare(&self, needed: Abilities) -> Result<(), StoreError> {
         self.abilities().require(needed)
     }

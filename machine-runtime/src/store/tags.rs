@@ -40,11 +40,8 @@ impl Tag {
 
     /// The values that an index's expression stands for, sorted and each once: one for what serde writes as a string or
     /// an integer, none for `None`, and those of each item for a sequence. An integer is its decimal digits.
-    ///
-    /// # Errors
-    ///
-    /// Why it is no such value, or is too long.
-    pub fn values(value: &(impl Serialize + ?Sized)) -> Result<Vec<String>, String> {
+    /// The error says why it is no such value, or is too long.
+    pub(crate) fn values(value: &(impl Serialize + ?Sized)) -> Result<Vec<String>, String> {
         let json = serde_json::value::to_raw_value(value).map_err(|error| error.to_string())?;
         let items = if json.get().starts_with('[') {
             serde_json::from_str(json.get()).map_err(|error| error.to_string())?

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Broadcast, Change, InstanceKey, Letter, Listing, Stamp, StoreError, Tag, Timestamp};
+use super::{Broadcast, InstanceKey, Letter, Listing, Stamp, StoreError, StoredChange, Tag, Timestamp};
 
 /// A compare-and-swap of one record, with all that changes together with it.
 ///
@@ -56,7 +56,7 @@ pub struct Write {
     /// ahead of `letters`.
     pub tag: Vec<Tag>,
     /// Changes to add to the instance's outboxes, in this order.
-    pub changes: Vec<Change>,
+    pub changes: Vec<StoredChange>,
     /// The first writes of other instances, which are applied if and only if this is. They have no letters, spawns or
     /// broadcasts of their own, and their time may be a little later.
     pub spawns: Vec<Write>,
@@ -66,6 +66,7 @@ pub struct Write {
 
 impl Write {
     /// Whether it has tags, changes, spawns, broadcasts, or a letter for one incarnation.
+    #[doc(hidden)]
     #[must_use]
     pub fn has_extras(&self) -> bool {
         !(self.untag.is_empty()
@@ -141,6 +142,7 @@ pub enum Verdict {
 #[non_exhaustive]
 pub enum Taken {
     /// A unique value.
+    #[non_exhaustive]
     Value {
         /// The value.
         tag: Tag,
@@ -149,6 +151,14 @@ pub enum Taken {
     },
     /// The id of a spawn.
     Id(InstanceKey),
+}
+
+impl Taken {
+    /// The instance with the id `owner` has this unique value.
+    #[must_use]
+    pub fn value(tag: Tag, owner: impl Into<String>) -> Self {
+        Self::Value { tag, owner: owner.into() }
+    }
 }
 
 impl fmt::Display for Taken {
@@ -175,5 +185,5 @@ pub struct Purge {
     /// All of its tags.
     pub untag: Vec<Tag>,
     /// Changes to add to its outboxes, which outlive it.
-    pub changes: Vec<Change>,
+    pub changes: Vec<StoredChange>,
 }

@@ -29,7 +29,7 @@ pub struct RedisLock(Arc<Link>);
 impl RedisLock {
     /// Connects to `redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]`, or with TLS to `rediss://..`.
     ///
-    /// For TLS it makes ring the process's default provider of rustls, unless there is one.
+    /// For TLS it makes aws-lc-rs the process's default provider of rustls, unless there is one.
     ///
     /// # Errors
     ///

@@ -31,3 +31,50 @@ state_machine! {
     actions { charge(amount: u64) { undo: refund } }
     transitions { Open + Pay(amount) => Closed { action: charge(amount) } }
 }
+
+state_machine! {
+    pub machine Carrying { io: Vec<u8>, observer: moved, saved: [Clone], initial: Dialing(0), terminal: [Closed] }
+    events { Opened(u16) }
+    states { Dialing(tries: u8), Online(port: u16) }
+    transitions {
+        Dialing + after(5s) => Closed,
+        Dialing + Opened(port) => Online(port) { action: note }
+        Online + Close => Closed,
+    }
+}
+
+state_machine! {
+    pub async machine Divided { send: true, initial: On, terminal: [Closed] }
+    states {
+        On {
+            regions {
+                Sound { initial: Loud, states { Loud, Muted(level: u8) } }
+                Screen { initial: Lit, states { Lit, Dark } }
+            }
+        }
+    }
+    transitions {
+        Loud + Mute => Muted(3) { action: note }
+        Lit + after(5s) => Dark,
+        On + Close => Closed,
+    }
+}
+
+state_machine! {
+    pub machine Remembering { initial: On, terminal: [Closed] }
+    states { On { initial: Slow, states { Slow, Fast } } }
+    transitions { Slow + Hurry => Fast, On + Pause => Paused, Paused + Resume => On.history, On + Close => Closed }
+}
+
+state_machine! {
+    pub durable machine Child { context: u32, initial: Open, terminal: [Closed] }
+    transitions { Open + Stop => Closed }
+}
+
+state_machine! {
+    pub durable machine Parent { context: u32, reply: String, initial: Open, terminal: [Closed] }
+    indexes { number: *ctx }
+    children { Child { cancel: Stop } }
+    actions { split { spawns: Child } }
+    transitions { Open + Split => Waiting { action: split } Waiting + all_ended(Child) => Closed }
+}

@@ -42,7 +42,9 @@ fn lines(api: &PublicApi) -> Vec<String> {
     let mut lines = Vec::new();
     for (item, text) in items {
         let follows = text.starts_with("pub fn") && item.parent_id().is_some_and(|parent| of_traits.contains(&parent));
-        if !follows && !UNSTABLE.iter().any(|name| text.contains(name)) {
+        // The manual's pages exist only for rustdoc, so no program can name them.
+        let is_page = text.starts_with("pub mod machine_runtime::manual");
+        if !follows && !is_page && !UNSTABLE.iter().any(|name| text.contains(name)) {
             lines.push(text);
         }
     }

@@ -1,6 +1,7 @@
 //! Records of format 2 and the rows beside them: indexes, early mail, answers, a feed, limits, regions and children.
 
 mod flow;
+mod newer;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

@@ -14,7 +14,7 @@ pub struct IndexStatus {
     /// Its name.
     pub name: String,
     /// Its expression, as written.
-    pub expression: String,
+    pub text: String,
     /// Whether a value belongs to at most one instance.
     pub unique: bool,
     /// Why some older instances are not in it yet, if that is so. Until they are, it cannot be listed by.
@@ -29,7 +29,7 @@ impl Admin {
         let Indexes { indexes, pass, .. } = self.gateway.cell(&self.machine, Indexes::CELL).await?;
         let statuses = indexes.into_iter().filter_map(|(name, index)| {
             let incomplete = (!index.filled).then(|| progress(&pass));
-            Some(IndexStatus { name, expression: index.text?, unique: index.unique, incomplete })
+            Some(IndexStatus { name, text: index.text?, unique: index.unique, incomplete })
         });
         Ok(statuses.collect())
     }

@@ -171,7 +171,7 @@ impl Found {
                 let owner = claimed.insert(value.clone(), Owner::of(member)).or(stored);
                 if let Some(owner) = owner.filter(|owner| *owner != Owner::of(member)) {
                     let tag = Tag::unique(value.name, value.value);
-                    return Some(Taken::Value { tag, owner: owner.instance.id.to_string() });
+                    return Some(Taken::value(tag, &*owner.instance.id));
                 }
             }
         }

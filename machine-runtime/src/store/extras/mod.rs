@@ -16,7 +16,9 @@ pub use commit::commit;
 pub use early_mail::{enqueue_by, expire_mail};
 pub use purge::{purge, sweep};
 
-use super::{Change, Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, Tag, Timestamp, Verdict, Write};
+use super::{
+    Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, StoredChange, Tag, Timestamp, Verdict, Write,
+};
 
 /// A value that one instance of a machine may have.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -141,5 +143,5 @@ pub trait Rows {
     async fn forget(&mut self, letters: &[Held]) -> Result<(), Self::Error>;
 
     /// Adds changes to the ends of their outboxes, in this order. An instance and a feed may be here twice.
-    async fn append(&mut self, changes: &[(&InstanceKey, &Change, Timestamp)]) -> Result<(), Self::Error>;
+    async fn append(&mut self, changes: &[(&InstanceKey, &StoredChange, Timestamp)]) -> Result<(), Self::Error>;
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use machine_runtime::store::extras::next_place;
-use machine_runtime::store::{Change, InstanceKey, Lag, Outbox, Page, Settle, Timestamp};
+use machine_runtime::store::{InstanceKey, Lag, Outbox, Page, Settle, StoredChange, Timestamp};
 use mongodb::bson::{Document, doc};
 
 use super::{DUE_AT, below, with};
@@ -21,7 +21,7 @@ fn outbox_id(machine: &str, feed: &str, id: &str) -> Document {
 
 pub(super) async fn append(
     session: &mut Session<'_>,
-    changes: &[(&InstanceKey, &Change, Timestamp)],
+    changes: &[(&InstanceKey, &StoredChange, Timestamp)],
 ) -> Result<(), Failure> {
     let extras = &session.server.extras;
     let ids = changes.iter().map(|(instance, change, _)| outbox_id(&instance.machine, &change.feed, &instance.id));

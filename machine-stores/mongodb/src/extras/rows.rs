@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use machine_runtime::store::extras::{Held, Owner, Rows, UniqueValue};
 use machine_runtime::store::{
-    Change, Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, StoreErrorKind, Tag, Timestamp, Verdict,
-    Write,
+    Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, StoreErrorKind, StoredChange, Tag, Timestamp,
+    Verdict, Write,
 };
 use mongodb::bson::{Bson, Document, doc};
 
@@ -220,7 +220,7 @@ impl Rows for Session<'_> {
         edits.send(&self.server.extras.early_mail, self).await
     }
 
-    async fn append(&mut self, changes: &[(&InstanceKey, &Change, Timestamp)]) -> Result<(), Failure> {
+    async fn append(&mut self, changes: &[(&InstanceKey, &StoredChange, Timestamp)]) -> Result<(), Failure> {
         feeds::append(self, changes).await
     }
 }

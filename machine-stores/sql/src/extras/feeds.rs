@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use machine_runtime::store::extras::next_place;
-use machine_runtime::store::{Change, InstanceKey, Lag, Outbox, Page, Settle, StoreError, Timestamp};
+use machine_runtime::store::{InstanceKey, Lag, Outbox, Page, Settle, StoreError, StoredChange, Timestamp};
 
 use super::{Bulk, Cells, Executor, Job, Lookup};
 use crate::statement::build;
@@ -22,7 +22,7 @@ fn key(machine: &str, feed: &str, id: &str) -> Cells {
 
 pub(super) async fn append<E: Executor>(
     rows: &mut Bulk<E>,
-    changes: &[(&InstanceKey, &Change, Timestamp)],
+    changes: &[(&InstanceKey, &StoredChange, Timestamp)],
 ) -> Result<(), Failure> {
     let mut outboxes = BTreeMap::<_, Vec<_>>::new();
     for (instance, change, at) in changes {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use machine_runtime::store::extras::{Held, Owner, Rows, UniqueValue};
 use machine_runtime::store::{
-    Change, Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, StoreErrorKind, Tag, Timestamp, Verdict,
-    Write,
+    Cursor, Enqueued, InstanceKey, Letter, Mail, Stamp, StoreError, StoreErrorKind, StoredChange, Tag, Timestamp,
+    Verdict, Write,
 };
 
 use super::{Bulk, Cells, Executor, Lookup, feeds};
@@ -248,7 +248,7 @@ impl<E: Executor> Rows for Bulk<E> {
         self.delete(LETTER, "", keys).await
     }
 
-    async fn append(&mut self, changes: &[(&InstanceKey, &Change, Timestamp)]) -> Result<(), Failure> {
+    async fn append(&mut self, changes: &[(&InstanceKey, &StoredChange, Timestamp)]) -> Result<(), Failure> {
         feeds::append(self, changes).await
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use machine_postgres::PostgresStore;
-use machine_runtime::store::{Broadcast, Change, Filter, Receipt, Settle, Stamp, Store, Tag, Verdict, Write};
+use machine_runtime::store::{Broadcast, Filter, Receipt, Settle, Stamp, Store, StoredChange, Tag, Verdict, Write};
 use sqlx::postgres::PgPoolOptions;
 
 use crate::database::{Database, open, pending};
@@ -73,7 +73,7 @@ async fn work_with_extras(store: &dyn Store, [first, second]: [&str; 2]) {
     (write.new_key, write.tag, write.untag) =
         (Some("new".into()), vec![value.clone()], vec![Tag::unique("old", first)]);
     (write.changes, write.broadcasts) =
-        (vec![Change::new("feed", vec![])], vec![Broadcast::new(Tag::new("~live", first), letter("", "stop"))]);
+        (vec![StoredChange::new("feed", vec![])], vec![Broadcast::new(Tag::new("~live", first), letter("", "stop"))]);
     apply(store, write).await;
     store.expire_mail(MACHINE, 9).await.unwrap();
     let taken = store.take_changes(MACHINE, "feed", 1, Duration::ZERO, 1, 9).await.unwrap().remove(0);
