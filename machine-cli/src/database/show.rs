@@ -87,6 +87,7 @@ impl Show {
                 "machine": found.machine.name,
                 "id": found.instance.id,
                 "state": past.state,
+                "active": past.active,
                 "entering": past.entering,
                 "status": past.status,
                 "version": past.version,
@@ -97,6 +98,7 @@ impl Show {
         }
         terminal::line(&format!("{} after step {step}", found.title()))?;
         field("state", &state(&past.state, past.entering.as_deref()))?;
+        regions(&past.state, &past.active)?;
         field("status", past.status.as_str())?;
         field("version", &past.version.to_string())?;
         field("changed", &time::both(past.at))?;
@@ -104,13 +106,15 @@ impl Show {
     }
 }
 
+fn regions(state: &str, active: &[String]) -> io::Result<()> {
+    if active == [state] { Ok(()) } else { field("regions", &active.join(", ")) }
+}
+
 fn describe(found: &Found, definition: &Definition, relations: &Relations, inbox: &[WaitingMail]) -> io::Result<()> {
     let instance = &found.instance;
     terminal::line(&headline(found))?;
     field("state", &state(&instance.state, instance.entering.as_deref()))?;
-    if instance.active != [&*instance.state] {
-        field("regions", &instance.active.join(", "))?;
-    }
+    regions(&instance.state, &instance.active)?;
     field("status", instance.status.as_str())?;
     field("version", &instance.version.to_string())?;
     field("created", &time::both(instance.created_at))?;

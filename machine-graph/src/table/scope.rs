@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Binding, Call, Field, Fragment, Kind, Name, Passing, Row, Source, State, Table};
+use super::{Binding, Call, Deadline, Field, Fragment, Kind, Name, Passing, Row, Source, State, Table, Trigger};
 use crate::{Error, Errors, Tag};
 
 /// Gives each row the data that it names, and reports what rustc would find only inside generated code. Tells whether
@@ -12,6 +12,7 @@ pub(super) fn resolve(table: &mut Table, errors: &mut Errors) -> bool {
     if table.has_data() {
         let data = Data::new(&table.states, table.symbols);
         for row in &mut table.rows {
+            data.check_timer(row, errors);
             data.add_to_scope(Rc::make_mut(row), errors);
         }
         table.states.iter().for_each(|state| data.check_entry_and_exit(state, errors));
@@ -65,6 +66,17 @@ impl<'a> Data<'a> {
             }
         }
         row.scope.extend(found);
+    }
+
+    fn check_timer(&self, row: &Row, errors: &mut Errors) {
+        let Trigger::Timer(timer) = &row.trigger else { return };
+        let Deadline::After(delay) = &timer.deadline else { return };
+        for &name in &self.names {
+            report_use([delay].into_iter(), name, errors, |at| {
+                Error::new(Tag::Misuse, at, format!("a timer's delay cannot see `{name}`"))
+                    .help(format!("keep it in the context, and read it as `ctx.{name}`"))
+            });
+        }
     }
 
     fn check_entry_and_exit(&self, state: &State, errors: &mut Errors) {

@@ -138,6 +138,8 @@ fn mistakes_with_data_and_moves() {
         ("On(port: u8), A(tries: u8)", "entering `A` needs `tries`"),
     ];
     assert_one_error(&cases, |states| table(states, "A + E => On(1)"));
+    let cases = [("A + E => On(1), On + after(pause(port)) => A", "a timer's delay cannot see `port`")];
+    assert_one_error(&cases, |rows| table("On(port: u8)", rows));
 }
 
 #[test]

@@ -51,6 +51,8 @@ pub struct Change<S, C> {
     pub at: SystemTime,
     /// The state that it left the instance in.
     pub state: S,
+    /// The leaves that it left the instance in, as [`Instance::active`] has them.
+    pub active: Vec<S>,
     /// Whether it left the instance alive, done or parked.
     pub status: Status,
     /// The version that the instance ran on.
@@ -148,6 +150,8 @@ pub struct Snapshot<S, C> {
     pub at: SystemTime,
     /// The state that the instance was in.
     pub state: S,
+    /// The leaves that it was in, as [`Instance::active`] has them.
+    pub active: Vec<S>,
     /// The target of the transition that was under way.
     pub entering: Option<S>,
     /// Whether it was alive, done or parked.
@@ -189,6 +193,15 @@ fn parse_view<S: FromStr, C: DeserializeOwned>(
     Ok((parse_state(id, state)?, entering.map(|name| parse_state(id, name)).transpose()?, ctx))
 }
 
+/// `leaves` are those of the active regions, if there are any.
+pub(crate) fn active_states(state: &str, leaves: Vec<String>) -> Vec<String> {
+    if leaves.is_empty() { vec![state.to_owned()] } else { leaves }
+}
+
+fn parse_states<S: FromStr>(id: &str, names: &[String]) -> Result<Vec<S>, Error<S>> {
+    names.iter().map(|name| parse_state(id, name)).collect()
+}
+
 impl Outcome<String> {
     pub(crate) fn typed<S: FromStr>(self, id: &str) -> Result<Outcome<S>, Error<S>> {
         let Self { state, status, duplicate, backing_off, step } = self;
@@ -207,15 +220,16 @@ impl Answer<String, Json> {
 impl Change<String, Json> {
     pub(crate) fn typed<S: FromStr, C: DeserializeOwned>(self) -> Result<Change<S, C>, Error<S>> {
         let (state, _, ctx) = parse_view(&self.id, &self.state, None, &self.ctx)?;
+        let active = parse_states(&self.id, &self.active)?;
         let Self { id, step, at, status, version, entries, purged, .. } = self;
-        Ok(Change { id, step, at, state, status, version, ctx, entries, purged })
+        Ok(Change { id, step, at, state, active, status, version, ctx, entries, purged })
     }
 }
 
 impl Instance<String, Json> {
     pub(crate) fn typed<S: FromStr, C: DeserializeOwned>(self) -> Result<Instance<S, C>, Error<S>> {
         let (state, entering, ctx) = parse_view(&self.id, &self.state, self.entering.as_deref(), &self.ctx)?;
-        let active = self.active.iter().map(|name| parse_state(&self.id, name)).collect::<Result<_, _>>()?;
+        let active = parse_states(&self.id, &self.active)?;
         let Self {
             id,
             status,
@@ -255,6 +269,7 @@ impl Instance<String, Json> {
 impl Snapshot<String, Json> {
     pub(crate) fn typed<S: FromStr, C: DeserializeOwned>(self, id: &str) -> Result<Snapshot<S, C>, Error<S>> {
         let (state, entering, ctx) = parse_view(id, &self.state, self.entering.as_deref(), &self.ctx)?;
-        Ok(Snapshot { step: self.step, at: self.at, state, entering, status: self.status, version: self.version, ctx })
+        let Self { step, at, status, version, .. } = self;
+        Ok(Snapshot { step, at, state, active: parse_states(id, &self.active)?, entering, status, version, ctx })
     }
 }

@@ -17,6 +17,7 @@ use super::chain::Driver;
 use super::metrics;
 use super::tasks::Tasks;
 use super::throttle::LogThrottle;
+use crate::api::view::active_states;
 use crate::format::cell::FeedNames;
 use crate::format::change::ChangeBody;
 use crate::store::{Outbox, Page, Settle, StoreError};
@@ -197,11 +198,11 @@ impl Feed {
     }
 
     async fn tell(&self, id: &str, page: &Page) -> Result<(), String> {
-        let ChangeBody { step, version, state, status, context, entries, purged, .. } =
+        let ChangeBody { step, version, state, leaves, status, context, entries, purged, .. } =
             format::decode("a change", &page.body)?;
-        let at = page.at.into();
+        let (at, active) = (page.at.into(), active_states(&state, leaves));
         let entries = entries.into_iter().map(|entry| Entry { step, at, ..entry }).collect();
-        let change = Change { id: id.into(), step, at, state, status, version, ctx: context, entries, purged };
+        let change = Change { id: id.into(), step, at, state, active, status, version, ctx: context, entries, purged };
         match AssertUnwindSafe(async { (self.handler)(change).await }).catch_unwind().await {
             Ok(result) => result.map_err(|error| error.message()),
             Err(panic) => Err(format!("it {}", panic_message(&*panic))),

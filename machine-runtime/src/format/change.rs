@@ -15,6 +15,9 @@ pub(crate) struct ChangeBody {
     pub step: u64,
     pub version: u32,
     pub state: String,
+    /// The leaves of the active regions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaves: Vec<String>,
     pub status: Status,
     pub context: Json,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

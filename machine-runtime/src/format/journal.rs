@@ -274,6 +274,9 @@ pub(crate) struct PageBody<Text = String, Item = Entry> {
     pub token: u64,
     pub version: u32,
     pub state: Text,
+    /// The leaves of the active regions.
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    pub leaves: Vec<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entering: Option<Text>,
     pub status: Status,

@@ -40,6 +40,11 @@ impl Lanes {
         self.main.is_empty() && self.history.is_empty() && !self.is_concurrent()
     }
 
+    /// The states of the active regions, but for those that have regions in turn.
+    pub fn leaves(&self) -> impl Iterator<Item = &str> {
+        self.regions.iter().filter(|region| !self.forks.contains(&region.state)).map(|region| &*region.state)
+    }
+
     /// Whether only a table with regions or interrupts can have left it.
     pub fn is_concurrent(&self) -> bool {
         !self.regions.is_empty()

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::mem::take;
 use std::time::Duration;
 
-use crate::api::view::{Activity, Instance};
+use crate::api::view::{Activity, Instance, active_states};
 use crate::format::event::IncomingEvent;
 use crate::format::index::CheckedContext;
 use crate::format::journal::{Cause, Entry, EntryKind, PageBody, PageContext};
@@ -323,7 +323,8 @@ impl Draft {
         let context = self.changes.context.clone().map_or(PageContext::AsOf(self.body.context_as_of), PageContext::Is);
         let (entering, entries) = (entering.as_deref(), entries.collect());
         let format = Format::second_if(all.iter().any(|entry| entry.needs_second_format()));
-        PageBody { format, token, version, state, entering, status, context, entries }
+        let leaves = self.body.lanes.leaves().collect();
+        PageBody { format, token, version, state, leaves, entering, status, context, entries }
     }
 
     /// Takes note that the write was applied at this time, and shows its entries to `tell`.
@@ -356,9 +357,7 @@ impl Draft {
             }
         });
         let activities: Vec<_> = activities.collect();
-        let regions = self.body.lanes.regions.iter().filter(|region| !self.body.lanes.forks.contains(&region.state));
-        let mut active: Vec<_> = regions.map(|region| region.state.to_string()).collect();
-        active.extend(active.is_empty().then(|| state.clone()));
+        let active = active_states(&state, self.body.lanes.leaves().map(Into::into).collect());
         Instance {
             id: self.instance.id.to_string(),
             state,

@@ -46,6 +46,7 @@ impl Draft {
             step: self.next_step(),
             version: self.listing.version,
             state: self.listing.state.clone(),
+            leaves: self.body.lanes.leaves().map(Into::into).collect(),
             status: self.listing.status,
             context: self.changes.context.clone().unwrap_or_else(|| Json::stored(&self.context)),
             entries,

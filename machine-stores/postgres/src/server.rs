@@ -32,6 +32,9 @@ const SETTINGS: [(&str, &str); 8] = [
     ("default_transaction_isolation", "read committed"),
 ];
 
+/// How many of those, from the first, are the planner's.
+const PLANNER_SETTINGS: usize = 5;
+
 /// Any level but `off` survives a loss of power, and is the user's to choose.
 const DURABLE: &str = "replace(current_setting('synchronous_commit'), 'off', 'on')";
 
@@ -63,9 +66,12 @@ impl Postgres {
 
 /// Applies the settings until the end of the transaction if `local`, or else of the session.
 fn apply_settings(local: bool) -> String {
-    let scope = if local { "LOCAL" } else { "SESSION" };
-    let fixed = SETTINGS.map(|(name, value)| format!("SET {scope} {name} = '{value}';")).concat();
+    let fixed = set(if local { "LOCAL" } else { "SESSION" }, &SETTINGS);
     format!("{fixed} SELECT WHERE set_config('synchronous_commit', {DURABLE}, {local}) IS NULL")
+}
+
+fn set(scope: &str, settings: &[(&str, &str)]) -> String {
+    settings.iter().map(|(name, value)| format!("SET {scope} {name} = '{value}';")).collect()
 }
 
 /// Gives each column of the rows as one parameter, so that any number of rows share a prepared statement.
@@ -249,6 +255,11 @@ impl Server for Postgres {
         host: Host,
         writes: &[Write],
     ) -> Result<Vec<Verdict>, Failure> {
+        // An action's own queries are over by now. Its write costs more to plan than to run, so it takes the kept plan.
+        if self.is_direct && host == Host::Action {
+            Self::script(connection, set("LOCAL", &SETTINGS[..PLANNER_SETTINGS])).await?;
+            return commit::apply(self.session(connection, Host::Store), &self.commits, writes).await;
+        }
         commit::apply(self.session(connection, host), &self.commits, writes).await
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use machine_runtime::testing::{Fault, TestKit};
-use machine_runtime::{Engine, EntryKind, Error, Filter, MemoryStore, Status, state_machine};
+use machine_runtime::{Change, Engine, EntryKind, Error, Filter, MemoryStore, Status, state_machine};
 use serde::{Deserialize, Serialize};
 
 use self::{JobEvent as Event, JobState as State};
@@ -282,4 +282,20 @@ async fn a_triggerless_row_waits_for_its_sibling_and_sees_it_pass_through() {
     assert_eq!(desk.take(), "");
     assert_eq!(relays.fire("r", RelayEvent::Arrive).await.unwrap().state, RelayState::Over);
     assert_eq!(desk.take(), "run +run");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_past_step_and_a_feed_show_the_state_of_each_region() {
+    let (sender, mut changes) = tokio::sync::mpsc::unbounded_channel();
+    let feed = move |change: Change<State, Sheet>| std::future::ready(sender.send(change).map_err(Into::into));
+    let jobs = Job::engine(MemoryStore::new(), Desk::with(&[])).feed("all", feed).start().await.unwrap();
+    jobs.create("j", Sheet::default()).await.unwrap();
+    for event in [Event::Start, Event::Build] {
+        jobs.fire("j", event).await.unwrap();
+    }
+    for active in [&[State::Draft][..], &[State::Unbuilt, State::Unread], &[State::Built, State::Unread]] {
+        let change = changes.recv().await.unwrap();
+        assert_eq!(change.active, active);
+        assert_eq!(jobs.at_step("j", change.step).await.unwrap().active, active);
+    }
 }

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 
 use super::Admin;
 use crate::Error;
-use crate::api::view::Snapshot;
+use crate::api::view::{Snapshot, active_states};
 use crate::format::journal::{Entry, PageBody, PageContext};
 use crate::format::{self, json::Json};
 use crate::store::{InstanceKey, Order, Page, Stamp, Timestamp};
@@ -154,7 +154,7 @@ impl Admin {
 
     async fn snapshot(&self, instance: &InstanceKey, page: &Page) -> Result<Snapshot<String, Json>, Error> {
         let (id, step) = (&*instance.id, page.revision);
-        let PageBody { token, version, state, entering, status, context, .. } = decode(id, page)?;
+        let PageBody { token, version, state, leaves, entering, status, context, .. } = decode(id, page)?;
         let points_back = matches!(context, PageContext::AsOf(_));
         let ctx = self.context(instance, step, context).await;
         // After a trim or purge between the two reads, that would be the context of another step.
@@ -164,7 +164,8 @@ impl Admin {
                 return Err(Error::refused(format!("step {step} of instance {id:?} has just been trimmed or purged")));
             }
         }
-        Ok(Snapshot { step, at: page.at.into(), state, entering, status, version, ctx: ctx? })
+        let active = active_states(&state, leaves);
+        Ok(Snapshot { step, at: page.at.into(), state, active, entering, status, version, ctx: ctx? })
     }
 
     /// The context that the page of `step` holds or points to.

@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::cell::{Indexes, Slots};
+use super::change::ChangeBody;
 use super::event::IncomingEvent;
 use super::journal::PageBody;
 use super::receipt::{ReceiptBody, TypedError};
@@ -22,6 +23,7 @@ fn each_document_is_written_as_it_was_read() {
     assert_nothing_is_lost::<PageBody>(include_str!("page.json"));
     assert_nothing_is_lost::<ReceiptBody>(include_str!("receipt.json"));
     assert_nothing_is_lost::<IncomingEvent>(include_str!("letter.json"));
+    assert_nothing_is_lost::<ChangeBody>(include_str!("change.json"));
     assert_nothing_is_lost::<Indexes>(include_str!("indexes.json"));
     assert_nothing_is_lost::<Slots>(r#"{"format": 1, "holders": [{"engine": 7, "slots": 2, "until": 1000}]}"#);
 }
