@@ -143,6 +143,14 @@ async fn the_first_ten_conflicts_spend_no_retry() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn more_are_free_if_it_is_the_steps_own_write_that_conflicts() {
+    let (sales, clerk) = opened().await;
+    clerk.books.plan([Commit::Conflicts; 50]);
+    sales.fire("s", SaleEvent::Post(Way::Well)).await.unwrap();
+    assert_eq!((clerk.rows_and_runs(), count(&sales, "s", EntryKind::AttemptFailed).await), ((vec![7], 51), 0));
+}
+
+#[tokio::test(start_paused = true)]
 async fn each_misuse_fails_the_attempt_with_its_own_reason_and_leaves_no_row() {
     let cases = [
         (SaleEvent::Post(Way::AsksTwice), "a second transaction"),

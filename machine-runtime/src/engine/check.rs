@@ -60,20 +60,21 @@ impl Checker<'_> {
         let (gateway, instance) = (&self.admin.gateway, InstanceKey::new(self.admin.machine.clone(), id));
         let loaded = gateway.load(&instance, None).await?;
         let Some(record) = loaded.record else { return Ok(None) };
-        if let Err(problem) = self.check_record(&record) {
-            return Ok(Some(problem));
-        }
-        if loaded.inbox_len == 0 {
-            return Ok(None);
-        }
-        let inbox = gateway.bounded(gateway.store.inbox(&instance, loaded.inbox_len as usize)).await?;
+        let most_letters = match self.check_record(&record) {
+            Err(problem) => return Ok(Some(problem)),
+            // The count leaves out the notices of children.
+            Ok(body) if !body.children.is_empty() => i32::MAX as usize,
+            Ok(_) if loaded.inbox_len == 0 => return Ok(None),
+            Ok(_) => loaded.inbox_len as usize,
+        };
+        let inbox = gateway.bounded(gateway.store.inbox(&instance, most_letters)).await?;
         Ok(inbox.iter().find_map(|mail| {
             let checked = format::decode("it", &mail.body).and_then(|incoming| self.check_event(&incoming));
             checked.err().map(|problem| format!("letter {:?}: {problem}", mail.key))
         }))
     }
 
-    fn check_record(&self, record: &Record) -> Result<(), String> {
+    fn check_record(&self, record: &Record) -> Result<Body, String> {
         let version = record.listing.version;
         if !self.versions.contains(&version) {
             return Err(format!("it runs on version {version}, which this program does not have"));
@@ -90,7 +91,11 @@ impl Checker<'_> {
         }
         let fired =
             body.firings().filter_map(|it| if let Trigger::Incoming(it) = &it.trigger { Some(it) } else { None });
-        body.chains().filter_map(|chain| chain.incoming.as_ref()).chain(fired).try_for_each(|it| self.check_event(it))
+        body.chains()
+            .filter_map(|chain| chain.incoming.as_ref())
+            .chain(fired)
+            .try_for_each(|it| self.check_event(it))?;
+        Ok(body)
     }
 
     fn check_event(&self, incoming: &IncomingEvent) -> Result<(), String> {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
 use futures_util::{FutureExt, StreamExt, stream};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::chain::Driver;
 use super::metrics;
@@ -27,6 +27,7 @@ use crate::{ActionResult, Change, Entry, Json, format};
 /// So many instances are handled at once.
 const OUTBOXES: usize = 64;
 const CHANGES_AN_OUTBOX: usize = 32;
+const SETTLING_PATIENCE: Duration = Duration::from_millis(100);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MAX_REMEMBERED_FAILURES: usize = 10_000;
@@ -87,7 +88,12 @@ impl Feed {
             if renews {
                 last_renewal = Instant::now();
             }
-            self.settle(renews).await;
+            let (feed, settled) = (self.clone(), self.take_results(renews));
+            if !settled.is_empty() {
+                // An outbox that a user's transaction holds must not keep the others waiting.
+                let settling = tasks.spawn(async move { feed.settle(settled).await });
+                drop(timeout(SETTLING_PATIENCE, settling).await);
+            }
             if tasks.is_stopping() && running.is_empty() {
                 return;
             }
@@ -114,7 +120,7 @@ impl Feed {
         let outboxes = self.take(OUTBOXES).await;
         let had_any = !outboxes.is_empty();
         join_all(outboxes.into_iter().map(|outbox| self.handle(outbox))).await;
-        self.settle(false).await;
+        self.settle(self.take_results(false)).await;
         had_any
     }
 
@@ -144,9 +150,8 @@ impl Feed {
         outboxes
     }
 
-    /// Gives back the outboxes that are done with, and if it `renews`, keeps the lease on the others. If that fails,
-    /// the leases lapse and the changes come again.
-    async fn settle(&self, renews: bool) {
+    /// What to tell the store, by token: of the outboxes that are done with, and if it `renews`, of the others too.
+    fn take_results(&self, renews: bool) -> BTreeMap<u64, Vec<Settle>> {
         let mut by_token = BTreeMap::<u64, Vec<Settle>>::new();
         locked(&self.progress).taken.retain(|id, taken| {
             let is_running = taken.result.is_none();
@@ -156,6 +161,11 @@ impl Feed {
             }
             is_running
         });
+        by_token
+    }
+
+    /// If this fails, the leases lapse and the changes come again.
+    async fn settle(&self, by_token: BTreeMap<u64, Vec<Settle>>) {
         join_all(by_token.into_iter().map(|(token, settled)| self.settle_under(token, settled))).await;
     }
 
@@ -165,7 +175,7 @@ impl Feed {
             Ok(held) => {
                 let taken = &mut locked(&self.progress).taken;
                 for (lost, _) in settled.into_iter().zip(held).filter(|(_, is_held)| !is_held) {
-                    taken.entry(lost.id).and_modify(|taken| taken.is_lost = true);
+                    taken.entry(lost.id).and_modify(|taken| taken.is_lost |= taken.token == token);
                 }
             }
             Err(error) => tracing::debug!(machine = &**machine, feed = self.name, %error, "could not settle changes"),

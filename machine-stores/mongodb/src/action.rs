@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use machine_runtime::store::transaction::{Lent, OpenTransaction, Ticket, causes};
-use machine_runtime::store::{InstanceKey, Stamp, StoreError, Timestamp, Verdict, Write, async_trait, extras};
+use machine_runtime::store::{
+    InstanceKey, Stamp, StoreError, StoreErrorKind, Timestamp, Verdict, Write, async_trait, extras,
+};
 use mongodb::ClientSession;
 use mongodb::bson::doc;
 use mongodb::error::TRANSIENT_TRANSACTION_ERROR;
@@ -17,7 +19,7 @@ use tokio::time::Instant;
 
 use crate::detached;
 use crate::document::record_id;
-use crate::error::Failure;
+use crate::error::{Failure, error};
 use crate::guest::require_transaction;
 use crate::server::{Server, Session};
 use crate::transaction::{self, Edits, Retries, blames_one_change};
@@ -98,7 +100,10 @@ impl Open {
     }
 
     async fn finish(mut self, write: Option<Write>) -> Result<Verdict, Failure> {
-        require_transaction(&mut self.driver).await?;
+        // Its documents may have landed, so this is no conflict.
+        let ended_early =
+            || error(StoreErrorKind::Configuration, "the action has committed or aborted its transaction");
+        require_transaction(&mut self.driver).await.map_err(|_| ended_early())?;
         let mut session = Session::borrowed(&self.server, &mut self.driver);
         let verdict = match &write {
             Some(write) => extras::commit(&mut session, slice::from_ref(write)).await.map(|mut all| all.remove(0)),

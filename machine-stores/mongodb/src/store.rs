@@ -47,8 +47,9 @@ impl Store for MongodbStore {
     }
 
     async fn renew(&self, leases: &[(InstanceKey, u64)], lifetime: Duration) -> Result<Vec<bool>, StoreError> {
-        let renewals = leases.iter().cloned().map(|(instance, lease)| Renew { instance, lease, lifetime }).collect();
-        self.change_each(renewals).await.into_iter().map(|answer| Ok(answer?)).collect()
+        let renewal = |(instance, lease)| Renew { instance, lease, lifetime };
+        let renewals: Vec<_> = leases.iter().cloned().map(renewal).collect();
+        self.ask(async move |server| server.renew(&renewals).await).await
     }
 
     async fn due(&self, machine: &str, versions: &[u32], limit: usize) -> Result<Due, StoreError> {

@@ -40,6 +40,9 @@ pub(crate) trait Change: Sized + Send + Sync + 'static {
     /// Whether it goes ahead of the transactions that wait for their turn.
     const IS_URGENT: bool = false;
 
+    /// Whether it waits for a document that another transaction holds. If not, it fails after a few attempts.
+    const IS_PATIENT: bool = true;
+
     /// Whether it must not be made before the change that is just ahead of it in its batch.
     fn follows(&self, _earlier: &Self) -> bool {
         false
@@ -107,6 +110,11 @@ fn persist<'a, C: Change>(
             };
             match &failure {
                 Failure::Transient(_) if changes.len() > 1 && attempts >= ATTEMPTS_TOGETHER => break,
+                Failure::Transient(_) if !C::IS_PATIENT && attempts >= ATTEMPTS_TOGETHER => {
+                    // So that a dead worker is not in the way of the next call too.
+                    let _ = evict_abandoned(server).await;
+                    return vec![Err(failure)];
+                }
                 Failure::Transient(_) if batch.has_patience(attempts) => {}
                 Failure::Certain(error) if changes.len() > 1 && blames_one_change(error) => break,
                 _ => return changes.iter().map(|_| Err(failure.clone())).collect(),
@@ -206,6 +214,8 @@ async fn evict_abandoned(server: &Server) -> Result<(), Failure> {
     let abandoned = doc! {
         "type": "idleSession",
         "clientMetadata.driver.name": { "$regex": DRIVER_NAME },
+        // A user's transaction may be on the store's client too, but unlike ours it seldom has a read concern.
+        "transaction.parameters.readConcern.level": { "$in": ["majority", "snapshot"] },
         "transaction.timeInactiveMicros": { "$gt": long(ABANDONED_AFTER.as_micros()) },
     };
     let pipeline = [

@@ -9,8 +9,8 @@ use mongodb::options::Hint;
 
 use crate::document::{Fields, between, binary, date, end_id, key_id, long, page_id, record_id};
 use crate::error::Failure;
-use crate::server::{Query, Session};
-use crate::transaction::{Change, Edits};
+use crate::server::{Query, Server, Session};
+use crate::transaction::{Change, Edits, transact};
 
 /// The fields of a record that can be large.
 pub(crate) const BULK: &[&str] = &["context", "body"];
@@ -25,6 +25,7 @@ impl Change for Renew {
     type Answer = bool;
 
     const IS_URGENT: bool = true;
+    const IS_PATIENT: bool = false;
 
     async fn run(renewals: &[Self], session: &mut Session<'_>) -> Result<Vec<bool>, Failure> {
         let addresses = renewals.iter().map(|renewal| (renewal.instance.clone(), None)).collect();
@@ -41,6 +42,26 @@ impl Change for Renew {
         }
         edits.send(&session.server.instances, session).await?;
         Ok(answers)
+    }
+}
+
+impl Server {
+    /// A lease on a record that another transaction holds is not renewed, but is still its holder's until it runs out.
+    pub(crate) async fn renew(&self, renewals: &[Renew]) -> Result<Vec<bool>, Failure> {
+        let mut answers = Vec::new();
+        for (renewal, answer) in renewals.iter().zip(transact(self, renewals).await) {
+            answers.push(match answer {
+                Err(Failure::Transient(_)) if self.is_live(renewal).await? => true,
+                answer => answer?,
+            });
+        }
+        Ok(answers)
+    }
+
+    async fn is_live(&self, Renew { instance, lease, .. }: &Renew) -> Result<bool, Failure> {
+        let now = date(self.now().await?);
+        let live = doc! { "_id": record_id(instance), "lease": long(*lease), "wake_at": { "$gt": now } };
+        Ok(!self.find(&self.instances, Query::by_id(live).omit(BULK)).await?.is_empty())
     }
 }
 

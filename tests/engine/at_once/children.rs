@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use machine_runtime::testing::TestKit;
-use machine_runtime::{ActionResult, Engine, EntryKind, Status, Step, state_machine};
+use machine_runtime::{ActionResult, Engine, EntryKind, MemoryStore, Status, Step, state_machine};
 
 use super::{Desk, Mood};
 use crate::support::DAY;
@@ -176,4 +176,33 @@ async fn letters_and_timers_whose_guards_panic_wait_until_no_region_is_busy() {
     let history = sales.history("s").await.unwrap();
     let completed = history.iter().filter(|entry| entry.kind == EntryKind::Completed && entry.source == "Out");
     assert_eq!(completed.count(), 3, "{history:#?}");
+}
+
+mod narrower {
+    use super::*;
+
+    machine_runtime::state_machine! {
+        pub durable machine Order { context: u32, initial: New, terminal: [Closed] }
+        children { Parcel { cancel: Leave } }
+        actions { split { spawns: Parcel } }
+        transitions { New => Out { action: split } Out + ended(Parcel, _parcel) => Closed }
+    }
+
+    impl OrderActions for Desk {
+        async fn split(&self, _: &mut Step<Order>) -> ActionResult {
+            Ok(())
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_check_before_a_deployment_reads_the_letters_behind_a_notice() {
+    let (store, desk) = (MemoryStore::new(), Desk::with(&[]));
+    let orders = Order::engine(store.clone(), desk.clone()).client_only().start().await.unwrap();
+    let parcels = Parcel::engine(store.clone(), ()).start().await.unwrap();
+    orders.create("o", 0).await.unwrap();
+    parcels.fire("0", ParcelEvent::Leave).await.unwrap();
+    orders.send("o", OrderEvent::Pause).await.unwrap();
+    let error = narrower::Order::engine(store, desk).replace_definitions(true).check().await.unwrap_err();
+    assert!(error.to_string().contains("letter") && error.to_string().contains("Pause"), "{error}");
 }

@@ -60,6 +60,8 @@ pub(super) enum Ending {
     Faulted(Cause),
     RetryAfter(Duration),
     Conflicted(String),
+    /// It succeeded, but the step's write did not, and its transaction has gone with that.
+    RolledBack(String),
     /// It has not begun, and looks for its turn under its limits again after the pause.
     NoTurn {
         pause: Duration,
@@ -244,6 +246,7 @@ impl Chain<'_, '_> {
             }
             Ending::Failed(failure) => return self.fail(failure),
             Ending::Conflicted(reason) => return self.repeat_after_conflict(call, reason),
+            Ending::RolledBack(reason) => return self.repeat_after_rollback(call, reason),
             Ending::Faulted(cause) => self.runner().fault(cause),
             Ending::RetryAfter(pause) => {
                 let is_stored = pause >= self.patience;

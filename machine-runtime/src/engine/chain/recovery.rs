@@ -68,7 +68,7 @@ impl Chain<'_, '_> {
             (None, CommitError::Failed(error)) => {
                 let reason = format!("its transaction failed: {error}");
                 match error.kind() {
-                    StoreErrorKind::Unavailable => self.repeat_after_conflict(call, reason),
+                    StoreErrorKind::Unavailable => self.repeat_after_rollback(call, reason),
                     _ => self.fail(Failure::in_doubt(&call.action, reason)),
                 }
             }

@@ -14,6 +14,8 @@ use crate::store::{StoreError, StoreErrorKind};
 
 /// So many conflicts of one call spend no retry.
 const FREE_CONFLICTS: u32 = 10;
+/// More are free if it is the step's own write that loses, as those of siblings do that all tell one parent.
+const FREE_ROLLBACKS: u32 = 50;
 const FIRST_CONFLICT_PAUSE: Duration = Duration::from_millis(2);
 
 /// For the test kit, whose records are not in the action's database: makes a transaction commit its step's write there.
@@ -93,13 +95,21 @@ impl Driver {
 
 impl Chain<'_, '_> {
     pub(super) fn repeat_after_conflict(&mut self, call: &Invocation, reason: String) -> Result<(), String> {
-        if self.conflicts >= FREE_CONFLICTS {
+        self.repeat(call, reason, FREE_CONFLICTS)
+    }
+
+    pub(super) fn repeat_after_rollback(&mut self, call: &Invocation, reason: String) -> Result<(), String> {
+        self.repeat(call, reason, FREE_ROLLBACKS)
+    }
+
+    fn repeat(&mut self, call: &Invocation, reason: String, free: u32) -> Result<(), String> {
+        if self.conflicts >= free {
             return self.fail(Failure::in_doubt(&call.action, reason));
         }
         tracing::debug!(id = &*self.draft.instance.id, action = call.action, reason, "repeating a transaction");
-        let pause = (FIRST_CONFLICT_PAUSE * 2_u32.pow(self.conflicts)).mul_f64(self.driver.random.fraction());
+        let longest = FIRST_CONFLICT_PAUSE * 2_u32.pow(self.conflicts.min(FREE_CONFLICTS));
         self.conflicts += 1;
-        self.draft.pause_for(pause, false);
+        self.draft.pause_for(longest.mul_f64(self.driver.random.fraction()), false);
         self.runner().restore_context()
     }
 

@@ -36,7 +36,7 @@ fn a_typed_error_is_stored_under_the_bare_name_of_its_type() {
     fn name(error: impl Serialize) -> Value {
         serde_json::to_value(TypedError::new(&error).unwrap()).unwrap()["type"].take()
     }
-    assert_eq!([name(Declined(Some(1))), name(&Declined(1))], ["Declined"; 2]);
+    assert_eq!(name(Declined(Some(1))), "Declined");
     assert_eq!([name("no"), name("no".to_owned())], ["String"; 2]);
     assert_eq!(name(43_u16), "u16");
 }

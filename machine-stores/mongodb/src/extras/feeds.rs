@@ -1,6 +1,6 @@
 //! Outboxes. Each has a document for as long as it has changes, which holds its lease and its last place.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -13,7 +13,7 @@ use crate::document::{binary, date, long};
 use crate::error::Failure;
 use crate::read::each;
 use crate::server::{Query, Server, Session};
-use crate::transaction::{Edits, single_change, transact};
+use crate::transaction::{Change, Edits, transact};
 
 fn outbox_id(machine: &str, feed: &str, id: &str) -> Document {
     doc! { "machine": machine, "feed": feed, "id": id }
@@ -66,13 +66,25 @@ impl Consumer {
         instances: usize,
         most: usize,
     ) -> Result<Vec<Outbox>, Failure> {
-        let ids = transact(server, &[Lease { consumer: self.clone(), lease, instances }]).await.remove(0)?;
+        let now = date(server.now().await?);
+        let due = doc! { "_id.machine": &self.machine, "_id.feed": &self.feed, DUE_AT: { "$lte": now } };
+        let due = server.find(&server.extras.outboxes, Query::new(due, DUE_AT, doc! { DUE_AT: 1 }).limit(instances));
+        let leases = each(due.await?, |outbox| Ok(Lease { consumer: self.clone(), id: outbox.id("id")?, lease }))?;
+        let mut ids = Vec::new();
+        for (lease, answer) in leases.iter().zip(transact(server, &leases).await) {
+            match answer {
+                Ok(true) => ids.push(&*lease.id),
+                // Another consumer has it, or a transaction holds it.
+                Ok(false) | Err(Failure::Transient(_)) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
         let mut queries = Vec::new();
         for id in &ids {
             queries.push(server.find(&server.extras.changes, Query::by_id(below(self.outbox(id))).limit(most)));
         }
         let mut outboxes = Vec::new();
-        for (id, found) in ids.iter().zip(join_all(queries).await) {
+        for (id, found) in ids.into_iter().zip(join_all(queries).await) {
             let changes =
                 each(found?, |change| Ok(Page::new(change.id("place")?, change.take("at")?, change.take("body")?)));
             outboxes.push(Outbox::new(id, changes?));
@@ -81,25 +93,32 @@ impl Consumer {
     }
 }
 
+/// The taking of one outbox that was seen to be due. Its answer is whether it still was.
 struct Lease {
     consumer: Consumer,
+    id: String,
     lease: Duration,
-    instances: usize,
 }
 
-single_change!(Lease => Vec<String>, |change, session| change.make(session));
+impl Change for Lease {
+    type Answer = bool;
 
-impl Lease {
-    async fn make(&self, session: &mut Session<'_>) -> Result<Vec<String>, Failure> {
-        let (outboxes, now, consumer) = (&session.server.extras.outboxes, session.server.now().await?, &self.consumer);
-        let due = doc! { "_id.machine": &consumer.machine, "_id.feed": &consumer.feed, DUE_AT: { "$lte": date(now) } };
-        let due = session.find(outboxes, Query::new(due, DUE_AT, doc! { DUE_AT: 1 }).limit(self.instances)).await?;
-        let (ids, mut edits) = (each(due, |outbox| outbox.id::<String>("id"))?, Edits::default());
-        for id in &ids {
-            edits.update(consumer.outbox(id), consumer.keep(now.after(self.lease)));
+    const IS_PATIENT: bool = false;
+
+    async fn run(all: &[Self], session: &mut Session<'_>) -> Result<Vec<bool>, Failure> {
+        let (outboxes, now) = (&session.server.extras.outboxes, session.server.now().await?);
+        let (ids, mut due) = (all.iter().map(|each| each.consumer.outbox(&each.id)).collect(), BTreeSet::new());
+        for mut outbox in session.find_each(outboxes, ids).await? {
+            if outbox.take::<Timestamp>(DUE_AT)? <= now {
+                due.insert(outbox.id::<String>("id")?);
+            }
+        }
+        let mut edits = Edits::default();
+        for Self { consumer, id, lease } in all.iter().filter(|each| due.contains(&each.id)) {
+            edits.update(consumer.outbox(id), consumer.keep(now.after(*lease)));
         }
         edits.send(outboxes, session).await?;
-        Ok(ids)
+        Ok(all.iter().map(|each| due.contains(&each.id)).collect())
     }
 }
 
@@ -109,7 +128,7 @@ pub(crate) struct SettleChanges {
     pub(crate) settle: Settle,
 }
 
-impl crate::transaction::Change for SettleChanges {
+impl Change for SettleChanges {
     type Answer = bool;
 
     async fn run(all: &[Self], session: &mut Session<'_>) -> Result<Vec<bool>, Failure> {

@@ -1,12 +1,13 @@
 //! The store when something goes wrong.
 
 use std::process::Command;
+use std::time::Duration;
 
 use machine_mongodb::MongodbStore;
-use machine_runtime::store::{Read, Store, StoreErrorKind, Verdict};
+use machine_runtime::store::{Abilities, Read, Store, StoreErrorKind, StoredChange, Verdict};
 use mongodb::Client;
 use mongodb::bson::{Document, doc};
-use mongodb::options::{ClientOptions, DriverInfo};
+use mongodb::options::{ClientOptions, DriverInfo, ReadConcern};
 
 use crate::support::{Scratch, revision, write};
 
@@ -92,14 +93,15 @@ async fn a_dead_workers_transaction_is_ended_and_the_users_own_is_not() {
 
 pub async fn outlive_a_dead_worker(url: &str) {
     let store = MongodbStore::connect(url).await.unwrap();
-    store.commit(&[write("a", 1), write("c", 1)]).await.unwrap();
+    store.commit(&[write("a", 1), write("c", 1), write("d", 1)]).await.unwrap();
     let mut open = Vec::new();
-    for (id, driver) in [("c", "shop"), ("a", "machine-mongodb")] {
+    let (ours, majority, local) = ("machine-mongodb", ReadConcern::majority(), ReadConcern::local());
+    for (id, driver, reads) in [("c", "shop", majority.clone()), ("d", ours, local), ("a", ours, majority)] {
         let mut options = ClientOptions::parse(url).await.unwrap();
         options.driver_info = Some(DriverInfo::builder().name(driver).build());
         let client = Client::with_options(options).unwrap();
         let mut session = client.start_session().await.unwrap();
-        session.start_transaction().await.unwrap();
+        session.start_transaction().read_concern(reads).await.unwrap();
         let instances = client.default_database().unwrap().collection::<Document>("machine_instances");
         let (record, change) = (doc! { "_id": { "machine": "Order", "id": id } }, doc! { "$set": { "note": 1 } });
         instances.update_one(record, change).session(&mut session).await.unwrap();
@@ -108,7 +110,8 @@ pub async fn outlive_a_dead_worker(url: &str) {
     let verdicts = store.commit(&[write("a", 2), write("b", 1)]).await.unwrap();
     assert!(matches!(verdicts[..], [Verdict::Applied(_), Verdict::Applied(_)]), "{verdicts:?}");
     open[0].commit_transaction().await.unwrap();
-    open[1].commit_transaction().await.unwrap_err();
+    open[1].commit_transaction().await.unwrap();
+    open[2].commit_transaction().await.unwrap_err();
 }
 
 #[tokio::test]
@@ -144,4 +147,31 @@ async fn a_record_that_a_user_holds_fails_alone() {
     assert!(matches!(verdicts[..], [Verdict::Applied(_), Verdict::Unknown(_), Verdict::Applied(_)]), "{verdicts:?}");
     session.abort_transaction().await.unwrap();
     assert_eq!(revision(&store, "b").await, Some(1));
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB: scripts/server-tests"]
+async fn what_a_user_holds_keeps_no_other_lease_or_outbox_waiting() {
+    const HOUR: Duration = Duration::from_secs(3600);
+    let scratch = Scratch::new().await;
+    let store = scratch.store().await;
+    store.prepare(Abilities::FEEDS).await.unwrap();
+    let writes = ["a", "b", "c"].map(|id| {
+        let mut write = write(id, 1);
+        (write.lease, write.wake.after) = (Some(7), Some(HOUR));
+        write.changes.push(StoredChange::new("audit", Vec::new()));
+        write
+    });
+    store.commit(&writes).await.unwrap();
+    let mut session = scratch.database.client().start_session().await.unwrap();
+    session.start_transaction().await.unwrap();
+    for name in ["machine_instances", "machine_feed_outboxes"] {
+        let change = doc! { "$set": { "note": 1 } };
+        scratch.collection(name).update_many(doc! { "_id.id": "b" }, change).session(&mut session).await.unwrap();
+    }
+    assert_eq!(store.renew(&writes.map(|write| (write.instance, 7)), HOUR).await.unwrap(), [true; 3]);
+    let taken = store.take_changes("Order", "audit", 1, HOUR, 9, 9).await.unwrap();
+    let mut taken: Vec<_> = taken.into_iter().map(|outbox| outbox.id).collect();
+    taken.sort();
+    assert_eq!(taken, ["a", "c"]);
 }

@@ -36,9 +36,11 @@ pub(super) async fn append<E: Executor>(
     rows.insert("@feed_outboxes (machine, feed, id, due_at)", &E::Dialect::upsert("machine, feed, id", &[]), heads)
         .await?;
 
-    let (last, mut places) = (format!("ORDER BY place DESC LIMIT 1 {}", rows.0.latest()), vec![0; keys.len()]);
-    for (index, mut row) in rows.select("place", CHANGES, &last, keys.clone()).await? {
-        places[index] = row.take()?;
+    let mut places = vec![0_u64; keys.len()];
+    for (index, mut row) in
+        rows.select_old_and_new("place", CHANGES, "ORDER BY place DESC LIMIT 1", keys.clone()).await?
+    {
+        places[index] = places[index].max(row.take()?);
     }
     let mut new = Vec::new();
     for ((key, mut place), changes) in keys.into_iter().zip(places).zip(outboxes.into_values()) {
@@ -101,6 +103,7 @@ impl Consumer {
         &self,
         rows: &mut Bulk<E>,
         settled: &[Settle],
+        waits: bool,
     ) -> Result<Vec<bool>, Failure> {
         // Commits lock outboxes in this order too.
         let mut order = Vec::from_iter(0..settled.len());
@@ -108,7 +111,8 @@ impl Consumer {
         let keys = order.iter().map(|&index| self.key(&settled[index].id)).collect();
         let (mut held, mut handled) = (vec![false; settled.len()], Vec::new());
         let mut by_pause = BTreeMap::<_, Vec<_>>::new();
-        for (index, mut row) in rows.select("token", OUTBOX, E::Dialect::FOR_UPDATE, keys).await? {
+        let lock = if waits { E::Dialect::FOR_UPDATE } else { E::Dialect::SKIP_LOCKED };
+        for (index, mut row) in rows.select("token", OUTBOX, lock, keys).await? {
             let Settle { id, through, pause, .. } = &settled[order[index]];
             if row.take::<Option<u64>>()? == Some(self.token) {
                 held[order[index]] = true;
@@ -150,8 +154,18 @@ pub async fn settle(
     token: u64,
     settled: &[Settle],
 ) -> Result<Vec<bool>, StoreError> {
-    let consumer = Consumer { machine: machine.into(), feed: feed.into(), token };
-    Job::SettleChanges { consumer, settled: settled.to_vec() }.submit(driver).await
+    let job = |settled, waits| {
+        let consumer = Consumer { machine: machine.into(), feed: feed.into(), token };
+        Job::SettleChanges { consumer, settled, waits }
+    };
+    // The outboxes that are free go first, since a user's transaction may hold one for long.
+    let mut held: Vec<bool> = job(settled.to_vec(), false).submit(driver).await?;
+    let rest: Vec<_> = settled.iter().zip(&held).filter(|(_, held)| !**held).map(|(it, _)| it.clone()).collect();
+    if !rest.is_empty() {
+        let later: Vec<bool> = job(rest, true).submit(driver).await?;
+        held.iter_mut().filter(|held| !**held).zip(later).for_each(|(held, later)| *held = later);
+    }
+    Ok(held)
 }
 
 /// As `Store::feed_lag`.

@@ -17,7 +17,7 @@ pub enum Job {
     ExpireMail { machine: String, limit: usize },
     Sweep { machine: String, after: Option<Cursor>, limit: usize },
     TakeChanges { consumer: Consumer, lease: Duration, instances: usize, each: usize },
-    SettleChanges { consumer: Consumer, settled: Vec<Settle> },
+    SettleChanges { consumer: Consumer, settled: Vec<Settle>, waits: bool },
 }
 
 /// What the method of a [`Job`] returns.
@@ -39,7 +39,7 @@ impl Job {
             Self::TakeChanges { consumer, lease, instances, each } => {
                 Box::new(consumer.take(rows, *lease, *instances, *each).await?)
             }
-            Self::SettleChanges { consumer, settled } => Box::new(consumer.settle(rows, settled).await?),
+            Self::SettleChanges { consumer, settled, waits } => Box::new(consumer.settle(rows, settled, *waits).await?),
         })
     }
 

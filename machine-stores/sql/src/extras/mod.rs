@@ -28,9 +28,16 @@ pub trait Executor {
     /// Its SQL.
     type Dialect: Dialect;
 
-    /// Ends a `SELECT` that must see what was committed after the transaction's snapshot.
+    /// Ends a `SELECT` that must see what was committed after the transaction's snapshot, if it may have one. That locks
+    /// what it finds, and where it finds nothing, keeps others from inserting anywhere near. So it is only for a row
+    /// that is known by its whole key, and is thought to exist.
     fn latest(&self) -> &'static str {
         ""
+    }
+
+    /// Runs a `SELECT` on another connection. It is called only if the transaction may have a snapshot.
+    async fn run_outside(&mut self, select: Statement) -> Result<Answer, Failure> {
+        self.run(select).await
     }
 
     /// Runs a statement.
@@ -66,6 +73,15 @@ impl Lookup {
 /// The cells of one row, or the operands of one [`Lookup`].
 pub type Cells = Vec<Value>;
 
+/// What a `SELECT` sees.
+#[derive(Clone, Copy)]
+enum View {
+    /// The transaction's own changes, and its snapshot if it has one.
+    Own,
+    /// All that is committed, and nothing of the transaction.
+    Committed,
+}
+
 impl<E: Executor> Bulk<E> {
     /// The rows that each key finds, with the key's index, in the order of the keys. `tail` follows each condition.
     async fn select(
@@ -75,9 +91,45 @@ impl<E: Executor> Bulk<E> {
         tail: &str,
         keys: Vec<Cells>,
     ) -> Result<Vec<(usize, Row)>, Failure> {
+        self.select_in(View::Own, columns, lookup, tail, &keys).await
+    }
+
+    fn has_snapshot(&self) -> bool {
+        !self.0.latest().is_empty()
+    }
+
+    /// As `select`, with the rows that are newer than any snapshot, and with no lock. A row may come twice, and one that
+    /// has been deleted since the snapshot may come too.
+    async fn select_old_and_new(
+        &mut self,
+        columns: &str,
+        lookup: Lookup,
+        tail: &str,
+        keys: Vec<Cells>,
+    ) -> Result<Vec<(usize, Row)>, Failure> {
+        let mut found = self.select_in(View::Own, columns, lookup, tail, &keys).await?;
+        if self.has_snapshot() {
+            found.extend(self.select_in(View::Committed, columns, lookup, tail, &keys).await?);
+        }
+        Ok(found)
+    }
+
+    async fn select_in(
+        &mut self,
+        view: View,
+        columns: &str,
+        lookup: Lookup,
+        tail: &str,
+        keys: &[Cells],
+    ) -> Result<Vec<(usize, Row)>, Failure> {
         let (mut found, mut first) = (Vec::new(), 0);
         for keys in keys.chunks(E::Dialect::ROWS_AT_ONCE) {
-            for mut row in self.0.run(E::Dialect::select_each(columns, lookup, tail.trim(), keys)).await?.rows {
+            let select = E::Dialect::select_each(columns, lookup, tail.trim(), keys);
+            let answer = match view {
+                View::Own => self.0.run(select).await?,
+                View::Committed => self.0.run_outside(select).await?,
+            };
+            for mut row in answer.rows {
                 found.push((first + row.take::<usize>()?, row));
             }
             first += keys.len();

@@ -1,5 +1,7 @@
 //! The plain operations that the runtime's rules for extras are written in.
 
+use std::collections::BTreeSet;
+use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +11,7 @@ use machine_runtime::store::{
     Verdict, Write,
 };
 
-use super::{Bulk, Cells, Executor, Lookup, feeds};
+use super::{Bulk, Cells, Executor, Lookup, View, feeds};
 use crate::records::stamp;
 use crate::statement::build;
 use crate::{Dialect, Failure, Row, Statement, Value, history};
@@ -84,6 +86,33 @@ fn ranges(after: Option<&Cursor>) -> Vec<Vec<(&'static str, &str)>> {
     ]
 }
 
+impl<E: Executor> Bulk<E> {
+    async fn stamps_in(&mut self, view: View, tail: &str, of: &[InstanceKey]) -> Result<Vec<Option<Stamp>>, Failure> {
+        let keys: Vec<_> = of.iter().map(|instance| vec![(*instance.machine).into(), (*instance.id).into()]).collect();
+        let mut stamps = vec![None; of.len()];
+        for (index, mut row) in self.select_in(view, "incarnation, revision", INSTANCE, tail, &keys).await? {
+            stamps[index] = Some(stamp(&mut row)?);
+        }
+        Ok(stamps)
+    }
+
+    /// The `columns` of each letter that waits on these locked values, with the index of its value.
+    async fn waiting_rows(&mut self, columns: &str, values: &[UniqueValue]) -> Result<Vec<(usize, Row)>, Failure> {
+        let ranges = values.iter().map(|value| key(value, [false.into()])).collect();
+        if !self.has_snapshot() {
+            return self.select(columns, LETTERS, "", ranges).await;
+        }
+        let mut seen = BTreeSet::<(usize, String)>::new();
+        for (index, mut row) in self.select_old_and_new("idempotency_key", LETTERS, "", ranges).await? {
+            seen.insert((index, row.take()?));
+        }
+        let seen = Vec::from_iter(seen);
+        let keys = seen.iter().map(|(index, letter)| key(&values[*index], [false.into(), (**letter).into()])).collect();
+        let found = self.select(columns, LETTER, self.0.latest(), keys).await?;
+        Ok(found.into_iter().map(|(place, row)| (seen[place].0, row)).collect())
+    }
+}
+
 impl<E: Executor> Rows for Bulk<E> {
     type Error = Failure;
 
@@ -111,10 +140,21 @@ impl<E: Executor> Rows for Bulk<E> {
     }
 
     async fn stamps(&mut self, instances: &[InstanceKey]) -> Result<Vec<Option<Stamp>>, Failure> {
-        let keys = instances.iter().map(|instance| vec![(*instance.machine).into(), (*instance.id).into()]).collect();
-        let mut stamps = vec![None; instances.len()];
-        for (index, mut row) in self.select("incarnation, revision", INSTANCE, self.0.latest(), keys).await? {
-            stamps[index] = Some(stamp(&mut row)?);
+        let mut stamps = self.stamps_in(View::Own, "", instances).await?;
+        if !self.has_snapshot() {
+            return Ok(stamps);
+        }
+        // A lock on a record would keep it from every commit and renewal, for as long as the user's transaction lasts.
+        let committed = self.stamps_in(View::Committed, "", instances).await?;
+        for ((own, committed), instance) in stamps.iter_mut().zip(committed).zip(instances) {
+            *own = match (*own, committed) {
+                // This transaction has created it, or another has purged it.
+                (Some(_), None) => self.stamps_in(View::Own, self.0.latest(), from_ref(instance)).await?.remove(0),
+                (Some(own), Some(other)) if own.incarnation == other.incarnation && own.revision > other.revision => {
+                    Some(own)
+                }
+                _ => committed,
+            };
         }
         Ok(stamps)
     }
@@ -139,13 +179,20 @@ impl<E: Executor> Rows for Bulk<E> {
                 rows.push(key(value, [(*instance.id).into(), (*incarnation).into()]));
             } else {
                 rows.push(unowned(value));
-                free.push(key(value, []));
+                free.push(value.clone());
             }
         }
         self.insert(VALUES, &E::Dialect::upsert(VALUE_KEY, &["id", "incarnation"]), rows).await?;
-        let has_no_mail = "AND (SELECT 1 FROM @early_mail m WHERE m.machine = #unique_values.machine
+        let mut has_no_mail = "AND (SELECT 1 FROM @early_mail m WHERE m.machine = #unique_values.machine
             AND m.name = #unique_values.name AND m.value = #unique_values.value AND m.delivered = 0 LIMIT 1) IS NULL";
-        self.delete(VALUE, has_no_mail, free).await
+        let mut with_mail = BTreeSet::new();
+        if self.has_snapshot() {
+            // In a `DELETE`, that subquery would lock as `latest` does.
+            has_no_mail = "";
+            with_mail.extend(self.waiting_rows("place", &free).await?.into_iter().map(|(index, _)| index));
+        }
+        let free = free.iter().enumerate().filter(|(index, _)| !with_mail.contains(index));
+        self.delete(VALUE, has_no_mail, free.map(|(_, value)| key(value, [])).collect()).await
     }
 
     async fn untag(&mut self, tags: &[(Owner, Tag)]) -> Result<(), Failure> {
@@ -196,9 +243,9 @@ impl<E: Executor> Rows for Bulk<E> {
     ) -> Result<(), Failure> {
         let (mut place, mut body) = (0_i64, &[][..]);
         if !is_delivered {
-            let last = self.select("max(place)", LETTERS, self.0.latest(), vec![key(value, [false.into()])]).await?;
+            let last = self.select_old_and_new("max(place)", LETTERS, "", vec![key(value, [false.into()])]).await?;
             for (_, mut row) in last {
-                place = row.take::<Option<i64>>()?.map_or(0, |last| last.saturating_add(1));
+                place = place.max(row.take::<Option<i64>>()?.map_or(0, |last| last.saturating_add(1)));
             }
             body = &letter.body;
         }
@@ -215,7 +262,7 @@ impl<E: Executor> Rows for Bulk<E> {
 
     async fn held(&mut self, value: &UniqueValue, letter: &str) -> Result<(Option<Vec<u8>>, u32), Failure> {
         let keys = [false, true].map(|delivered| key(value, [delivered.into(), letter.into()])).into();
-        if let Some((_, mut row)) = self.select("receipt", LETTER, self.0.latest(), keys).await?.pop() {
+        if let Some((_, mut row)) = self.select_old_and_new("receipt", LETTER, "", keys).await?.pop() {
             return Ok((Some(row.take()?), 0));
         }
         let count = self.select("count(*)", LETTERS, "", vec![key(value, [false.into()])]).await?.pop();
@@ -223,9 +270,8 @@ impl<E: Executor> Rows for Bulk<E> {
     }
 
     async fn waiting(&mut self, values: &[UniqueValue]) -> Result<Vec<Held>, Failure> {
-        let keys = values.iter().map(|value| key(value, [false.into()])).collect();
         let mut letters = Vec::new();
-        for (index, mut row) in self.select(&format!("place, {HELD}"), LETTERS, self.0.latest(), keys).await? {
+        for (index, mut row) in self.waiting_rows(&format!("place, {HELD}"), values).await? {
             letters.push((row.take::<i64>()?, held(&values[index].machine, &mut row)?));
         }
         letters.sort_by_key(|(place, _)| *place);

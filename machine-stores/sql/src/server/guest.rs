@@ -9,12 +9,11 @@ use machine_runtime::store::{
 };
 use sqlx::Connection as _;
 
-use super::joined::Joined;
 use super::remote::Work;
 use super::{Connection, Host, Remote, Server, failure, loaded};
-use crate::extras::Bulk;
+use crate::extras::{Bulk, Executor};
 use crate::records::{NUMBER, stamp};
-use crate::{Answer, Driver, Statement, mail};
+use crate::{Answer, Driver, Failure, Statement, mail};
 
 /// A store's visit to a user's transaction.
 pub struct Visit<'a, S: Server> {
@@ -30,21 +29,21 @@ impl<S: Server> Remote<S> {
 }
 
 impl<S: Server> Visit<'_, S> {
-    async fn run(&mut self, statement: &Statement) -> Result<Answer, StoreError> {
+    async fn select(&mut self, statement: &Statement) -> Result<Answer, StoreError> {
         Ok(self.remote.server.run(self.transaction, Host::User, statement).await?)
     }
 
     /// Finds out with no lock. An instance that is newer than the transaction's snapshot shows on another connection.
     async fn exists(&mut self, instance: &InstanceKey) -> Result<bool, StoreError> {
         let select = Statement::new(NUMBER).bind_instance(instance);
-        Ok(!self.run(&select).await?.rows.is_empty() || !self.remote.query(select).await?.rows.is_empty())
+        Ok(!self.select(&select).await?.rows.is_empty() || !self.remote.query(select).await?.rows.is_empty())
     }
 
     /// Another connection is asked first, since a read in the transaction would fix its snapshot before it has the lock.
     async fn number(&mut self, instance: &InstanceKey) -> Result<Option<i64>, StoreError> {
         let select = Statement::new(NUMBER).bind_instance(instance);
         let committed = self.remote.query(select.clone()).await?;
-        let found = if committed.rows.is_empty() { self.run(&select).await? } else { committed };
+        let found = if committed.rows.is_empty() { self.select(&select).await? } else { committed };
         Ok(found.decode(|row| row.take())?.pop())
     }
 
@@ -67,13 +66,36 @@ impl<S: Server> Visit<'_, S> {
     }
 }
 
+impl<S: Server> Executor for Visit<'_, S> {
+    type Dialect = S;
+
+    fn latest(&self) -> &'static str {
+        S::PAST_SNAPSHOT
+    }
+
+    async fn run_outside(&mut self, select: Statement) -> Result<Answer, Failure> {
+        Ok(self.remote.query(select).await?)
+    }
+
+    async fn run(&mut self, statement: Statement) -> Result<Answer, Failure> {
+        self.remote.server.run(self.transaction, Host::User, &statement).await
+    }
+
+    async fn apply(&mut self, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
+        self.remote.server.apply(self.transaction, Host::User, writes).await
+    }
+
+    async fn enqueue(&mut self, letter: &Letter, capacity: u32) -> Result<Enqueued, Failure> {
+        self.remote.server.enqueue(self.transaction, Host::User, letter, capacity).await
+    }
+}
+
 impl<S: Server> Guest for Visit<'_, S> {
     async fn commit(&mut self, write: &Write) -> Result<Verdict, StoreError> {
-        let work: Work<S, Write, Vec<Verdict>> = |server, connection, write| {
-            let mut rows = Bulk(Joined { server, connection, host: Host::User });
-            Box::pin(async move { extras::commit(&mut rows, slice::from_ref(write)).await })
+        let work: Work<S, (&Remote<S>, &Write), Vec<Verdict>> = |_, transaction, &(remote, write)| {
+            Box::pin(async move { extras::commit(&mut Bulk(remote.visit(transaction)), slice::from_ref(write)).await })
         };
-        Ok(self.atomically(!write.has_extras(), write, work).await?.pop().unwrap_or(Verdict::Stale))
+        Ok(self.atomically(!write.has_extras(), &(self.remote, write), work).await?.pop().unwrap_or(Verdict::Stale))
     }
 
     async fn enqueue(&mut self, letter: &Letter, capacity: u32) -> Result<Enqueued, StoreError> {
@@ -93,21 +115,19 @@ impl<S: Server> Guest for Visit<'_, S> {
         capacity: u32,
         lifetime: Duration,
     ) -> Result<Routed, StoreError> {
-        let work: Work<S, (&Tag, &Letter, u32, Duration), Routed> =
-            |server, connection, &(tag, letter, capacity, lifetime)| {
-                let mut rows = Bulk(Joined { server, connection, host: Host::User });
-                Box::pin(async move { extras::enqueue_by(&mut rows, tag, letter, capacity, lifetime).await })
-            };
-        self.atomically(false, &(tag, letter, capacity, lifetime), work).await
+        type Mailing<'a, S> = (&'a Remote<S>, &'a Tag, &'a Letter, u32, Duration);
+        let work: Work<S, Mailing<S>, Routed> = |_, transaction, &(remote, tag, letter, capacity, lifetime)| {
+            let mut rows = Bulk(remote.visit(transaction));
+            Box::pin(async move { extras::enqueue_by(&mut rows, tag, letter, capacity, lifetime).await })
+        };
+        self.atomically(false, &(self.remote, tag, letter, capacity, lifetime), work).await
     }
 
-    /// A read past the snapshot may hold up others, so it comes second.
     async fn receipt(&mut self, instance: &InstanceKey, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        let mut select = mail::receipt(instance, key);
-        let mut found = self.run(&select).await?;
+        let select = mail::receipt(instance, key);
+        let mut found = self.select(&select).await?;
         if found.rows.is_empty() && !S::PAST_SNAPSHOT.is_empty() {
-            select.sql = format!("{} {}", select.sql, S::PAST_SNAPSHOT);
-            found = self.run(&select).await?;
+            found = self.remote.query(select).await?;
         }
         mail::found_receipt(found)
     }
@@ -116,7 +136,7 @@ impl<S: Server> Guest for Visit<'_, S> {
         let number = if S::LOCKS_GAPS { self.number(&read.instance).await? } else { None };
         let mut locked = None;
         if number.is_some() || !S::LOCKS_GAPS {
-            locked = self.run(&S::lock_record(&read.instance, number)).await?.decode(stamp)?.pop();
+            locked = self.select(&S::lock_record(&read.instance, number)).await?.decode(stamp)?.pop();
         }
         let rows = self.remote.server.load(self.transaction, Host::User, slice::from_ref(read)).await?;
         let loaded = loaded(rows)?.pop().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! A connection whose transaction has begun: the store's own, an action's or a user's.
+//! A connection whose transaction has begun: the store's own, or an action's.
 
 use machine_runtime::store::{Enqueued, Letter, Verdict, Write};
 
@@ -25,10 +25,6 @@ pub(super) struct Joined<'a, S: Server> {
 
 impl<S: Server> Executor for Joined<'_, S> {
     type Dialect = S;
-
-    fn latest(&self) -> &'static str {
-        if self.host == Host::User { S::PAST_SNAPSHOT } else { "" }
-    }
 
     async fn run(&mut self, statement: Statement) -> Result<Answer, Failure> {
         self.server.run(self.connection, self.host, &statement).await

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use machine_runtime::store::Store;
 use machine_runtime::store::StoreErrorKind::Unavailable;
+use machine_runtime::store::{Outbox, Settle, Store};
 use machine_runtime::{Engine, Error, Filter, state_machine};
 use machine_sqlite::SqliteStore;
 use machine_sqlite::rusqlite::{Connection, TransactionBehavior};
@@ -16,6 +16,8 @@ use crate::flow::LONG;
 on!(all: calls_stand_and_fall_with_the_transaction; servers:
     transactions_that_fire_at_one_instance_take_turns,
     an_old_snapshot_decides_nothing_and_misses_no_letter,
+    an_open_transaction_holds_up_only_the_instances_and_values_that_it_names,
+    an_outbox_that_a_transaction_holds_keeps_no_other_waiting,
 );
 
 state_machine! {
@@ -113,5 +115,53 @@ async fn an_old_snapshot_decides_nothing_and_misses_no_letter(database: Database
             open.commit().await.unwrap();
         }
         tabs.wait_for("late", TabState::Paid, LONG).await.unwrap();
+    });
+}
+
+async fn an_open_transaction_holds_up_only_the_instances_and_values_that_it_names(database: Database) {
+    with_pool!(database, 4, |store, pool| {
+        let tabs = tabs(store.clone()).await;
+        for (id, table) in [("addressee", 2), ("other", 3)] {
+            tabs.create(id, (table, 0)).await.unwrap();
+        }
+        let mut open = pool.begin().await.unwrap();
+        store.fire_in(&mut open, tabs.fire("old", TabEvent::Add(1))).await.unwrap();
+        store.create_in(&mut open, tabs.create("new", (4, 0))).await.unwrap();
+        store.create_in(&mut open, tabs.create("addressee", (5, 0)).key("k")).await.unwrap_err();
+        for table in [2, 6] {
+            store.send_in(&mut open, tabs.send_by("table", table, TabEvent::Add(1))).await.unwrap();
+        }
+
+        for id in ["addressee", "other"] {
+            tabs.fire(id, TabEvent::Add(1)).key("l").await.unwrap();
+        }
+        tabs.create("zoe", (7, 0)).await.unwrap();
+        for table in [3, 8] {
+            tabs.send_by("table", table, TabEvent::Add(1)).await.unwrap();
+        }
+        open.commit().await.unwrap();
+        assert_eq!(tabs.fire("addressee", TabEvent::Pay).wait(LONG).await.unwrap().state, TabState::Paid);
+        assert_eq!(tabs.get("addressee").await.unwrap().ctx, (2, 2));
+    });
+}
+
+async fn an_outbox_that_a_transaction_holds_keeps_no_other_waiting(database: Database) {
+    with_pool!(database, 4, |store, pool| {
+        let tabs = tabs(store.clone()).await;
+        tabs.create("other", (2, 0)).await.unwrap();
+        let taken = store.take_changes("Tab", "audit", 1, LONG, 9, 9).await.unwrap();
+        let handled = |it: &Outbox| Settle::new(&it.id, it.changes.last().map(|page| page.revision), Duration::ZERO);
+        let settled: Vec<_> = taken.iter().map(handled).collect();
+        let mut open = pool.begin().await.unwrap();
+        store.fire_in(&mut open, tabs.fire("old", TabEvent::Add(1))).await.unwrap();
+        let commit_once_the_other_is_settled = async {
+            while store.feed_lag("Tab", "audit").await.unwrap().changes > 1 {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            open.commit().await.unwrap();
+        };
+        let commit = tokio::time::timeout(LONG, commit_once_the_other_is_settled);
+        let (held, committed) = tokio::join!(store.settle_changes("Tab", "audit", 1, &settled), commit);
+        assert_eq!((held.unwrap(), committed), (vec![true, true], Ok(())));
     });
 }

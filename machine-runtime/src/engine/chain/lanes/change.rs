@@ -260,7 +260,7 @@ impl Lanes<'_, '_, '_> {
                 (CommitError::Failed(error), _) if was_in_transaction => {
                     let reason = format!("its transaction failed: {error}");
                     Some(match error.kind() {
-                        StoreErrorKind::Unavailable => Ending::Conflicted(reason),
+                        StoreErrorKind::Unavailable => Ending::RolledBack(reason),
                         _ => Ending::Failed(Failure::in_doubt(&job.call.action, reason)),
                     })
                 }
