@@ -218,7 +218,8 @@ impl Drawing<'_> {
         let index = self.rng.usize(..self.table.rows.len());
         let Row { target: Some(target), version: None, ref calls, .. } = self.table.rows[index] else { return };
         let Some(&Call { name, argument }) = calls.last() else { return };
-        if !self.table.can_fail || self.chance(30) {
+        // `settled` tells the ledger of a `settle`, and so never stands alone.
+        if !self.table.can_fail || self.chance(30) || name == SETTLED {
             return;
         }
         let call = Call { name, argument: argument.map(|_| Argument::Constant(self.pick(&[1, 1, 2]))) };
