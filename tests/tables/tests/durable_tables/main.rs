@@ -20,6 +20,7 @@ use machine_random_tables::path::{Cue, Input};
 use machine_random_tables::survey::{Tally, seeds, survey};
 use machine_random_tables::table::Kind;
 use machine_runtime::graph::Graph;
+use replay::{Replayed, replay};
 
 const USUAL_SEEDS: Range<u64> = 0..300;
 const WALKS: usize = 3;
@@ -59,7 +60,9 @@ async fn replay_the_paths(sample: &Sample, tally: &mut Tally) -> Result<(), Stri
         let loses_an_answer = path.cues.iter().any(|cue| matches!(cue, Cue::Call(_, Fate::LostAnswer)));
         tally.note_rare("a path with a lost answer", loses_an_answer);
         tally.note_rare("a path with a retry", path.inputs.contains(&Input::Retry));
-        replay::replay(&sample.drawn, graph, &path).await?;
+        if replay(&sample.drawn, graph, &path).await? == Replayed::StoppedByAnotherRule {
+            tally.note_rare("a path that another rule stops", true);
+        }
     }
     Ok(())
 }

@@ -60,8 +60,15 @@ impl Director for Prompter {
     }
 }
 
+#[derive(PartialEq)]
+pub enum Replayed {
+    BrokeItsRule,
+    /// The prover does not work out arguments, so it cannot tell where another rule's `never_twice` parks the instance.
+    StoppedByAnotherRule,
+}
+
 /// `Err` tells the story of a path that the engine does not take, or that breaks nothing.
-pub async fn replay(table: &Table, graph: &'static Graph, path: &Path) -> Result<(), String> {
+pub async fn replay(table: &Table, graph: &'static Graph, path: &Path) -> Result<Replayed, String> {
     let (left, began) = (Rc::new(RefCell::new(path.clone())), Instant::now());
     let site = Site::open(table, graph, STEP_LIMIT, Prompter { path: left.clone(), last_outcome: None });
 
@@ -80,11 +87,18 @@ pub async fn replay(table: &Table, graph: &'static Graph, path: &Path) -> Result
     }
     sleep_until(began + time_of(path.inputs.len())).await;
 
+    let cause = site.engine().await.get(ID).await.ok().and_then(|instance| instance.cause);
     let scene = site.close().await;
     let (rule, cues) = (path.rule, &left.borrow().cues);
     if !cues.is_empty() {
+        let forbids = |other| cause.as_ref().is_some_and(|it| it.to_string().contains(&format!("`{other}` forbids")));
+        if table.rules.iter().any(|other| *other != rule && forbids(other)) {
+            return Ok(Replayed::StoppedByAnotherRule);
+        }
         return Err(format!("the engine leaves the path against `{rule}` before {cues:?}\n{path:?}\n{scene}"));
     }
     let is_broken = scene.ledger.breaches.contains(&Breach::Rule(rule));
-    is_broken.then_some(()).ok_or_else(|| format!("the path does not break `{rule}`\n{path:?}\n{scene}"))
+    is_broken
+        .then_some(Replayed::BrokeItsRule)
+        .ok_or_else(|| format!("the path does not break `{rule}`\n{path:?}\n{scene}"))
 }
