@@ -7,17 +7,17 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::{Either, select};
 use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
 use machine_runtime::store::{StoreError, StoreErrorKind};
 use sqlx::Pool;
 use sqlx::pool::PoolConnection;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::watch::Watch;
-use super::{Connection, Server, failure, within};
+use super::{Connection, Server, failure, release, within};
 use crate::Failure;
 
 const SETTINGS_TIMEOUT: Duration = Duration::from_secs(10);
@@ -89,8 +89,15 @@ impl<S: Server> Lender<S> {
     /// Runs as a task, so that a login is finished for the pool even if its borrower is served otherwise.
     async fn request(&self) -> Result<PoolConnection<S::Database>, Failure> {
         let permit = Arc::clone(&self.requests).acquire_owned().await.map_err(unavailable)?;
-        let request = tokio::spawn(self.pool.acquire().inspect(|_| drop(permit)));
-        request.await.map_err(unavailable)?.map_err(failure::<S>)
+        let (acquire, (borrower, answer)) = (self.pool.acquire(), oneshot::channel());
+        tokio::spawn(async move {
+            let acquired = acquire.await;
+            drop(permit);
+            if let Err(Ok(unwanted)) = borrower.send(acquired) {
+                release(unwanted).await;
+            }
+        });
+        answer.await.map_err(unavailable)?.map_err(failure::<S>)
     }
 }
 
@@ -186,7 +193,9 @@ impl<S: Server> Loan<S> {
             if let Some(restore) = self.restore.take() {
                 within(SETTINGS_TIMEOUT, S::script(self.connection()?, restore)).await?;
             }
-            drop(self.connection.take());
+            if let Some(connection) = self.connection.take() {
+                release(connection).await;
+            }
             Ok::<(), Failure>(())
         });
     }

@@ -17,6 +17,7 @@ use std::time::Duration;
 use machine_runtime::store::{Enqueued, InstanceKey, Letter, Loaded, Read, StoreError, StoreErrorKind, Verdict, Write};
 use sqlx::Database;
 use sqlx::error::DatabaseError;
+use sqlx::pool::PoolConnection;
 
 use crate::{Access, Answer, Dialect, Failure, Row, Statement, Tables, records};
 pub use action::Open;
@@ -196,6 +197,13 @@ async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, Failure
         let message = format!("the database did not answer within {} s", limit.as_secs());
         Err(Failure::Unknown(StoreError::new(StoreErrorKind::Unavailable, message)))
     })
+}
+
+/// Dropping the connection would do the same, but with no limit on the ping that sqlx sends as it returns. On a
+/// half-open connection that never ends, and the pool would be one short from then on.
+async fn release<D: Database>(mut connection: PoolConnection<D>) {
+    const PING_TIMEOUT: Duration = Duration::from_secs(5);
+    drop(tokio::time::timeout(PING_TIMEOUT, connection.return_to_pool()).await);
 }
 
 /// Reads the rows of [`Server::load`].

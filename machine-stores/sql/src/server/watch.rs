@@ -13,7 +13,7 @@ use sqlx::{Connection as _, Pool};
 use tokio::time::sleep;
 
 use super::lanes::SidePool;
-use super::{Server, within};
+use super::{Server, release, within};
 use crate::Failure;
 
 /// How long a connection has to answer before the server is asked about its session.
@@ -51,7 +51,10 @@ impl<S: Server> Watch<S> {
     async fn may_linger(&self, script: &str) -> bool {
         let Ok(mut connection) = self.0.refreshed().acquire().await else { return true };
         match within(ANSWER_TIMEOUT, S::script(&mut connection, script.to_owned())).await {
-            Ok(answer) => !answer.rows.is_empty(),
+            Ok(answer) => {
+                release(connection).await;
+                !answer.rows.is_empty()
+            }
             Err(failure) => {
                 connection.close_on_drop();
                 matches!(failure, Failure::Unknown(_))

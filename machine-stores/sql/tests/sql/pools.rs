@@ -1,11 +1,17 @@
 //! Sharing a pool, and a database, with the user's own work.
 
+use std::future::pending;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use machine_postgres::PostgresStore;
 use machine_runtime::store::{Enqueued, Store, Verdict};
+use sqlx::postgres::PgPoolOptions;
 use sqlx::{Executor, Row};
 
 use crate::database::{Database, Kind, with_connection, with_pool};
+use crate::flow::{LONG, until};
 use crate::writes::{apply, key, letter, record, write};
 
 on!(servers:
@@ -86,4 +92,23 @@ async fn the_store_goes_on_while_the_user_holds_the_whole_pool(database: Databas
         assert_eq!(store.renew(&[(key("a"), 1)], DAY).await.unwrap(), [true]);
         assert!(record(&store, "a").await.unwrap().unwrap().wake_at.is_some());
     });
+}
+
+/// The hook stands for the ping that sqlx sends, on a connection that is half open.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: use scripts/with-servers"]
+async fn a_connection_that_hangs_as_it_goes_back_is_replaced() {
+    static HANGS: AtomicBool = AtomicBool::new(false);
+    let database = Database::new(Kind::Postgres).await;
+    let options = PgPoolOptions::new()
+        .max_connections(1)
+        .acquire_timeout(LONG)
+        .after_release(|_, _| Box::pin(async { if HANGS.swap(false, SeqCst) { pending().await } else { Ok(true) } }));
+    let pool = options.connect(&database.url).await.unwrap();
+    let store = PostgresStore::from_pool(pool.clone()).await.unwrap();
+    until(async || pool.num_idle() == 1).await;
+    HANGS.store(true, SeqCst);
+    apply(&store, write("a", 1)).await;
+    until(async || !HANGS.load(SeqCst)).await;
+    pool.execute("SELECT 1").await.unwrap();
 }
