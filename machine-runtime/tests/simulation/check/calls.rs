@@ -80,10 +80,11 @@ impl<'a> Case<'a> {
         self.answer.as_ref().map_or_else(Error::committed, |_| true)
     }
 
-    /// A purge takes the evidence with it, and so does a trim.
+    /// A purge takes the evidence with it, and so does a trim. Either may have come before the call, since an engine
+    /// goes on from the record as it last wrote it.
     fn was_erased(&self, until: Place) -> bool {
         let erases = |what: &What| matches!(*what, What::Purged(id) | What::Trimmed { id, .. } if id == self.call.id);
-        self.trace.facts[self.place..until].iter().any(|fact| erases(&fact.what))
+        self.trace.facts[..until].iter().any(|fact| erases(&fact.what))
     }
 
     fn was_purged(&self) -> bool {

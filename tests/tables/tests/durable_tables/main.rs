@@ -60,8 +60,8 @@ async fn replay_the_paths(sample: &Sample, tally: &mut Tally) -> Result<(), Stri
         let loses_an_answer = path.cues.iter().any(|cue| matches!(cue, Cue::Call(_, Fate::LostAnswer)));
         tally.note_rare("a path with a lost answer", loses_an_answer);
         tally.note_rare("a path with a retry", path.inputs.contains(&Input::Retry));
-        if replay(&sample.drawn, graph, &path).await? == Replayed::StoppedByAnotherRule {
-            tally.note_rare("a path that another rule stops", true);
+        if replay(&sample.drawn, graph, &path).await? == Replayed::ParkedForItsArguments {
+            tally.note_rare("a path that parks for its arguments", true);
         }
     }
     Ok(())

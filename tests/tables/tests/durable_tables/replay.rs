@@ -63,8 +63,8 @@ impl Director for Prompter {
 #[derive(PartialEq)]
 pub enum Replayed {
     BrokeItsRule,
-    /// The prover does not work out arguments, so it cannot tell where another rule's `never_twice` parks the instance.
-    StoppedByAnotherRule,
+    /// The prover does not work out arguments, so it cannot tell where `never_twice` parks the instance for them.
+    ParkedForItsArguments,
 }
 
 /// `Err` tells the story of a path that the engine does not take, or that breaks nothing.
@@ -91,9 +91,8 @@ pub async fn replay(table: &Table, graph: &'static Graph, path: &Path) -> Result
     let scene = site.close().await;
     let (rule, cues) = (path.rule, &left.borrow().cues);
     if !cues.is_empty() {
-        let forbids = |other| cause.as_ref().is_some_and(|it| it.to_string().contains(&format!("`{other}` forbids")));
-        if table.rules.iter().any(|other| *other != rule && forbids(other)) {
-            return Ok(Replayed::StoppedByAnotherRule);
+        if cause.is_some_and(|cause| cause.to_string().contains("this one has other arguments")) {
+            return Ok(Replayed::ParkedForItsArguments);
         }
         return Err(format!("the engine leaves the path against `{rule}` before {cues:?}\n{path:?}\n{scene}"));
     }
