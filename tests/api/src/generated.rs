@@ -34,7 +34,7 @@ state_machine! {
 
 state_machine! {
     pub machine Carrying { io: Vec<u8>, observer: moved, saved: [Clone], initial: Dialing(0), terminal: [Closed] }
-    events { Opened(u16) }
+    events { Opened(u16), Close }
     states { Dialing(tries: u8), Online(port: u16) }
     transitions {
         Dialing + after(5s) => Closed,
