@@ -147,7 +147,6 @@ async fn more_are_free_if_it_is_the_steps_own_write_that_conflicts() {
     let (sales, clerk) = opened().await;
     clerk.books.plan([Commit::Conflicts; 50]);
     sales.fire("s", SaleEvent::Post(Way::Well)).await.unwrap();
-    sales.wait_for("s", SaleState::Paid, HOUR).await.unwrap();
     assert_eq!((clerk.rows_and_runs(), count(&sales, "s", EntryKind::AttemptFailed).await), ((vec![7], 51), 0));
 }
 

@@ -19,6 +19,8 @@ pub(crate) fn fate(error: &dyn DatabaseError) -> Fate {
         (_, "55P03") => Fate::Blocked,
         // Bad data, a constraint, a limit of size, or an exception in a user's trigger.
         ("21" | "22" | "23" | "54" | "P0", _) => Fate::Failed(Rejected),
+        // An action or a user has overlooked an error that spoilt the transaction, and would do so again.
+        (_, "25P02") => Fate::Failed(Configuration),
         ("3F", _) | (_, "42501") => Fate::Failed(Configuration),
         ("42", _) | (_, "XX001" | "XX002") => Fate::Failed(Incompatible),
         _ => Fate::Failed(Unavailable),

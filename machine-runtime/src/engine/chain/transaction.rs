@@ -107,7 +107,8 @@ impl Chain<'_, '_> {
             return self.fail(Failure::in_doubt(&call.action, reason));
         }
         tracing::debug!(id = &*self.draft.instance.id, action = call.action, reason, "repeating a transaction");
-        let longest = FIRST_CONFLICT_PAUSE * 2_u32.pow(self.conflicts.min(FREE_CONFLICTS));
+        // A longer pause would be left to the scheduler, which begins the count again.
+        let longest = FIRST_CONFLICT_PAUSE * 2_u32.pow(self.conflicts.min(FREE_CONFLICTS - 1));
         self.conflicts += 1;
         self.draft.pause_for(longest.mul_f64(self.driver.random.fraction()), false);
         self.runner().restore_context()
