@@ -77,6 +77,14 @@ fn the_engine_keeps_its_promises() {
     }
 }
 
+/// In each of these, a past step is read while the journal is trimmed up to it.
+#[test]
+fn a_step_that_a_trim_keeps_can_be_read_meanwhile() {
+    for seed in [45_011, 69_922] {
+        assert_eq!(check::violations(&simulate(seed)), [""; 0]);
+    }
+}
+
 /// Surveys one of the smaller simulations, whose `judge` also names the rare paths that a seed has reached.
 fn survey_shop(
     rare_paths: &[&'static str],

@@ -156,12 +156,16 @@ impl Admin {
         let (id, step) = (&*instance.id, page.revision);
         let PageBody { token, version, state, leaves, entering, status, context, .. } = decode(id, page)?;
         let points_back = matches!(context, PageContext::AsOf(_));
-        let ctx = self.context(instance, step, context).await;
+        let mut ctx = self.context(instance, step, context).await;
         // After a trim or purge between the two reads, that would be the context of another step.
         if points_back {
             let again = self.page_from(instance, step).await?.map(|page| decode(id, &page)).transpose()?;
-            if again.is_none_or(|again| again.token != token) {
+            let Some(again) = again.filter(|again| again.token == token) else {
                 return Err(Error::refused(format!("step {step} of instance {id:?} has just been trimmed or purged")));
+            };
+            // A trim up to this very step has moved the context into its page.
+            if let PageContext::Is(json) = again.context {
+                ctx = Ok(json);
             }
         }
         let active = active_states(&state, leaves);
