@@ -19,7 +19,12 @@ pub async fn restore(database: &Database, format: u32) {
     if database.kind == "sqlite" {
         std::fs::write(&database.url, std::fs::read(path(database, format)).unwrap()).unwrap();
     } else {
-        run(database, &std::fs::read_to_string(path(database, format)).unwrap()).await;
+        let mut script = std::fs::read_to_string(path(database, format)).unwrap();
+        // The dump is from PostgreSQL 15, and an older one would have made the view without this.
+        if std::env::var("MACHINE_POSTGRES_VERSION").is_ok_and(|version| version.as_str() < "15") {
+            script = script.replace(" WITH (security_invoker='true')", "");
+        }
+        run(database, &script).await;
     }
 }
 

@@ -85,7 +85,11 @@ impl Database {
         let name = &self.name;
         let grant = match self.kind {
             Kind::Mysql => format!("CREATE USER {name} IDENTIFIED BY 'pw'; GRANT {rights} ON {name}.* TO {name}"),
-            _ => format!("CREATE USER {name} PASSWORD 'pw'; GRANT {rights} ON ALL TABLES IN SCHEMA public TO {name}"),
+            // Before PostgreSQL 15, everybody may create tables.
+            _ => format!(
+                "REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE USER {name} PASSWORD 'pw';
+                 GRANT {rights} ON ALL TABLES IN SCHEMA public TO {name}"
+            ),
         };
         self.execute(&grant).await;
         let [login, address, _] = self.url_parts();

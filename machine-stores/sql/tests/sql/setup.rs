@@ -119,16 +119,11 @@ async fn prefixes_keep_stores_apart(database: Database) {
 
 async fn the_schema_can_be_run_ahead_of_time_by_another_user(database: Database) {
     database.execute(&database.schema("machine_")).await;
-    let (name, rights) = (&database.name, "GRANT SELECT, INSERT, UPDATE, DELETE ON");
-    let grant = match database.kind {
-        Kind::Postgres => format!("CREATE USER {name} PASSWORD 'pw'; {rights} ALL TABLES IN SCHEMA public TO {name}"),
-        Kind::Mysql => format!("CREATE USER {name} IDENTIFIED BY 'pw'; {rights} {name}.* TO {name}"),
-        // Neither has a second user.
-        Kind::Sqlite | Kind::Pgbouncer => return apply(&database.store().await, write("a", 1)).await,
-    };
-    database.execute(&grant).await;
-    let [login, address, _] = database.url_parts();
-    let url = format!("{}://{name}:pw@{address}/{name}", login.split_once(':').unwrap().0);
+    // Neither has a second user.
+    if matches!(database.kind, Kind::Sqlite | Kind::Pgbouncer) {
+        return apply(&database.store().await, write("a", 1)).await;
+    }
+    let url = database.user_with("SELECT, INSERT, UPDATE, DELETE").await;
     let store = open(&url, "machine_").await.unwrap();
     apply(&store, write("a", 1)).await;
     apply(&store, write("a", 2)).await;
