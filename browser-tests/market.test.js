@@ -1,7 +1,9 @@
 // The console on regions, children, indexes and feeds. Under `scripts/with-servers`, it runs on those too.
 
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { after, test } from "node:test";
+import { promisify } from "node:util";
 
 import { launch, withPage } from "./support/browser.js";
 import { built } from "./support/cargo.js";
@@ -9,6 +11,8 @@ import { counts, inState, operate, texts } from "./support/console.js";
 import { newDatabase, start, startConsole } from "./support/programs.js";
 
 /** @import { Page } from "playwright-core" */
+
+const OUTAGE_MS = 180_000;
 
 const browser = await launch();
 after(() => browser.close());
@@ -80,6 +84,21 @@ for (const store of ["sqlite", "postgres", "mysql", "mongodb"]) {
       await inState(page, "Delivered");
       await page.getByText("A child of Sale").getByRole("link").click();
       await inState(page, "Sending");
+    });
+
+    // What becomes of SQLite's file is among the tests of trouble.
+    if (store === "sqlite") return;
+    await onPage("the page says that the server has crashed, and recovers by itself", { id: "sent" }, async (page) => {
+      const control = (/** @type {string} */ action) => promisify(execFile)(String(process.env.MACHINE_TEST_SERVERS), [action, store]);
+      await inState(page, "Sending");
+      await control("kill");
+      try {
+        await page.locator("#trouble").waitFor({ timeout: OUTAGE_MS });
+      } finally {
+        await control("start");
+      }
+      await page.locator("#trouble").waitFor({ state: "hidden", timeout: OUTAGE_MS });
+      await page.getByText("12 Crate").waitFor();
     });
   });
 }
