@@ -26,12 +26,17 @@ pub fn check(trace: &Trace, lives: &[Life<'_>]) -> Verdict {
                 let was_there = life.steps.get(number as usize - 1).is_some_and(|step| step.place < *asked);
                 was_there && life.places.end > answered && number >= first_kept(trace, life, answered)
             }),
-            // This one is asked only once all is quiet.
-            (Ask::History, answer) => lives.any(|life| {
-                let kept = &life.steps[first_kept(trace, life, answered) as usize - 1..];
-                let entries = kept.iter().flat_map(|step| step.entries.iter().map(|entry| (step.stamp.revision, gist(entry))));
-                matches!(answer, Ok(Reply::History(seen)) if seen.iter().map(|entry| (entry.step, gist(entry))).eq(entries))
+            // This one is asked once all seems quiet, but the letter of a caller who has gone may still arrive.
+            (Ask::History, Ok(Reply::History(seen))) => lives.any(|life| {
+                let first = first_kept(trace, life, answered) as usize - 1;
+                let made_by = |place| life.steps.partition_point(|step| step.place < place);
+                (made_by(*asked)..=made_by(answered)).any(|end| {
+                    let steps = life.steps[first..end].iter();
+                    let entries = steps.flat_map(|step| step.entries.iter().map(|it| (step.stamp.revision, gist(it))));
+                    seen.iter().map(|entry| (entry.step, gist(entry))).eq(entries)
+                })
             }),
+            (Ask::History, _) => false,
             _ => true,
         };
         require!(is_true, answered, "the past is not as it was");
