@@ -123,7 +123,8 @@ pub struct StepKey(Arc<str>);
 impl StepKey {
     pub(crate) fn new(instance: &InstanceKey, incarnation: u64, serial: u64) -> Self {
         let name = stable_hash(&[&instance.machine, &instance.id]);
-        Self(format!("{name:016x}{incarnation:016x}-{serial}").into())
+        let both = u128::from(name) << 64 | u128::from(incarnation);
+        Self(format!("{both:032x}-{serial}").into())
     }
 
     /// The key as text.

@@ -1,7 +1,6 @@
 //! The user's code behind one object, with its types erased and its panics caught.
 
-use std::collections::HashMap;
-
+use fnv::FnvHashMap;
 use futures_util::future::BoxFuture;
 
 use super::writes::OthersFields;
@@ -31,7 +30,7 @@ pub(crate) trait Actions<M: Machine>: Send + Sync {
 /// The user's actions, with the generated function that starts each.
 pub(super) struct ActionTable<M: Machine, A> {
     actions: A,
-    table: HashMap<&'static str, ActionFn<M, A>>,
+    table: FnvHashMap<&'static str, ActionFn<M, A>>,
 }
 
 impl<M: Machine, A> ActionTable<M, A> {

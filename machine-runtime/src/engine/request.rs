@@ -158,21 +158,24 @@ impl Requests {
         let admission = self.tasks.admit()?;
         let (requests, request) = (self.clone(), request.clone());
         let (early_answer, answered_early) = self.has_lanes.then(oneshot::channel).unzip();
-        let work = Box::pin(CALLERS.scope(callers, async move {
-            let _held = (place, admission);
-            let mut lock = match requests.leases.lock(&request.instance, SHORT_BACKOFF).await {
-                Some(lock) => lock,
-                // The event may be for an idle region, or may interrupt.
-                None if requests.has_lanes && request.incoming.is_some() && request.creation.is_none() => {
-                    requests.leases.bypass(&request.instance, SHORT_BACKOFF)
-                }
-                None => return requests.answer_without_lock(&request).await,
-            };
-            lock.early_answer = early_answer;
-            let reply = requests.serve(&mut lock, &request).await;
-            lock.release().await;
-            reply
-        }));
+        let work = CALLERS.scope(
+            callers,
+            Box::pin(async move {
+                let _held = (place, admission);
+                let mut lock = match requests.leases.lock(&request.instance, SHORT_BACKOFF).await {
+                    Some(lock) => lock,
+                    // The event may be for an idle region, or may interrupt.
+                    None if requests.has_lanes && request.incoming.is_some() && request.creation.is_none() => {
+                        requests.leases.bypass(&request.instance, SHORT_BACKOFF)
+                    }
+                    None => return requests.answer_without_lock(&request).await,
+                };
+                lock.early_answer = early_answer;
+                let reply = requests.serve(&mut lock, &request).await;
+                lock.release().await;
+                reply
+            }),
+        );
         let task = self.tasks.spawn(work.in_current_span());
         if let Some(answered_early) = answered_early
             && let Ok(reply) = answered_early.await

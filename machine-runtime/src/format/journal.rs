@@ -288,6 +288,14 @@ impl Document for PageBody {
     const NEWEST_FORMAT: u32 = NEWEST_FORMAT;
 }
 
+/// An entry as a page's writer has it. A `Cow` would be as large as an entry.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum PageEntry<'a> {
+    Whole(&'a Entry),
+    Shortened(Box<Entry>),
+}
+
 /// A context is journalled only when it changes.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

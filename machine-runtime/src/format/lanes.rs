@@ -83,8 +83,12 @@ pub(crate) struct Backlog {
 }
 
 impl Backlog {
-    fn is_empty(&self) -> bool {
-        self.firings().next().is_none() && self.waiting.is_empty() && !self.is_woken && self.announced.is_empty()
+    pub fn is_empty(&self) -> bool {
+        self.queued.is_none()
+            && self.set_aside.is_empty()
+            && self.waiting.is_empty()
+            && !self.is_woken
+            && self.announced.is_empty()
     }
 
     fn firings(&self) -> impl Iterator<Item = &Firing> {

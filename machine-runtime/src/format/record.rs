@@ -144,7 +144,7 @@ pub(crate) enum Trigger {
     /// The arrival in `initial`.
     Creation,
     #[serde(rename = "offer")]
-    Incoming(IncomingEvent),
+    Incoming(Box<IncomingEvent>),
     AutoEvent(Name),
     Timer(Name),
     Arrival,
@@ -168,7 +168,7 @@ pub(crate) struct Chain {
     pub claim: Option<Claim>,
     /// The caller's event, until the instance is ready for it. A creation may have actions to run first.
     #[serde(rename = "offer", skip_serializing_if = "Option::is_none")]
-    pub incoming: Option<IncomingEvent>,
+    pub incoming: Option<Box<IncomingEvent>>,
     pub steps: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub by_timer: bool,

@@ -1,7 +1,6 @@
 //! From the static data back to the stepper's graph.
 
-use std::collections::HashMap;
-
+use fnv::FnvHashMap;
 use machine_step::graph::{self as flat, Callee, Details};
 
 use super::{Action, Call, Child, Event, Failure, Graph, InTest, Kind, Row, Rule, State, Timer, Trigger};
@@ -23,10 +22,10 @@ impl Details for Named {
 /// The indices of one version's names. Rows and timers have the same indices in both graphs.
 #[derive(Default)]
 pub(crate) struct Indices {
-    pub states: HashMap<&'static str, usize>,
-    pub events: HashMap<&'static str, usize>,
-    pub actions: HashMap<&'static str, usize>,
-    pub children: HashMap<&'static str, usize>,
+    pub states: FnvHashMap<&'static str, usize>,
+    pub events: FnvHashMap<&'static str, usize>,
+    pub actions: FnvHashMap<&'static str, usize>,
+    pub children: FnvHashMap<&'static str, usize>,
 }
 
 impl Indices {

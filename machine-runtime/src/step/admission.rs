@@ -51,7 +51,7 @@ impl Runner<'_> {
         }
         self.is_taken(admission, |stepper| {
             let event = stepper.host.names.event(&incoming.name);
-            stepper.fire_event(event, Payload { incoming: incoming.clone(), is_letter: false });
+            stepper.fire_event(event, Payload { incoming: Box::new(incoming.clone()), is_letter: false });
         })
     }
 

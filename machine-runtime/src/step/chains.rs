@@ -19,7 +19,7 @@ impl Draft {
             id = self.body.chains().map(|chain| chain.id.saturating_add(1)).fold(self.next_step(), u64::max);
             self.body.lanes.chains.extend(self.body.chain.take());
         }
-        self.body.chain = Some(Chain { id, incoming, ..Chain::default() });
+        self.body.chain = Some(Chain { id, incoming: incoming.map(Box::new), ..Chain::default() });
         claim.into_iter().for_each(|claim| self.claim_chain(claim));
         id
     }

@@ -1,13 +1,12 @@
 //! An instance, with the changes that its next commit will make.
 
-use std::borrow::Cow;
 use std::mem::take;
 use std::time::Duration;
 
 use crate::api::view::{Activity, Instance, active_states};
 use crate::format::event::IncomingEvent;
 use crate::format::index::CheckedContext;
-use crate::format::journal::{Cause, Entry, EntryKind, PageBody, PageContext};
+use crate::format::journal::{Cause, Entry, EntryKind, PageBody, PageContext, PageEntry};
 use crate::format::json::Json;
 use crate::format::receipt::Report;
 use crate::format::record::{Body, Next, Trigger, Work};
@@ -309,15 +308,15 @@ impl Draft {
         }
     }
 
-    fn page(&self, token: u64) -> PageBody<&str, Cow<'_, Entry>> {
+    fn page(&self, token: u64) -> PageBody<&str, PageEntry<'_>> {
         use EntryKind::{Completed, Dropped, Failed, Noticed, Rejected, Started};
         let all = &self.changes.entries;
         let entries = all.iter().enumerate().filter_map(|(index, entry)| match entry.kind {
             // A transition that ends in the commit that starts it needs one entry.
             Started if all.get(index + 1).is_some_and(|next| matches!(next.kind, Completed | Rejected)) => None,
-            Started | Completed | Rejected | Failed | Dropped | Noticed => Some(Cow::Borrowed(entry)),
-            _ if entry.payload.is_none() => Some(Cow::Borrowed(entry)),
-            _ => Some(Cow::Owned(Entry { payload: None, ..entry.clone() })),
+            Started | Completed | Rejected | Failed | Dropped | Noticed => Some(PageEntry::Whole(entry)),
+            _ if entry.payload.is_none() => Some(PageEntry::Whole(entry)),
+            _ => Some(PageEntry::Shortened(Box::new(Entry { payload: None, ..entry.clone() }))),
         });
         let Listing { version, ref state, ref entering, status } = self.listing;
         let context = self.changes.context.clone().map_or(PageContext::AsOf(self.body.context_as_of), PageContext::Is);

@@ -152,7 +152,7 @@ pub(super) fn fire_mail(stepper: &mut Stepper, incoming: IncomingEvent, drops_fa
     let names = &mut stepper.host.names;
     let notice = NoticeName::parse(&incoming.name).map(|name| (names.child(name.child), name.notice()));
     let event = names.event(&incoming.name);
-    let payload = Payload { incoming, is_letter: true };
+    let payload = Payload { incoming: Box::new(incoming), is_letter: true };
     match notice {
         Some((child, notice)) => stepper.fire_notice(child, notice, payload),
         None if drops_failed_mail => stepper.fire_event(event, payload),

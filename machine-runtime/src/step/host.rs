@@ -42,7 +42,7 @@ pub(super) struct Host<'a> {
     /// The region of the lane that the last news was about, and its state if that is not the listing's.
     lane: (Option<StateId>, Option<StateId>),
     /// The bytes of the effects' arguments, and of those that have been worked out for the row.
-    kept_bytes: usize,
+    pub kept_bytes: usize,
     row_bytes: usize,
 }
 
@@ -50,8 +50,6 @@ impl Draft {
     /// Lets `change` use the stepper on this instance. With no `program` it has an empty graph.
     pub(super) fn step<R>(&mut self, program: Option<Program>, change: impl FnOnce(&mut Stepper) -> R) -> R {
         let (plan, empty) = (program.map(|program| program.plan), Graph::empty(self.listing.version, Kind::Durable));
-        let kept = self.body.effects.iter().filter_map(|effect| effect.arguments.as_ref());
-        let kept_bytes = kept.map(|arguments| arguments.as_str().len()).sum::<usize>();
         let mut names = Names::new(plan);
         let (mut instance, rows) = translate::read(&mut self.body, &self.listing.state, &mut names);
         if !instance.regions.is_empty() {
@@ -59,6 +57,7 @@ impl Draft {
             let turn = instance.lanes().position(has_turn);
             instance.turn = turn.unwrap_or(0);
         }
+        let kept_bytes = kept_bytes(&instance);
         let mut host =
             Host { draft: self, names, program, rows, event: None, lane: (None, None), kept_bytes, row_bytes: 0 };
         let graph = plan.map_or(&empty, |plan| &plan.flat);
@@ -73,6 +72,10 @@ impl Draft {
         translate::write(instance, rows, &names, &mut draft.body);
         result
     }
+}
+
+pub(super) fn kept_bytes(instance: &Configuration<Stored>) -> usize {
+    instance.effects.iter().filter_map(|effect| effect.arguments.as_ref()).map(|json| json.as_str().len()).sum()
 }
 
 impl<'a> Host<'a> {

@@ -107,7 +107,7 @@ impl Draft {
             }
             (Some(Next::Fire(_)), None) => {
                 let Payload { incoming, .. } = self.step(None, |stepper| stepper.skip_letter()).ok_or_else(nothing)?;
-                self.leave_to_drop(incoming, &Cause::fault("an operator skipped it"));
+                self.leave_to_drop(*incoming, &Cause::fault("an operator skipped it"));
                 Ok(None)
             }
             (None, _) if cause.is_timeout() => Ok(None),
@@ -134,7 +134,7 @@ impl Draft {
         }
         self.changes.entries[first_dropped..].iter_mut().for_each(|entry| entry.source.clone_from(&source));
         for Payload { incoming, .. } in letters {
-            self.leave_to_drop(incoming, &moved);
+            self.leave_to_drop(*incoming, &moved);
         }
         Ok(())
     }

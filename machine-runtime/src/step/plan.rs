@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use fnv::FnvHashMap;
 use machine_step::graph::{RowId, TimerId};
 
 use crate::format::definition::Definition;
@@ -22,10 +23,10 @@ pub(crate) struct Plan {
     pub(super) flat: machine_step::Graph<Named>,
     pub(super) indices: Indices,
     pub(super) row_names: Vec<RowName>,
-    pub(super) rows: HashMap<RowName, RowId>,
+    pub(super) rows: FnvHashMap<RowName, RowId>,
     /// The same in every program that has this version, whatever the order of rows and the timer's expression.
     pub(super) timer_keys: Vec<String>,
-    pub(super) timers: HashMap<String, TimerId>,
+    pub(super) timers: FnvHashMap<String, TimerId>,
     /// The events that a later version has, and this one lacks.
     later_events: HashSet<&'static str>,
 }

@@ -4,7 +4,7 @@ use machine_step::configuration::Admission;
 use machine_step::graph::{RowId, Trigger};
 use machine_step::{Mishap, Question};
 
-use super::host::{Program, Stepper};
+use super::host::{Program, Stepper, kept_bytes};
 use super::translate::Payload;
 use super::{Code, Draft, Plan, Policy, Spawned, Value, backoff};
 use crate::format::index::CheckedContext;
@@ -106,21 +106,36 @@ impl Runner<'_> {
         self.step(|stepper| stepper.fault(cause));
     }
 
-    /// The attempt succeeded. Says whether the context that it produced is kept.
-    pub fn complete(&mut self, Completion { context, letters, reply, spawned }: Completion) -> bool {
+    /// The attempt succeeded.
+    pub fn complete(&mut self, call: &Invocation, completion: Completion) {
+        let answer = self.keep(call, completion);
+        self.step(answer);
+    }
+
+    /// [`complete`](Self::complete) and then [`advance`](Self::advance), for the price of one step. It is for a table
+    /// with no lanes, and `ctx` must already be the context that goes on.
+    pub fn complete_and_advance(&mut self, call: &Invocation, completion: Completion) -> Option<Invocation> {
+        let answer = self.keep(call, completion);
+        self.draft.body.unreadable = 0;
+        self.advance_after(answer)
+    }
+
+    /// Puts what an attempt has left in the draft, and returns the answer for the stepper.
+    fn keep(&mut self, call: &Invocation, completion: Completion) -> impl FnOnce(&mut Stepper) + use<> {
+        let Completion { context, letters, reply, spawned } = completion;
         self.draft.changes.letters.extend(letters);
         if reply.is_some() {
             self.draft.chain().reply = reply;
         }
-        let counts = self.adopt_children(spawned);
-        let keeps_context = self.step(|stepper| {
-            counts.into_iter().for_each(|(child, count)| stepper.spawned(child, count));
-            stepper.complete()
-        });
-        if keeps_context {
+        if call.keeps_context {
             self.draft.set_context(context);
         }
-        keeps_context
+        let counts = self.adopt_children(spawned);
+        |stepper| {
+            counts.into_iter().for_each(|(child, count)| stepper.spawned(child, count));
+            stepper.complete();
+            stepper.host.kept_bytes = kept_bytes(stepper.instance);
+        }
     }
 
     /// The attempt failed. `jitter` is a random number from 0 to 1.

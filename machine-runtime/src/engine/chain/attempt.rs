@@ -108,13 +108,14 @@ impl Driver {
 }
 
 impl Chain<'_, '_> {
-    /// `None` if it has not completed. `Err` is why the chain cannot go on.
+    /// Makes the attempt, notes if it has `completed`, and returns the next. `Err` is why the chain cannot go on.
     pub(super) async fn attempt(
         &mut self,
         call: Invocation,
         pause: Option<Duration>,
         last: LastCommit,
-    ) -> Result<Option<Completed>, String> {
+        completed: &mut Option<Completed>,
+    ) -> Result<Option<Invocation>, String> {
         if let Some(pause) = pause {
             self.driver.time.sleep(pause).await;
         }
@@ -122,7 +123,7 @@ impl Chain<'_, '_> {
             match Box::pin(self.driver.limits.admit(action, self.draft.wait_of(call.key), self.draft.now)).await {
                 Admission::Now(slot) => self.slot = slot,
                 Admission::Later { pause, start } => {
-                    return self.apply(&call, Ending::NoTurn { pause, start }, None).map(|()| None);
+                    return self.apply(&call, Ending::NoTurn { pause, start }).map(|()| self.advance());
                 }
             }
         }
@@ -135,10 +136,16 @@ impl Chain<'_, '_> {
         let attempt = self.prepare(call.clone(), ctx, last);
         let attempted = self.driver.make_attempt(attempt, pending()).await;
         let (ending, ctx, open) = self.ending(&call, attempted).await?;
-        let is_completed = matches!(ending, Ending::Completed(_));
+        let Ending::Completed(completion) = ending else { return self.apply(&call, ending).map(|()| self.advance()) };
         let transaction = open.map(|open| Box::new((open, self.draft.clone())));
-        self.apply(&call, ending, ctx)?;
-        Ok(is_completed.then(|| Completed { call, is_in_transaction: transaction.is_some(), transaction }))
+        self.draft.end_wait(call.key);
+        match ctx.filter(|_| call.keeps_context) {
+            Some(ctx) => self.ctx = ctx,
+            None => self.runner().restore_context()?,
+        }
+        let next = self.runner().complete_and_advance(&call, *completion);
+        *completed = Some(Completed { call, is_in_transaction: transaction.is_some(), transaction });
+        Ok(next.and_then(|next| self.pass_inline(next)))
     }
 
     pub(super) fn prepare(&mut self, call: Invocation, ctx: Value, last: LastCommit) -> Attempt {
@@ -187,8 +194,10 @@ impl Chain<'_, '_> {
         let ActionOutput { context, ctx, outbox, reply, spawns } = *output;
         let spawned = if spawns.is_empty() { Ok(Vec::new()) } else { Box::pin(self.spawned(spawns)).await? };
         let checked = match spawned {
-            Ok(spawned) => self.undeliverable(&outbox, &spawned).await?.map_or(Ok(spawned), Err),
-            failed => failed,
+            Ok(spawned) if !outbox.is_empty() => {
+                Box::pin(self.undeliverable(&outbox, &spawned)).await?.map_or(Ok(spawned), Err)
+            }
+            settled => settled,
         };
         let spawned = match checked {
             Ok(spawned) => spawned,
@@ -228,8 +237,8 @@ impl Chain<'_, '_> {
         Ending::Failed(Failure { cause, mishap, typed, is_final: false })
     }
 
-    /// Puts the ending in the draft. `ctx` is the context of one that completed, if that is at hand.
-    pub(super) fn apply(&mut self, call: &Invocation, ending: Ending, ctx: Option<Value>) -> Result<(), String> {
+    /// Puts the ending in the draft.
+    pub(super) fn apply(&mut self, call: &Invocation, ending: Ending) -> Result<(), String> {
         if !matches!(ending, Ending::NoTurn { .. }) {
             self.draft.end_wait(call.key);
         }
@@ -238,11 +247,7 @@ impl Chain<'_, '_> {
                 if let Err(failure) = self.merge(call, &mut completion) {
                     return self.fail(failure);
                 }
-                let keeps_context = self.runner().complete(*completion);
-                if let Some(ctx) = ctx.filter(|_| keeps_context) {
-                    self.ctx = ctx;
-                    return Ok(());
-                }
+                self.runner().complete(call, *completion);
             }
             Ending::Failed(failure) => return self.fail(failure),
             Ending::Conflicted(reason) => return self.repeat_after_conflict(call, reason),

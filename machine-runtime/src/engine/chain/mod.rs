@@ -181,6 +181,10 @@ impl<'a, 'h> Chain<'a, 'h> {
     /// Goes on to the next attempt that needs a commit before it.
     fn advance(&mut self) -> Option<Invocation> {
         let call = self.runner().advance()?;
+        self.pass_inline(call)
+    }
+
+    fn pass_inline(&mut self, call: Invocation) -> Option<Invocation> {
         if !call.is_inline || self.commits_inline {
             return Some(call);
         }
@@ -237,11 +241,10 @@ impl<'a, 'h> Chain<'a, 'h> {
                 completed = Some(Completed { call, transaction: None, is_in_transaction: false });
                 continue;
             }
-            completed = match Box::pin(self.attempt(call, pause, last)).await {
-                Ok(completed) => completed,
+            next = match self.attempt(call, pause, last, &mut completed).await {
+                Ok(next) => next,
                 Err(reason) => return self.interrupted(reason),
             };
-            next = self.advance();
         }
     }
 

@@ -34,6 +34,9 @@ pub(super) fn read_lane(
             step::Next::Work(Box::new(work))
         }
     });
+    if backlog.is_empty() {
+        return step::Lane { next, parked, ..step::Lane::resting_in(region, state) };
+    }
     let mut triggers = |conditions: Vec<Condition>| {
         let trigger = |condition| match condition {
             Condition::Arrival => Trigger::Arrival,

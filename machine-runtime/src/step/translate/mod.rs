@@ -30,7 +30,8 @@ impl machine_step::Data for Stored {
 
 #[derive(Clone, Debug)]
 pub(super) struct Payload {
-    pub incoming: IncomingEvent,
+    /// Boxed, since each lane has room for one, and lanes are moved often.
+    pub incoming: Box<IncomingEvent>,
     pub is_letter: bool,
 }
 

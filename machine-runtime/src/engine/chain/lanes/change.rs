@@ -126,7 +126,7 @@ impl Lanes<'_, '_, '_> {
                 chain.observer.attempt_began = job.began;
                 chain.draft.turn_to(&job.call);
                 chain.draft.stop_running(*key);
-                chain.apply(&job.call, job.ending.clone().unwrap_or(Ending::Withdrawn), None)?;
+                chain.apply(&job.call, job.ending.clone().unwrap_or(Ending::Withdrawn))?;
             }
             Change::TakeOver(keys) => chain.runner().take_over(keys),
             Change::GoOn => {}
