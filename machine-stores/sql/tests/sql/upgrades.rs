@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use machine_runtime::store::{Abilities, Filter, Verdict};
-use sqlx::{Connection, Executor, PgConnection};
+use sqlx::{Connection, Executor, MySqlConnection, PgConnection};
 
 use crate::child;
 use crate::database::{Database, Kind, open, pending, with_connection};
@@ -83,6 +83,37 @@ async fn upgrades_are_killed_while_commits_go_on(database: Database) {
     let (last, ()) = tokio::join!(load, upgrades);
     assert_eq!(revision(&store, "busy").await, Some(last));
     assert_eq!(pending(&database.url).await, NO_STEPS);
+}
+
+/// A commit that has read the table and then writes to it deadlocks with each statement that waits to change the table,
+/// and always loses.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs MySQL: use scripts/with-servers"]
+async fn commits_outlast_the_steps_of_many_processes() {
+    let database = Database::new(Kind::Mysql).await;
+    let store = database.store().await;
+    let steps = (0..16).map(async |_| {
+        let mut process = MySqlConnection::connect(&database.url).await.unwrap();
+        let step = "CREATE TRIGGER IF NOT EXISTS machine_unshelve AFTER UPDATE ON machine_instances FOR EACH ROW DO 0";
+        for _ in 0..10 {
+            process.execute(step).await.unwrap();
+        }
+    });
+    let is_over = AtomicBool::new(false);
+    let upgrades = async {
+        futures_util::future::join_all(steps).await;
+        is_over.store(true, Ordering::SeqCst);
+    };
+    let load = async {
+        let mut last = 0;
+        while !is_over.load(Ordering::SeqCst) {
+            last += 1;
+            apply(&store, write("busy", last)).await;
+        }
+        last
+    };
+    let (last, ()) = tokio::join!(load, upgrades);
+    assert_eq!(revision(&store, "busy").await, Some(last));
 }
 
 async fn a_store_that_cannot_get_its_tables_opens_without_the_step(database: Database) {
