@@ -16,24 +16,23 @@ use crate::commit::Commits;
 use crate::wire::{Parameters, Session, fetch};
 use crate::{commit, enqueue, error, sequences, setup, upgrade};
 
-/// What the store's statements run under.
-///
-/// Every one of them has an index made for it. A plan is kept for as long as its connection, so one that suited a
-/// table while it was small must never be chosen. A short wait for locks lets a batch go on without a row that is held.
-/// A worker that is frozen or cut off inside a transaction must lose its locks, or nobody could take its instances over.
-const SETTINGS: [(&str, &str); 8] = [
+/// Every statement of the store has an index made for it. A plan is kept for as long as its connection, so one that
+/// suited a table while it was small must never be chosen.
+const PLANNER_SETTINGS: [(&str, &str); 5] = [
     ("enable_seqscan", "off"),
     ("enable_bitmapscan", "off"),
     ("enable_sort", "off"),
     ("jit", "off"),
     ("plan_cache_mode", "force_generic_plan"),
+];
+
+/// A short wait for locks lets a batch go on without a row that is held. A worker that is frozen or cut off inside a
+/// transaction must lose its locks, or nobody could take its instances over.
+const LOCK_SETTINGS: [(&str, &str); 3] = [
     ("lock_timeout", "250ms"),
     ("idle_in_transaction_session_timeout", "10s"),
     ("default_transaction_isolation", "read committed"),
 ];
-
-/// How many of those, from the first, are the planner's.
-const PLANNER_SETTINGS: usize = 5;
 
 /// Any level but `off` survives a loss of power, and is the user's to choose.
 const DURABLE: &str = "replace(current_setting('synchronous_commit'), 'off', 'on')";
@@ -66,7 +65,8 @@ impl Postgres {
 
 /// Applies the settings until the end of the transaction if `local`, or else of the session.
 fn apply_settings(local: bool) -> String {
-    let fixed = set(if local { "LOCAL" } else { "SESSION" }, &SETTINGS);
+    let scope = if local { "LOCAL" } else { "SESSION" };
+    let fixed = set(scope, &PLANNER_SETTINGS) + &set(scope, &LOCK_SETTINGS);
     format!("{fixed} SELECT WHERE set_config('synchronous_commit', {DURABLE}, {local}) IS NULL")
 }
 
@@ -216,7 +216,8 @@ impl Server for Postgres {
 
     fn settings(&self) -> Option<String> {
         self.is_direct.then(|| {
-            let names = SETTINGS.iter().map(|(name, _)| *name).chain(["synchronous_commit"]);
+            let names =
+                PLANNER_SETTINGS.iter().chain(&LOCK_SETTINGS).map(|(name, _)| *name).chain(["synchronous_commit"]);
             let restore = names.map(|name| format!("format('SET {name} = %L;', current_setting('{name}'))"));
             format!("SELECT {}, {FIND_SESSION}; {}", restore.collect::<Vec<_>>().join(" || "), apply_settings(false))
         })
@@ -257,7 +258,7 @@ impl Server for Postgres {
     ) -> Result<Vec<Verdict>, Failure> {
         // An action's own queries are over by now. Its write costs more to plan than to run, so it takes the kept plan.
         if self.is_direct && host == Host::Action {
-            Self::script(connection, set("LOCAL", &SETTINGS[..PLANNER_SETTINGS])).await?;
+            Self::script(connection, set("LOCAL", &PLANNER_SETTINGS)).await?;
             return commit::apply(self.session(connection, Host::Store), &self.commits, writes).await;
         }
         commit::apply(self.session(connection, host), &self.commits, writes).await

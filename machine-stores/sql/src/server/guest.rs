@@ -9,6 +9,7 @@ use machine_runtime::store::{
 };
 use sqlx::Connection as _;
 
+use super::joined::Joined;
 use super::remote::Work;
 use super::{Connection, Host, Remote, Server, failure, loaded};
 use crate::extras::{Bulk, Executor};
@@ -29,21 +30,21 @@ impl<S: Server> Remote<S> {
 }
 
 impl<S: Server> Visit<'_, S> {
-    async fn select(&mut self, statement: &Statement) -> Result<Answer, StoreError> {
-        Ok(self.remote.server.run(self.transaction, Host::User, statement).await?)
+    fn joined(&mut self) -> Joined<'_, S> {
+        Joined { server: &self.remote.server, connection: self.transaction, host: Host::User }
     }
 
     /// Finds out with no lock. An instance that is newer than the transaction's snapshot shows on another connection.
     async fn exists(&mut self, instance: &InstanceKey) -> Result<bool, StoreError> {
         let select = Statement::new(NUMBER).bind_instance(instance);
-        Ok(!self.select(&select).await?.rows.is_empty() || !self.remote.query(select).await?.rows.is_empty())
+        Ok(!self.run(select.clone()).await?.rows.is_empty() || !self.remote.query(select).await?.rows.is_empty())
     }
 
     /// Another connection is asked first, since a read in the transaction would fix its snapshot before it has the lock.
     async fn number(&mut self, instance: &InstanceKey) -> Result<Option<i64>, StoreError> {
         let select = Statement::new(NUMBER).bind_instance(instance);
         let committed = self.remote.query(select.clone()).await?;
-        let found = if committed.rows.is_empty() { self.select(&select).await? } else { committed };
+        let found = if committed.rows.is_empty() { self.run(select).await? } else { committed };
         Ok(found.decode(|row| row.take())?.pop())
     }
 
@@ -78,15 +79,15 @@ impl<S: Server> Executor for Visit<'_, S> {
     }
 
     async fn run(&mut self, statement: Statement) -> Result<Answer, Failure> {
-        self.remote.server.run(self.transaction, Host::User, &statement).await
+        self.joined().run(statement).await
     }
 
     async fn apply(&mut self, writes: &[Write]) -> Result<Vec<Verdict>, Failure> {
-        self.remote.server.apply(self.transaction, Host::User, writes).await
+        self.joined().apply(writes).await
     }
 
     async fn enqueue(&mut self, letter: &Letter, capacity: u32) -> Result<Enqueued, Failure> {
-        self.remote.server.enqueue(self.transaction, Host::User, letter, capacity).await
+        self.joined().enqueue(letter, capacity).await
     }
 }
 
@@ -125,7 +126,7 @@ impl<S: Server> Guest for Visit<'_, S> {
 
     async fn receipt(&mut self, instance: &InstanceKey, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let select = mail::receipt(instance, key);
-        let mut found = self.select(&select).await?;
+        let mut found = self.run(select.clone()).await?;
         if found.rows.is_empty() && !S::PAST_SNAPSHOT.is_empty() {
             found = self.remote.query(select).await?;
         }
@@ -136,7 +137,7 @@ impl<S: Server> Guest for Visit<'_, S> {
         let number = if S::LOCKS_GAPS { self.number(&read.instance).await? } else { None };
         let mut locked = None;
         if number.is_some() || !S::LOCKS_GAPS {
-            locked = self.select(&S::lock_record(&read.instance, number)).await?.decode(stamp)?.pop();
+            locked = self.run(S::lock_record(&read.instance, number)).await?.decode(stamp)?.pop();
         }
         let rows = self.remote.server.load(self.transaction, Host::User, slice::from_ref(read)).await?;
         let loaded = loaded(rows)?.pop().unwrap_or_default();
