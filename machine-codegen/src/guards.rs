@@ -83,7 +83,7 @@ fn bind_data(model: &Model, row: &table::Row, leaves: &[(&Graph, StateId)]) -> O
 
 /// Has rustc find each capitalised name in the trigger's pattern. It would bind one that is misspelt, and match anything.
 fn find_constants(row: &table::Row) -> TokenStream {
-    // Release 0.1 took such a name for a binding, so one that the row uses may be that.
+    // Release 0.1.0 took such a name for a binding, so one that the row uses may be that.
     let is_used = |name: &str| row.conditions().iter().skip(1).chain(row.arguments()).any(|it| it.mentions(name));
     let names = row.pattern().map(|pattern| lone_capitals(pattern.written.tokens.clone())).unwrap_or_default();
     let lookups = names.iter().filter(|name| !is_used(&name.to_string())).map(|name| {

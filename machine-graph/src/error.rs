@@ -176,7 +176,7 @@ impl Error {
         self
     }
 
-    /// Marks a fault that release 0.1 did not find. It stops the build only of a table that says `strict: true`.
+    /// Marks a fault that release 0.1.0 did not find. It stops the build only of a table that says `strict: true`.
     #[must_use]
     pub fn as_warning(mut self) -> Self {
         self.is_warning = true;

@@ -25,7 +25,7 @@ pub(super) enum Subject {
 pub(super) struct Findings {
     /// The version being checked, or `None` for the table as a whole.
     version: Option<u32>,
-    /// Whether that version has something that release 0.1 lacked. What is first found in it is then never a warning.
+    /// Whether that version has something that release 0.1.0 lacked. What is first found in it is then never a warning.
     is_strict: bool,
     versions: usize,
     found: Vec<(Error, Vec<u32>)>,

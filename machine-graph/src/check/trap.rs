@@ -39,7 +39,7 @@ fn traps(graph: &Graph, moves: &Moves, ends: &[bool]) -> Vec<Vec<StateId>> {
     if can_end.contains(&false) { origins(&previous, &moves.next, &can_end) } else { Vec::new() }
 }
 
-/// Reports the traps whose only ways out are groups that never fire, for a reason that release 0.1 refused a table for.
+/// Reports the traps whose only ways out are groups that never fire, for a reason that release 0.1.0 refused too.
 pub(super) fn check_idle_exits(table: &Table, graph: &Graph, runs: &Runs, ends: &[bool], findings: &mut Findings) {
     if !runs.fired.contains(&false) {
         return;

@@ -444,7 +444,7 @@ impl Row {
         self.scope[in_pattern + usize::from(self.notice().is_some())..].iter().map(|binding| &binding.name)
     }
 
-    /// Whether its trigger or target is written in a way that release 0.1 refused.
+    /// Whether its trigger or target is written in a way that release 0.1.0 refused.
     #[must_use]
     pub fn has_new_syntax(&self) -> bool {
         matches!(self.trigger, Trigger::AnyEvent | Trigger::Done | Trigger::Child(_))

@@ -1,4 +1,4 @@
-//! Only the edges that can be taken count. Release 0.1 accepted these tables, so their faults are warnings.
+//! Only the edges that can be taken count. Release 0.1.0 accepted these tables, so their faults are warnings.
 
 use crate::{analyzed, messages};
 

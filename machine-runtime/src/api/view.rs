@@ -25,7 +25,7 @@ pub struct Outcome<S> {
     /// chain then goes on from `state` in the background.
     pub backing_off: bool,
     /// The number of the commit that the call ended at, for [`at_step`](crate::Engine::at_step). It is 0 for the
-    /// duplicate of a call that release 0.1 served.
+    /// duplicate of a call that release 0.1.0 served.
     pub step: u64,
 }
 

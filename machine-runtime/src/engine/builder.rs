@@ -195,8 +195,8 @@ impl<M: Machine> Builder<M> {
         self.set(|settings| settings.max_slow = Some(instances))
     }
 
-    /// Uses up a letter whose row fails in any way, as release 0.1 did. By default only a permanent failure does that,
-    /// and after any other the instance parks and keeps the letter for a `retry`.
+    /// Uses up a letter whose row fails in any way, as release 0.1.0 did. By default only a permanent failure does
+    /// that, and after any other the instance parks and keeps the letter for a `retry`.
     pub fn drop_failed_mail(self, drop: bool) -> Self {
         self.set(|settings| settings.drop_failed_mail = drop)
     }

@@ -24,7 +24,7 @@ const PAGE: usize = 256;
 const AT_ONCE: usize = 32;
 /// The cell lists so many of the instances that could not be filled in.
 const MAX_LEFT: usize = 100;
-/// Only a purge by release 0.1 leaves anything to sweep, and that does no harm meanwhile.
+/// Only a purge by release 0.1.0 leaves anything to sweep, and that does no harm meanwhile.
 const SWEEP_EVERY: Duration = Duration::from_secs(86_400);
 const TAGS_A_SWEEP: usize = 1000;
 

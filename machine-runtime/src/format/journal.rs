@@ -166,7 +166,7 @@ pub enum EntryKind {
 }
 
 impl Entry {
-    /// Whether release 0.1 cannot read a page that has it.
+    /// Whether release 0.1.0 cannot read a page that has it.
     pub(crate) fn needs_second_format(&self) -> bool {
         self.kind == EntryKind::Noticed || self.cause == Some(Cause::Cut)
     }

@@ -1,6 +1,6 @@
 //! What a record notes about a trigger that is being fired, in the list that is stored as `skip`.
 //!
-//! Release 0.1 reads each item there as an action to leave out, and keeps the list as it is. No action's name starts
+//! Release 0.1.0 reads each item there as an action to leave out, and keeps the list as it is. No action's name starts
 //! with `~`, so the other marks pass through that release unharmed, and it does with the record what it always did.
 
 use std::fmt;

@@ -48,7 +48,7 @@ impl<const NEWEST: u32> Format<NEWEST> {
     /// The format that every release reads.
     pub const FIRST: Self = Self(1);
 
-    /// The first format, unless the document has something that release 0.1 would drop or misread.
+    /// The first format, unless the document has something that release 0.1.0 would drop or misread.
     pub const fn second_if(has_more: bool) -> Self {
         const { assert!(NEWEST >= 2) };
         Self(if has_more { 2 } else { 1 })

@@ -3,7 +3,7 @@
 //! The letters of one event form a queue. The record knows its first and last, and each letter's receipt names the
 //! next. So only the letter whose turn it is comes back, and each costs a fixed number of commits however many wait.
 //!
-//! Release 0.1 drops the queues and keeps only the fact that some mail waits. Without them, all of it is recalled on
+//! Release 0.1.0 drops the queues and keeps only the fact that some mail waits. Without them, all of it is recalled on
 //! entering a state, as it is on a store that cannot recall one letter.
 
 use machine_step::configuration::Admission;

@@ -1,4 +1,4 @@
-//! A fault that release 0.1 did not find is a warning whatever the crate denies, and an error in a strict table.
+//! A fault that release 0.1.0 did not find is a warning whatever the crate denies, and an error in a strict table.
 
 #![deny(warnings, deprecated)]
 

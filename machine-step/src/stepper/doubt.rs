@@ -63,7 +63,7 @@ impl<D: Details, T: Data, H: Host<D, T>> Stepper<'_, D, T, H> {
         if !self.is_never_twice(action) {
             return Ok(from(self.instance.state));
         }
-        // Release 0.1 notes only the call from its state.
+        // Release 0.1.0 notes only the call from its state.
         let same_call = self.key_of(self.host.name_arguments(action, arguments));
         match same_call.or_else(|| (0..self.graph.states.len()).find_map(from)) {
             None if self.key_under_never_twice(action).is_some() => Err(Obstacle::OtherArguments(action)),

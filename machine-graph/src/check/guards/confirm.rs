@@ -23,7 +23,7 @@ pub(super) struct Scope<'a> {
     pub table: &'a Table,
     pub row: &'a Row,
     pub goal: Goal,
-    /// Whether release 0.1 accepted the proof, so that what it left unconfirmed only warns.
+    /// Whether release 0.1.0 accepted the proof, so that what it left unconfirmed only warns.
     pub is_lenient: bool,
 }
 

@@ -17,7 +17,7 @@ pub(super) type Condition = Formula<usize>;
 pub(super) enum Depth {
     /// Each expression is one truth value.
     Opaque,
-    /// Comparisons, and the outermost variant of a pattern. This is what release 0.1 read.
+    /// Comparisons, and the outermost variant of a pattern. This is what release 0.1.0 read.
     Flat,
     /// Also what is inside patterns and constructors, named constants, and the bounds of types.
     Nested,

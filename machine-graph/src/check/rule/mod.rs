@@ -21,7 +21,7 @@ pub(super) fn check(table: &Table, graph: &Graph, rules: &[(usize, &Rule)], find
             Ok(Some(Counterexample { breach, is_warning })) => findings.add(Tag::Rule, Subject::Rule(index), |tag| {
                 Error { is_warning, ..describe(tag, table, graph, rule, &breach) }
             }),
-            // Release 0.1 searched fewer paths, and may have come to the end of them.
+            // Release 0.1.0 searched fewer paths, and may have come to the end of them.
             Err(TooLong) => findings.add(Tag::Limit, Subject::Rule(index), |tag| {
                 let error =
                     Error::new(tag, rule.location, "there are too many paths to prove this rule, so it may not hold")
