@@ -9,7 +9,7 @@ use machine_sql::server::Server;
 use machine_sql::{Failure, Value};
 use sqlx::MySqlConnection;
 
-use crate::server::Mysql;
+use crate::server::{Mysql, WILL_WRITE};
 use crate::wire::{insert, list, lookup};
 
 const INSTANCES: &str = "@instances (number, machine, id, incarnation, created_at, context,
@@ -92,7 +92,7 @@ pub(crate) async fn create_in(
 ) -> Result<Verdict, Failure> {
     // Inserting a key that exists would lock the gap before it, and hold up the creation of others.
     let look = format!("SELECT {}, i.number FROM {}", Mysql::NOW, lookup([(&write.instance, Value::Null)]));
-    let mut found = server.send(transaction, &look).await?.into_row();
+    let mut found = server.send(transaction, &format!("{WILL_WRITE}; {look}")).await?.into_row();
     let (now, None::<i64>) = (found.take()?, found.take()?) else { return Ok(Verdict::Stale) };
     let values = list(record(None, write, now));
     let inserted =

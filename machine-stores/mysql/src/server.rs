@@ -28,6 +28,10 @@ const SETTINGS: &str = "SELECT CONCAT('SET innodb_lock_wait_timeout = ', @@innod
     SET innodb_lock_wait_timeout = 1, wait_timeout = 10, autocommit = 1,
         sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
 
+/// Takes the table's metadata lock for writing, and locks no row. A transaction that only read the table at first would
+/// deadlock with each statement that has come to wait to change it, such as an upgrade's, and would always be the victim.
+pub(crate) const WILL_WRITE: &str = "SELECT 1 FROM @instances WHERE false FOR UPDATE";
+
 pub(crate) struct Mysql {
     pub tables: Tables,
     max_packet: usize,
@@ -192,8 +196,11 @@ impl Server for Mysql {
     }
 
     fn begin(&self, access: Access) -> String {
-        let level = if access == Access::Write { "READ COMMITTED" } else { "REPEATABLE READ" };
-        format!("SET TRANSACTION ISOLATION LEVEL {level}; START TRANSACTION")
+        let (level, first) = match access {
+            Access::Write => ("READ COMMITTED", self.tables.expand(&format!("; {WILL_WRITE}"))),
+            Access::Snapshot => ("REPEATABLE READ", String::new()),
+        };
+        format!("SET TRANSACTION ISOLATION LEVEL {level}; START TRANSACTION{first}")
     }
 
     /// With `autocommit`, each statement after a deadlock that the action has overlooked would commit by itself.

@@ -13,8 +13,6 @@ const MAX_TRANSACTION_BYTES: usize = 4 << 20;
 
 /// The database picks a victim of each deadlock, so the same write rarely loses twice.
 const RACE_ATTEMPTS: usize = 8;
-/// But MySQL never picks a change to a table, and each of many processes that start together may make one.
-const RACE_PAUSE: Duration = Duration::from_millis(25);
 
 /// How long to wait for a row that another transaction holds, when no other instance's write waits too.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
@@ -95,8 +93,7 @@ pub fn ended_early(cause: impl Display) -> Failure {
     Failure::Failed(StoreError::new(StoreErrorKind::Configuration, message))
 }
 
-/// Runs a transaction again when it loses a race or is blocked, for as long as `patience` lasts. A race always gets a
-/// few more tries.
+/// Runs a transaction again when it loses a race, and when it is blocked for as long as `patience` lasts.
 pub(crate) async fn persist<T, F: Future<Output = Result<T, Failure>>>(
     patience: Duration,
     attempt: impl Fn() -> F,
@@ -105,7 +102,6 @@ pub(crate) async fn persist<T, F: Future<Output = Result<T, Failure>>>(
     loop {
         match attempt().await {
             Err(Failure::Raced(_)) if races < RACE_ATTEMPTS => races += 1,
-            Err(Failure::Raced(_)) if start.elapsed() < patience => tokio::time::sleep(RACE_PAUSE).await,
             Err(Failure::Blocked(_)) if start.elapsed() < patience => {}
             result => return result,
         }

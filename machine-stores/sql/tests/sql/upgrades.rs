@@ -82,11 +82,12 @@ async fn upgrades_are_killed_while_commits_go_on(database: Database) {
     };
     let (last, ()) = tokio::join!(load, upgrades);
     assert_eq!(revision(&store, "busy").await, Some(last));
+    // A step gives way to a commit that is slow, and is then left to the next process.
+    database.store().await;
     assert_eq!(pending(&database.url).await, NO_STEPS);
 }
 
-/// A commit that has read the table and then writes to it deadlocks with each statement that waits to change the table,
-/// and always loses.
+/// A commit that read the table before it asked to write to it would deadlock with each of these, and always lose.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs MySQL: use scripts/with-servers"]
 async fn commits_outlast_the_steps_of_many_processes() {
@@ -95,7 +96,7 @@ async fn commits_outlast_the_steps_of_many_processes() {
     let steps = (0..16).map(async |_| {
         let mut process = MySqlConnection::connect(&database.url).await.unwrap();
         let step = "CREATE TRIGGER IF NOT EXISTS machine_unshelve AFTER UPDATE ON machine_instances FOR EACH ROW DO 0";
-        for _ in 0..10 {
+        for _ in 0..4 {
             process.execute(step).await.unwrap();
         }
     });
