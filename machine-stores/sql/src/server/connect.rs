@@ -75,6 +75,8 @@ impl<S: Server> Remote<S> {
                     let message = "its SQL has run and left it undone: read the step's comment, and check its tables";
                     return Err(StoreError::new(StoreErrorKind::Configuration, message));
                 }
+                // It may have failed because another process was taking the same step.
+                Err(_) if step.is_done(self).await? => break,
                 outcome => return Ok(outcome.map(Some)?),
             }
             tokio::time::sleep(STEP_PAUSE).await;
