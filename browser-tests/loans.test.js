@@ -40,7 +40,7 @@ test("the console shows what the loan log says", { skip }, async (context) => {
     }
 
     await page.getByRole("link", { name: "Where the time goes" }).click();
-    await page.getByText("from the journals of all 13,087 instances").waitFor();
+    await page.getByText("from the journals of all 13,087 instances").waitFor({ timeout: 600_000 });
     const left = await texts(page.getByRole("row", { name: "PartlySubmitted" }).getByRole("cell"));
     assert.equal(left[0], "13,087");
     assert.match(String(await page.getByRole("button", { name: "Accepted", exact: true }).locator(".mark").textContent()), /^95%: \d/);

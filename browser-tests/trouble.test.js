@@ -49,9 +49,10 @@ async function holdBack(page, address) {
 const outcome = (/** @type {Page} */ page, /** @type {string | RegExp} */ text) => page.getByRole("status").getByText(text).waitFor();
 
 onInstance("a picture that did not come is asked for again", "jammed", async (page) => {
-  await page.route(/api\/picture/, (route) => route.abort(), { times: 1 });
+  await page.route(/api\/picture/, (route) => route.abort());
   await page.reload();
   await page.getByRole("alert").getByText("does not answer").waitFor();
+  await page.unrouteAll();
   await page.locator(".state.current", { hasText: "Labelling" }).waitFor();
   await page.locator("#trouble").waitFor({ state: "hidden" });
 });

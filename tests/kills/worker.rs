@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use machine_runtime::store::StoreErrorKind;
-use machine_runtime::{ActionError, ActionResult, Builder, Engine, Error, Machine, Step};
+use machine_runtime::store::{StoreError, StoreErrorKind};
+use machine_runtime::{ActionError, ActionResult, Builder, Engine, Error, Machine, StartError, Step};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
@@ -45,14 +45,34 @@ impl Brief {
         if accepted { Ok(()) } else { Err(ActionError::permanent("the account is closed")) }
     }
 
-    async fn start<M: Machine>(&self, builder: Builder<M>) -> Engine<M> {
-        #[cfg(feature = "servers")]
-        let builder = match &self.redis {
-            Some(url) => builder.lock(machine_redis::RedisLock::connect(url).await.unwrap()),
-            None => builder,
+    async fn start<M: Machine>(&self, builder: impl Fn() -> Builder<M>) -> Engine<M> {
+        let start = async || {
+            let builder = builder();
+            #[cfg(feature = "servers")]
+            let builder = match &self.redis {
+                Some(url) => builder.lock(machine_redis::RedisLock::connect(url).await?),
+                None => builder,
+            };
+            let brisk = builder.lease(self.lease).store_timeout(self.lease + Duration::from_secs(4));
+            match brisk.inbox_capacity(1_000_000).start().await {
+                Err(StartError::Store { error, .. }) => Err(error),
+                started => Ok(started.unwrap()),
+            }
         };
-        let brisk = builder.lease(self.lease).store_timeout(self.lease + Duration::from_secs(4));
-        brisk.inbox_capacity(1_000_000).start().await.unwrap()
+        self.insist(start).await
+    }
+
+    /// On a busy computer, a login or a first call can time out.
+    async fn insist<T>(&self, attempt: impl AsyncFn() -> Result<T, StoreError>) -> T {
+        loop {
+            match attempt().await {
+                Err(error) if error.kind() == StoreErrorKind::Unavailable => {
+                    self.ask::<()>(Request::StoreFailed(error.to_string())).await;
+                    tokio::time::sleep(PAUSE_AFTER_AN_ERROR).await;
+                }
+                result => return result.unwrap(),
+            }
+        }
     }
 }
 
@@ -82,19 +102,13 @@ pub async fn run(brief: Brief) {
     // With a handler, a write past the limit on a file's size fails instead of ending the process.
     let _handler = signal(SignalKind::from_raw(SIGXFSZ)).unwrap();
 
-    let store = loop {
-        match machine_any::connect(&brief.store).await {
-            // On a busy computer a login can time out.
-            Err(error) if error.kind() == StoreErrorKind::Unavailable => {
-                brief.ask::<()>(Request::StoreFailed(error.to_string())).await;
-                tokio::time::sleep(PAUSE_AFTER_AN_ERROR).await;
-            }
-            connected => break connected.unwrap(),
-        }
+    let store = brief.insist(async || machine_any::connect(&brief.store).await).await;
+    let branches = brief.start(|| Branch::engine(store.clone(), ())).await;
+    let transfers = || {
+        let transfers = Transfer::engine(store.clone(), brief.clone());
+        if brief.has_feed { transfers.feed_elsewhere("audit") } else { transfers }
     };
-    let branches = brief.start(Branch::engine(store.clone(), ())).await;
-    let transfers = Transfer::engine(store, brief.clone());
-    let transfers = brief.start(if brief.has_feed { transfers.feed_elsewhere("audit") } else { transfers }).await;
+    let transfers = brief.start(transfers).await;
     let callers: JoinSet<_> = (0..CALLERS).map(|_| take_orders(brief.clone(), transfers.clone())).collect();
     callers.join_all().await;
     transfers.shutdown().await;

@@ -28,7 +28,13 @@ pub async fn killed_workers_lose_and_double_nothing(database: Database) {
     };
     let site = Site::open(database).await;
     let lanes = (0..lanes).map(|_| kill_in_turn(&site, kills / lanes, || site.hire()));
-    let mid_action: usize = futures_util::future::join_all(lanes).await.iter().sum();
+    let mut mid_action: usize = futures_util::future::join_all(lanes).await.iter().sum();
+    // Where the kills are few, chance may let too many of them miss.
+    for _ in 0..kills {
+        if mid_action < kills / 5 {
+            mid_action += kill_in_turn(&site, 1, || site.hire()).await;
+        }
+    }
     let survivor = site.hire();
     site.settle().await;
     site.dismiss([survivor]).await;

@@ -25,7 +25,7 @@ use crate::databases::Database;
 on_each_store!(each_row_is_there_once_through_kills_and_freezes; servers: each_row_is_there_once_through_lost_commits);
 on_each_store!(pgbouncer: each_row_is_there_once_through_kills_and_freezes);
 
-const KILLS: usize = 8;
+const KILLS: usize = 12;
 const TABLE: &str = "CREATE TABLE ledger (line varchar(40))";
 
 state_machine! {

@@ -50,7 +50,8 @@ pub async fn work(orders: &Orders) -> Engine<Request> {
 async fn serve(database: Database, requests: usize, event: fn() -> RequestEvent) -> Vec<Report> {
     let crew = Crew::new(database, Trade::Limits);
     let store = crew.database.store().await;
-    let client = start(|| Request::engine(store.clone(), crew.orders.clone()).client_only()).await;
+    let client = || Request::engine(store.clone(), crew.orders.clone()).client_only();
+    let client = start(|| client().store_timeout(crate::site::PATIENCE)).await;
     let workers = [(); 4].map(|()| crew.hire());
     for worker in &workers {
         crew.until_started(worker).await;

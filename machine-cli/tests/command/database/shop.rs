@@ -85,7 +85,8 @@ impl Shop {
     }
 
     pub async fn engine(&self, printer: Printer) -> Engine<Order> {
-        Order::engine(self.store.clone(), printer).poll_interval(Duration::from_millis(50)).start().await.unwrap()
+        let orders = Order::engine(self.store.clone(), printer).poll_interval(Duration::from_millis(50));
+        orders.store_timeout(PATIENCE).start().await.unwrap()
     }
 
     /// Leaves `cart`, `paid`, `cancelled`, and `jam-1` to `jam-3`, which are parked. No engine runs afterwards.

@@ -30,7 +30,8 @@ async fn set_standby(database: &Database, name: &str) {
     database.execute(&format!("ALTER SYSTEM SET synchronous_standby_names = '{name}'")).await;
     let reload = "SELECT current_setting('synchronous_standby_names'), pg_reload_conf()";
     until(async || database.texts(reload).await == [name]).await;
-    // The server's checkpointer is the last to hear of it.
+    // The server's checkpointer is the last to hear of it, and does not listen while it syncs.
+    database.execute("CHECKPOINT").await;
     tokio::time::sleep(Duration::from_secs(1)).await;
 }
 
