@@ -92,6 +92,8 @@ pub async fn due<D: Driver>(driver: &D, machine: &str, versions: &[u32], limit: 
             WOKEN if order > due.now.millis() => drop(due.next.get_or_insert(Timestamp::from_millis(order))),
             WOKEN if due.ids.len() >= limit => {}
             WOKEN | MAILED => due.ids.push(id),
+            // The oldest mail is being read. Any that is on hold will come to the front in time.
+            _ if due.ids.contains(&id) => {}
             _ => shelf::tidy(driver, machine).await,
         }
     }
@@ -103,21 +105,29 @@ const WOKEN: i64 = 0;
 const MAILED: i64 = 1;
 const BACKLOG: i64 = 2;
 
+const OLDEST_LETTERS: usize = 64;
+
 /// Each version has its own range of the index. Mail goes by each inbox's oldest letter, so that none starves.
+///
+/// An instance that has one of the `oldest` letters has no first letter after those. Saying so spares a lookup for each
+/// letter of a long inbox, such as that of a parent whose children end together.
 fn due_sql<D: Dialect>(versions: &[u32]) -> String {
     let index = D::using_index("#instances_wake");
     let head_index = D::using_index("#inbox_head");
     let mail_index = D::using_index("#inbox_due");
     let versions: Vec<_> = versions.iter().map(u32::to_string).collect();
+    let waiting = format!("FROM @inbox {mail_index} WHERE machine = $1 AND deferred = 0 ORDER BY place");
+    let oldest = format!("(SELECT instance, place {waiting} LIMIT {OLDEST_LETTERS}) oldest");
     let mut sql = format!(
         "SELECT * FROM (SELECT {MAILED} AS kind, m.place, m.id FROM @inbox m WHERE m.machine = $1 AND m.deferred = 0
-           AND m.place = (SELECT n.place FROM @inbox n {head_index} WHERE n.instance = m.instance AND n.deferred = 0
-                          ORDER BY n.place LIMIT 1)
-           AND 1 = (SELECT i.takes_mail FROM @instances i
-                    WHERE i.machine = m.machine AND i.id = m.id AND i.version + 0 IN ({}))
+           AND 1 = CASE
+             WHEN m.place > (SELECT max(place) FROM {oldest}) AND m.instance IN (SELECT instance FROM {oldest}) THEN 0
+             WHEN m.place = (SELECT n.place FROM @inbox n {head_index} WHERE n.instance = m.instance AND n.deferred = 0
+                             ORDER BY n.place LIMIT 1)
+             THEN (SELECT i.takes_mail FROM @instances i
+                   WHERE i.machine = m.machine AND i.id = m.id AND i.version + 0 IN ({})) END
          ORDER BY m.place LIMIT $3) mail
-         UNION ALL SELECT * FROM (SELECT {BACKLOG} AS kind, place, id FROM @inbox {mail_index}
-            WHERE machine = $1 AND deferred = 0 ORDER BY place LIMIT 1 OFFSET {}) backlog",
+         UNION ALL SELECT * FROM (SELECT {BACKLOG} AS kind, place, id {waiting} LIMIT 1 OFFSET {}) backlog",
         versions.join(", "),
         shelf::WORTH_SHELVING - 1
     );

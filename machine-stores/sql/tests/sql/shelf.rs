@@ -8,6 +8,7 @@ use crate::writes::{MACHINE, apply, key, send_many, write};
 on!(all:
     parked_mail_leaves_the_scan_and_comes_back,
     shelving_and_resuming_race_and_lose_no_letter,
+    a_long_inbox_hides_no_other_and_is_found_once,
 );
 
 /// How many letters a scan for mail has to pass over, by the condition that every release uses.
@@ -49,6 +50,18 @@ async fn parked_mail_leaves_the_scan_and_comes_back(database: Database) {
     database.execute("UPDATE machine_instances SET takes_mail = 1 WHERE id = 'old'").await;
     assert_eq!(in_the_scan(&database).await, 142);
     assert_eq!(due(&store).await, ["new", "old", "healthy"]);
+}
+
+/// The scan treats the 64 oldest letters apart, so `b` has the last of those and `c` the first after them.
+async fn a_long_inbox_hides_no_other_and_is_found_once(database: Database) {
+    let store = database.store().await;
+    store.commit(&["a", "b", "c", "d"].map(|id| taking_mail(id, 1))).await.unwrap();
+    for (id, key, count) in
+        [("a", "k", 63), ("b", "k", 1), ("c", "k", 1), ("a", "l", 100), ("b", "l", 2), ("d", "k", 70)]
+    {
+        send_many(&store, id, key, count).await;
+    }
+    assert_eq!(due(&store).await, ["a", "b", "c", "d"]);
 }
 
 async fn shelving_and_resuming_race_and_lose_no_letter(database: Database) {
