@@ -140,7 +140,8 @@ impl Shape {
             given.column(writes, |write| write.consume.as_deref())?; // $19
             given.column(writes, |write| write.defer.as_deref())?;
             given.column(writes, |write| write.recall)?;
-            given.add(bounds(writes, |write| write.letters.len()))?; // $22
+            let senders = writes.iter().zip(1_i32..).flat_map(|(write, n)| write.letters.iter().map(move |_| n));
+            given.column(senders, |sender| sender)?; // $22
             given.column(letters(), |letter| &*letter.instance.machine)?;
             given.column(letters(), |letter| &*letter.instance.id)?;
             given.column(letters(), |letter| &*letter.key)?;
@@ -268,6 +269,8 @@ fn receipts(rows: &str) -> String {
 
 /// A statement sees none of its own changes, so an addressee is first sought among the writes. The lock on any other
 /// holds off a purge, but no commit. Counting `receipted` puts the writes' own receipts before those of letters.
+///
+/// A parent may mail thousands of children. A subscript walks an array of texts from its start, so these are unnested.
 const MAIL: &str = "consumed AS (
     DELETE FROM @inbox m USING applied a
     WHERE m.instance = ANY (ARRAY[a.number]) AND m.idempotency_key = ANY (ARRAY[$19[n]])),
@@ -282,16 +285,20 @@ recalled_one AS (
     UPDATE @inbox m SET deferred = 0 FROM applied a
     WHERE m.instance = ANY (ARRAY[a.number]) AND m.idempotency_key = ANY (ARRAY[$29[n]])),
 letters AS MATERIALIZED (
-    SELECT k, $25[k] AS key, coalesce(
-        (SELECT number FROM applied WHERE $28[k] > 0 AND n = $28[k]),
-        (SELECT number FROM @instances WHERE machine = $23[k] AND id = $24[k] FOR KEY SHARE)) AS instance
-    FROM (SELECT generate_series($22[n], $22[n + 1] - 1) k FROM applied) l),
-firsts AS (SELECT instance, key, min(k) AS k FROM letters WHERE instance IS NOT NULL GROUP BY 1, 2),
+    SELECT l.*, coalesce(
+        (SELECT number FROM applied WHERE l.addressee > 0 AND n = l.addressee),
+        (SELECT number FROM @instances i WHERE i.machine = l.machine AND i.id = l.id FOR KEY SHARE)) AS instance
+    FROM (SELECT generate_series(1, cardinality($22)) k, unnest($22) AS sender, unnest($23) AS machine, unnest($24) AS id,
+        unnest($25) AS key, unnest($26) AS body, unnest($27) AS receipt, unnest($28) AS addressee) l
+    WHERE (sender IN (SELECT n FROM applied)) IS TRUE),
+firsts AS (
+    SELECT * FROM letters
+    WHERE (k IN (SELECT min(k) FROM letters WHERE instance IS NOT NULL GROUP BY instance, key)) IS TRUE),
 admitted AS (
     INSERT INTO @receipts (instance, idempotency_key, body)
-    SELECT instance, key, $27[k] FROM firsts WHERE (SELECT count(*) FROM receipted) >= 0 ORDER BY 1, 2
+    SELECT instance, key, receipt FROM firsts WHERE (SELECT count(*) FROM receipted) >= 0 ORDER BY 1, 2
     ON CONFLICT DO NOTHING RETURNING instance, idempotency_key),
 delivered AS (
     INSERT INTO @inbox (instance, machine, id, idempotency_key, body, deferred, sent_at)
-    SELECT instance, $23[k], $24[k], key, $26[k], 0, :now FROM firsts
+    SELECT instance, machine, id, key, body, 0, :now FROM firsts
     WHERE ((instance, key) IN (TABLE admitted)) IS TRUE ORDER BY k)";
