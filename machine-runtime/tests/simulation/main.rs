@@ -85,6 +85,13 @@ fn a_step_that_a_trim_keeps_can_be_read_meanwhile() {
     }
 }
 
+/// An attempt has its turn under a rate while the answers about its lease are lost.
+#[test]
+fn a_slow_renewal_makes_no_burst() {
+    let (seen, remains) = shop::simulate(41_085);
+    assert_eq!(shop::judge(&seen, &remains).0, [""; 0]);
+}
+
 /// Surveys one of the smaller simulations, whose `judge` also names the rare paths that a seed has reached.
 fn survey_shop(
     rare_paths: &[&'static str],

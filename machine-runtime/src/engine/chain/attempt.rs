@@ -119,6 +119,8 @@ impl Chain<'_, '_> {
         if let Some(pause) = pause {
             self.driver.time.sleep(pause).await;
         }
+        // This comes before the turn under a rate, since a slow answer would make the attempt late for that.
+        let fresh_until = self.confirm_lease(last.fresh_until.filter(|_| pause.is_none())).await?;
         if let Some(action) = self.plan.action(&call.action).filter(|action| is_limited(action)) {
             match Box::pin(self.driver.limits.admit(action, self.draft.wait_of(call.key), self.draft.now)).await {
                 Admission::Now(slot) => self.slot = slot,
@@ -126,10 +128,7 @@ impl Chain<'_, '_> {
                     return self.apply(&call, Ending::NoTurn { pause, start }).map(|()| self.advance());
                 }
             }
-        }
-        let is_fresh = pause.is_none() && last.fresh_until.is_some_and(|until| Instant::now() < until);
-        if !is_fresh && !self.lock.confirm().await.map_err(|error| store_failed(&error))? {
-            return Err(TAKEN_OVER.into());
+            self.confirm_lease(Some(fresh_until)).await?;
         }
         // The action may leave the context half changed, so it takes this copy, and a failure decodes another.
         let ctx = std::mem::replace(&mut self.ctx, Box::new(()));
@@ -146,6 +145,18 @@ impl Chain<'_, '_> {
         let next = self.runner().complete_and_advance(&call, *completion);
         *completed = Some(Completed { call, is_in_transaction: transaction.is_some(), transaction });
         Ok(next.and_then(|next| self.pass_inline(next)))
+    }
+
+    /// Renews the lease unless it is still fresh, and says until when it now is.
+    async fn confirm_lease(&mut self, fresh_until: Option<Instant>) -> Result<Instant, String> {
+        let now = Instant::now();
+        match fresh_until {
+            Some(until) if now < until => Ok(until),
+            _ if self.lock.confirm().await.map_err(|error| store_failed(&error))? => {
+                Ok(now + self.driver.settings.lease / 2)
+            }
+            _ => Err(TAKEN_OVER.into()),
+        }
     }
 
     pub(super) fn prepare(&mut self, call: Invocation, ctx: Value, last: LastCommit) -> Attempt {
