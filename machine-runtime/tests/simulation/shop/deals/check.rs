@@ -81,7 +81,9 @@ fn answers(story: &Story) -> Verdict {
     for (ticket, (id, call, answers)) in story.calls.iter().enumerate() {
         let last_word = |answer: &Answer| match answer {
             Ok(ended) => ended.map(|ended| format!("{ended:?}")),
-            Err(error @ (Error::ActionFailed { .. } | Error::Cut { .. })) => Some(error.to_string()),
+            // A caller who does not wait through an undo's backoff is told the state of that moment.
+            Err(Error::ActionFailed { action, message, .. }) => Some(format!("{action}: {message}")),
+            Err(Error::Cut { .. }) => Some("cut".to_owned()),
             Err(_) => None,
         };
         let last_words: BTreeSet<_> = answers.iter().filter_map(last_word).collect();
